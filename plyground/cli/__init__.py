@@ -1,0 +1,1 @@
+"""The `plyground` command: argument parsing and printing, with one command in each file."""

@@ -1,0 +1,89 @@
+"""The entry point: picks the command, and turns errors into messages and exit statuses."""
+
+import importlib
+import signal
+import sys
+from typing import NoReturn
+
+import typer
+
+import plyground
+from plyground.errors import PlygroundError, RunFailed
+
+#: Each command's module in this package, whose `command` function runs it.
+COMMANDS = {
+    "list": "listing",
+    "compare": "compare",
+    "train": "train",
+    "tune": "tune",
+    "tournament": "tournament",
+    "solve": "solve",
+    "analyze": "analyze",
+    "play": "play",
+    "watch": "watch",
+    "report": "report",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"plyground {plyground.__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: bool = typer.Option(
+        False, "--version", callback=_print_version, is_eager=True, help="Print the version."
+    ),
+) -> None:
+    """Train, search and compare players of 2048, Isolation, Tetris and your own games."""
+
+
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """The application. Naming the command that will run spares importing the others."""
+    app = typer.Typer(
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+        callback=_root,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [wanted] if wanted in COMMANDS else COMMANDS:
+        app.command(name)(importlib.import_module(f"plyground.cli.{COMMANDS[name]}").command)
+    return app
+
+
+class _Stopped(BaseException):
+    """Ctrl-C or SIGTERM. Not a KeyboardInterrupt, which Typer would swallow."""
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    raise _Stopped(number)
+
+
+def _exit(status: int, message: str) -> NoReturn:
+    print(message, file=sys.stderr)
+    sys.exit(status)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Exits 2 for a user's mistake, 1 for a run that failed, and 128 + n for signal n."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    can_resume = arguments[:1] in (["compare"], ["train"], ["tune"], ["tournament"])
+    has_out = any(argument.startswith("--out") for argument in arguments)
+    hint = " Add --resume to the same command to carry on." if can_resume and has_out else ""
+    try:
+        build_app(arguments[0] if arguments else None)(arguments, prog_name="plyground")
+    except PlygroundError as error:
+        _exit(2, f"Error: {error}")
+    except RunFailed as error:
+        _exit(1, f"Error: {error}")
+    except (OSError, MemoryError) as error:
+        _exit(1, f"Error: {str(error) or 'Out of memory'}.{hint}")
+    except _Stopped as stopped:
+        _exit(128 + stopped.args[0], f"Stopped.{hint}")
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)

@@ -1,0 +1,49 @@
+"""`plyground compare`."""
+
+import json
+
+from plyground.cli import options as o
+from plyground.configs import parse_assignments
+from plyground.evaluate.cluster import connect
+from plyground.evaluate.comparison import PolicyFailed, compare
+from plyground.evaluate.config import GamesConfig
+
+
+def command(
+    env: o.OptionalEnv = None,
+    specs: o.Specs = None,
+    games: o.Games = None,
+    seed: o.Seed = None,
+    workers: o.WorkerCount = None,
+    out: o.Out = None,
+    env_kwargs: o.EnvKwargs = None,
+    seconds_per_move: o.SecondsPerMove = None,
+    max_moves: o.MaxMoves = None,
+    config: o.ConfigOption = None,
+    resume: o.Resume = False,
+    force: o.Force = False,
+    cluster: o.Cluster = None,
+    as_json: o.Json = False,
+    imports: o.Imports = None,
+) -> None:
+    """Play policies on the same seeds, and compare their scores."""
+    flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
+    flags |= o.given(seconds_per_move=seconds_per_move)
+    arguments = parse_assignments("--env", env_kwargs or [])
+    settings = GamesConfig.merge(config, flags, specs or [], arguments)
+    with connect(cluster) as executor:
+        failure = None
+        try:
+            result = compare(
+                **settings.arguments(),
+                out=out,
+                resume=resume,
+                force=force,
+                executor=executor,
+                progress=True,
+            )
+        except PolicyFailed as error:
+            failure, result = error, error.result
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    if failure:
+        raise failure

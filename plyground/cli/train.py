@@ -1,0 +1,31 @@
+"""`plyground train`."""
+
+from plyground.cli import options as o
+from plyground.configs import parse_assignments
+from plyground.train.training import train_model
+
+
+def command(
+    config: o.Config,
+    out: o.RequiredOut,
+    seconds: o.Seconds = None,
+    workers: o.WorkerCount = None,
+    seed: o.Seed = None,
+    sets: o.Sets = None,
+    env_kwargs: o.EnvKwargs = None,
+    resume: o.Resume = False,
+    force: o.Force = False,
+    imports: o.Imports = None,
+) -> None:
+    """Train a model. Its folder is then a policy, a rollout policy and a value."""
+    arguments = parse_assignments("--env", env_kwargs or [])
+    overrides = parse_assignments("--set", sets or [])
+    overrides |= {f"env_kwargs.{name}": value for name, value in arguments.items()}
+    overrides |= o.given(seconds=seconds, workers=workers, seed=seed)
+    model = train_model(config, out, overrides=overrides, resume=resume, force=force, progress=True)
+    flags = "".join(f" --env {k}={_flag_value(v)}" for k, v in model.info.env_kwargs.items())
+    print(f"Wrote {out}. To try it:\n  plyground compare {model.info.env} {out}{flags}")
+
+
+def _flag_value(value: object) -> str:
+    return "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

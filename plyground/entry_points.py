@@ -1,0 +1,40 @@
+"""What `gym.make` and `gym.make_vec` call. It sits above the layers, to resolve opponents."""
+
+from typing import Any
+
+from plyground.envs.env import GameEnv
+from plyground.envs.game import AnyGame
+from plyground.envs.registry import ENV_ARGUMENTS, make_game
+from plyground.envs.vector import GameVectorEnv
+from plyground.errors import PlygroundError
+
+_VECTOR_ARGUMENTS = ("num_envs", "autoreset_mode", "max_episode_steps")
+
+
+def make_env(game: str, **arguments: Any) -> GameEnv:
+    rules, rest = _split(game, arguments, ("render_mode",))
+    return GameEnv(rules, **rest)
+
+
+def make_vector_env(game: str, **arguments: Any) -> GameVectorEnv:
+    rules, rest = _split(game, arguments, ("render_mode", *_VECTOR_ARGUMENTS))
+    return GameVectorEnv(rules, **rest)
+
+
+# Gymnasium reads the render modes from the entry point.
+vars(make_env)["metadata"] = GameEnv.metadata
+
+
+def _split(
+    id: str, arguments: dict[str, Any], own: tuple[str, ...]
+) -> tuple[AnyGame, dict[str, Any]]:
+    """The game, and the arguments for the env around it."""
+    rest = {name: arguments.pop(name) for name in (*ENV_ARGUMENTS, *own) if name in arguments}
+    game = make_game(id, **arguments)
+    if game.players == 1 and (given := rest.keys() & {"opponent", "seat"}):
+        raise PlygroundError(f"{id} has one player, so it takes no {min(given)}.")
+    if (opponent := rest.pop("opponent", "random")) != "random":
+        from plyground.planners.opponent import PolicyOpponent
+
+        rest["opponent"] = PolicyOpponent(game, opponent)
+    return game, rest

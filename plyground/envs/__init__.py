@@ -1,0 +1,1 @@
+"""The Game protocol, each game's rules and heuristics, and the Gymnasium adapters."""

@@ -1,0 +1,175 @@
+"""Any Game as a Gymnasium env."""
+
+import copy
+import operator
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, TERMINATED, TRUNCATED, Episodes, Opponent
+from plyground.envs.game import AnyGame, Array
+from plyground.errors import PlygroundError, brief, check_choice, check_int
+
+RENDER_MODES = ["ansi", "rgb_array"]
+
+
+def make_episodes(
+    game: AnyGame,
+    count: int,
+    *,
+    opponent: Opponent | None = None,
+    seat: int | str = "random",
+    max_illegal_moves: int = 100,
+    on_illegal: str = "ignore",
+    max_steps: int = NO_LIMIT,
+) -> Episodes:
+    """Check the arguments that every env shares, and set up its episodes."""
+    on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
+    if seat not in ("random", 0, 1):
+        raise PlygroundError(f"seat must be 'random', 0 or 1, not {brief(seat)}.")
+    return Episodes(
+        game,
+        count,
+        opponent=opponent or Opponent(game),
+        seat=RANDOM_SEAT if seat == "random" else int(seat),
+        max_illegal_moves=check_int("max_illegal_moves", max_illegal_moves, 1),
+        illegal_terminates=on_illegal == "terminate",
+        max_steps=max_steps,
+    )
+
+
+def check_render_mode(mode: str | None) -> str | None:
+    return None if mode is None else check_choice("render_mode", mode, RENDER_MODES)
+
+
+def stream_seed(generator: np.random.Generator) -> int:
+    """Where an env's own stream starts, given the generator that Gymnasium seeded."""
+    return int(generator.integers(2**63))
+
+
+def begin_episode(episodes: Episodes, index: int, options: Mapping[str, Any] | None) -> None:
+    if options:
+        state = episodes.game.from_options(options)
+        episodes.start(index, state, episodes.game.to_move(state))
+    else:
+        episodes.restart(index)
+
+
+def illegal_action(game: AnyGame, state: Any, action: int) -> PlygroundError:
+    return PlygroundError(
+        f"Action {action} is illegal here. The legal actions are {game.legal_actions(state)}."
+    )
+
+
+def render_episode(episodes: Episodes, index: int, mode: str | None) -> Any:
+    if mode is None:
+        return None
+    state, score = episodes.states.get(index), float(episodes.progress[index]["score"])
+    if mode == "ansi":
+        return f"{episodes.game.render_text(state)}\nscore {score:,.15g}\n"
+    return episodes.game.render_image(state, score)
+
+
+class GameEnv(gym.Env[Any, Any]):
+    """One game as a Gymnasium env. docs/environments.md gives each game's spaces and arguments.
+
+    ## Info
+    `action_mask` (int8) and `score` for the position returned, and the game's statistic.
+
+    ## Episode end
+    The end of the game terminates. An illegal action changes nothing and gives reward 0, and
+    `max_illegal_moves` in a row truncate, unless `on_illegal` is "terminate" or "raise".
+    """
+
+    metadata = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
+
+    def __init__(self, game: AnyGame, render_mode: str | None = None, **rules: Any) -> None:
+        self.game = game
+        self.episodes = make_episodes(game, 1, **rules)
+        self.render_mode = check_render_mode(render_mode)
+        self.action_space = gym.spaces.Discrete(game.num_actions)
+        self.observation_space = copy.deepcopy(game.observation_space)  # It holds a generator.
+        self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
+        self._seeded_from: np.random.Generator | None = None
+        self._blank_observation = np.zeros_like(game.observation(game.initial_state()))
+        self._blank_mask = np.zeros(game.num_actions, np.int8)
+
+    @property
+    def state(self) -> Any:
+        """The current state, for the methods of `game`. It is immutable."""
+        self._require_reset()
+        return self.episodes.states.get(0)
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
+        super().reset(seed=None if seed is None else check_int("seed", seed, 0, 2**128))
+        if self.np_random is not self._seeded_from:
+            self.episodes.streams.seed(0, stream_seed(self.np_random))
+        begin_episode(self.episodes, 0, options)
+        self._seeded_from = self.np_random
+        observation, mask = self._blank_observation.copy(), self._blank_mask.copy()
+        return self._present(observation, mask, *self.episodes.show(0, observation, mask))
+
+    def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
+        if type(action) is not int or not 0 <= action < self.game.num_actions:
+            action = self._checked(action)
+        if self._seeded_from is None:
+            self._require_reset()
+        if self._raises_on_illegal and not self.action_masks()[action]:
+            raise illegal_action(self.game, self.state, action)
+        observation, mask = self._blank_observation.copy(), self._blank_mask.copy()
+        reward, status, score, statistic = self.episodes.step_one(action, observation, mask)
+        observation, info = self._present(observation, mask, score, statistic)
+        return observation, float(reward), bool(status & TERMINATED), bool(status & TRUNCATED), info
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are legal now, as sb3-contrib asks for it."""
+        return self.game.action_mask(self.state)
+
+    def afterstate(self, action: int) -> tuple[Array, float]:
+        """The observation after a legal action and before any chance, and the move's points."""
+        state, points = self._look_ahead(action)
+        return self.game.observation(state), points
+
+    def chance_outcomes(self, action: int) -> list[tuple[Array, float]]:
+        """Each observation that chance can turn a legal action into, with its probability."""
+        state, _ = self._look_ahead(action)
+        outcomes = self.game.outcomes(state) or [(state, 1.0)]
+        return [(self.game.observation(outcome), chance) for outcome, chance in outcomes]
+
+    def render(self) -> Any:
+        self._require_reset()
+        return render_episode(self.episodes, 0, self.render_mode)
+
+    def _present(
+        self, observation: Array, mask: Array, score: float, statistic: int
+    ) -> tuple[Any, dict[str, Any]]:
+        info = {"action_mask": mask, "score": float(score)}
+        if name := self.game.statistic_name:
+            info[name] = statistic
+        return observation if observation.ndim else observation[()], info
+
+    def _look_ahead(self, action: int) -> tuple[Any, float]:
+        action = self._checked(action)
+        if not self.action_masks()[action]:
+            raise illegal_action(self.game, self.state, action)
+        return self.game.apply(self.state, action)
+
+    def _checked(self, action: Any) -> int:
+        try:
+            if 0 <= (index := operator.index(action)) < self.game.num_actions:
+                return index
+        except TypeError:
+            pass
+        raise PlygroundError(
+            f"An action is a whole number from 0 to {self.game.num_actions - 1}, "
+            f"not {brief(action)}."
+        )
+
+    def _require_reset(self) -> None:
+        if self._seeded_from is None:
+            raise gym.error.ResetNeeded("Call reset() before using the env.")

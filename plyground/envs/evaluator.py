@@ -1,0 +1,92 @@
+"""The Evaluator protocol: what a position is worth when a search stops looking."""
+
+from typing import Any
+
+from plyground.envs.game import SCORE, AnyGame, Array, shape_reward
+from plyground.envs.states import States
+from plyground.jit import Compiled, inline, python_only
+
+
+class Units(Compiled):
+    """How a search turns points into an evaluator's units.
+
+    It scores a move as `gain(points) + discount * value(afterstate)`, with `final` in place of
+    `value` once the game is over.
+    """
+
+    reward_kind = SCORE
+    reward_scale = 1.0
+    discount = 1.0
+    #: What a finished game is worth, beside the points of its last move.
+    final_value = 0.0
+
+    @inline
+    def gain(self, points: float) -> float:
+        return self.reward_scale * shape_reward(self.reward_kind, points)
+
+    @inline
+    def final(self, state: Any) -> float:
+        return self.final_value
+
+
+class Evaluator(Units):
+    """Values afterstates. This base class knows nothing of the future: only rewards count."""
+
+    #: Whether `values` is far cheaper for each state than `value`, as with a torch network.
+    batched = False
+    #: Whether it values states in which a player is to move, and not afterstates.
+    of_states = False
+    #: Whether its values say anything at all.
+    informed = False
+
+    def __init__(self, game: AnyGame) -> None:
+        self.game = game
+        self.reward_kind = game.reward_kind
+
+    @inline
+    def value(self, state: Any, player: int) -> float:
+        """What a game that is not over is worth to `player`."""
+        return 0.0
+
+    @inline
+    def values(self, states: States, count: int, player: int, out: Array) -> None:
+        """`value` for the first `count` states."""
+        for index in range(count):
+            out[index] = self.value(states.get(index), player)
+
+    @inline
+    def familiar(self, state: Any) -> Any:
+        """A state with the same legal moves that this evaluator knows better, to search from."""
+        return state
+
+    @python_only
+    def for_afterstates(self) -> "Evaluator":
+        """This evaluator, or if it values states, their average over chance."""
+        return self
+
+    @python_only
+    def units(self) -> Units:
+        """The units alone, which compile even when the evaluator is Python."""
+        return copy_units(self, Units())
+
+
+class Heuristic(Evaluator):
+    """Judges a position, not the rewards to come, so a search does not add points to it.
+
+    `floor` is below every live value. A lone player who cannot go on gets it. With two players
+    the floor is the price of losing a point, so that a win outweighs any position.
+    """
+
+    informed = True
+
+    def __init__(self, game: AnyGame, floor: float) -> None:
+        self.game = game
+        self.floor = float(floor)
+        self.final_value = self.floor if game.players == 1 else 0.0
+        self.reward_scale = 0.0 if game.players == 1 else abs(self.floor)
+
+
+def copy_units(source: Units, target: Units) -> Units:
+    target.reward_kind, target.reward_scale = int(source.reward_kind), float(source.reward_scale)
+    target.discount, target.final_value = float(source.discount), float(source.final_value)
+    return target

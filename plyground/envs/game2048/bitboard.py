@@ -1,0 +1,162 @@
+"""The 4×4 engine: the same game as `Game2048`, by table look-ups on a 64-bit word.
+
+A state is two words. The first holds the low four bits of each exponent, cell i in nibble i.
+The second holds each exponent's fifth bit in the same place, and the number of tiles still to
+spawn in bits 1 and 2. Four bits end at 32768, so larger tiles take the general rules.
+"""
+
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from plyground.envs.evaluator import Evaluator
+from plyground.envs.game import CHANCE, TERMINAL, Array
+from plyground.envs.game2048 import heuristics
+from plyground.envs.game2048.nibbles import ONES, spread, transpose
+from plyground.envs.game2048.rules import DOWN, LEFT, RIGHT, UP, Board, Game2048, slide_line
+from plyground.jit import Compiled, inline
+from plyground.jit.bits import deposit, extract, swap_bytes
+
+# A row's table entry: the row slid left, the row slid right, then these. Points come last, so
+# that the four rows' entries can be or-ed for the flags and added for the points.
+_MOVES_LEFT, _MOVES_RIGHT, _OVERFLOWS, _POINTS = 32, 33, 34, 40
+_BYTES_LOW = 0x0F0F0F0F0F0F0F0F
+
+
+class _RowTable(Compiled):
+    def __init__(self) -> None:
+        self.entries = np.zeros(1 << 16, np.int64)
+
+    def fill(self) -> None:
+        for row in range(1 << 16):
+            line = spread(row)
+            left, points = slide_line(line)
+            right = swap_bytes(slide_line(swap_bytes(line) >> 32)[0]) >> 32
+            entry = extract(left, 0x0F0F0F0F) | extract(right, 0x0F0F0F0F) << 16
+            entry |= (left != line) << _MOVES_LEFT | (right != line) << _MOVES_RIGHT
+            self.entries[row] = entry | (left & 0x10101010 != 0) << _OVERFLOWS | points << _POINTS
+
+
+@functools.cache
+def _row_table() -> Array:
+    table = _RowTable()
+    table.fill()
+    return table.entries
+
+
+class Bitboard2048(Game2048):
+    rows = cols = 4
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.table = _row_table()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"table": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, table=_row_table())
+
+    def initial_state(self) -> Board:
+        return 0, 2 << 1
+
+    @inline
+    def exponent(self, state: Board, row: int, col: int) -> int:
+        shift = 16 * row + 4 * col
+        return state[0] >> shift & 15 | (state[1] >> shift & 1) << 4
+
+    @inline
+    def with_exponent(self, state: Board, row: int, col: int, exponent: int) -> Board:
+        shift = 16 * row + 4 * col
+        low = state[0] & ~(15 << shift) | (exponent & 15) << shift
+        return low, state[1] & ~(1 << shift) | (exponent >> 4) << shift
+
+    @inline
+    def pending(self, state: Board) -> int:
+        return state[1] >> 1 & 3
+
+    @inline
+    def with_pending(self, state: Board, count: int) -> Board:
+        return state[0], state[1] & ONES | count << 1
+
+    @inline
+    def empty_cells(self, state: Board) -> int:
+        filled = state[0] | state[0] >> 2
+        return ~(filled | filled >> 1 | state[1]) & ONES
+
+    @inline
+    def spawn(self, state: Board, cell_bit: int, exponent: int) -> Board:
+        return state[0] | cell_bit << (exponent - 1), state[1] - 2
+
+    @inline
+    def entries(self, word: int) -> tuple[int, int, int, int]:
+        table = self.table
+        return (
+            table[word & 0xFFFF],
+            table[word >> 16 & 0xFFFF],
+            table[word >> 32 & 0xFFFF],
+            table[word >> 48 & 0xFFFF],
+        )
+
+    @inline
+    def legal_bits(self, state: Board) -> int:
+        if state[1] & ONES:
+            return self.scan_for_moves(state)
+        a, b, c, d = self.entries(state[0])
+        across = a | b | c | d
+        a, b, c, d = self.entries(transpose(state[0]))
+        along = a | b | c | d
+        legal = (across >> _MOVES_LEFT & 1) << LEFT | (across >> _MOVES_RIGHT & 1) << RIGHT
+        return legal | (along >> _MOVES_LEFT & 1) << UP | (along >> _MOVES_RIGHT & 1) << DOWN
+
+    @inline
+    def to_move(self, state: Board) -> int:
+        if self.pending(state):
+            return CHANCE
+        has_tile_and_gap = state[0] != 0 and self.empty_cells(state) != 0
+        return 0 if has_tile_and_gap or self.legal_bits(state) else TERMINAL
+
+    @inline
+    def attempt(self, state: Board, action: int) -> tuple[bool, Board, float]:
+        # Masks in place of branches: a random policy's actions cannot be predicted.
+        vertical = (action & 1) - 1
+        shift = 16 * ((action + 1) >> 1 & 1)  # Right and down use the second field.
+        word = state[0] & ~vertical | transpose(state[0]) & vertical
+        a, b, c, d = self.entries(word)
+        if state[1] & ONES or (a | b | c | d) >> _OVERFLOWS & 1:
+            exact, points = self.slide(state, action)
+            legal = exact != state
+            return legal, self.with_pending(exact, int(legal)), float(points)
+        slid = a >> shift & 0xFFFF | (b >> shift & 0xFFFF) << 16
+        slid |= (c >> shift & 0xFFFF) << 32 | (d >> shift & 0xFFFF) << 48
+        legal = slid != word
+        slid = slid & ~vertical | transpose(slid) & vertical
+        return legal, (slid, int(legal) << 1), float((a + b + c + d) >> _POINTS)
+
+    @inline
+    def observe(self, state: Board, out: Array) -> None:
+        flat = out.flat
+        for half in range(2):
+            low, fifth = state[0] >> 32 * half, (state[1] & ONES) >> 32 * half
+            exponents = deposit(low, _BYTES_LOW) | deposit(fifth, _BYTES_LOW) << 4
+            for byte in range(8):
+                cell, exponent = 8 * half + byte, exponents >> 8 * byte & 0xFF
+                if out.ndim == 3:
+                    flat[16 * min(exponent, self.top_exponent) + cell] = 1
+                else:
+                    flat[cell] = exponent
+
+    @inline
+    def statistic(self, state: Board) -> int:
+        """The largest tile: from the top bit down, keep the cells that have it if any do."""
+        cells, exponent = ONES, 0
+        for plane in (state[1], state[0] >> 3, state[0] >> 2, state[0] >> 1, state[0]):
+            having = cells & plane
+            cells, exponent = having if having else cells, 2 * exponent + (having != 0)
+        return 1 << exponent & ~1
+
+    def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
+        general = heuristics.WeightedFeatures(self, weights)
+        return heuristics.TabulatedLines(general) if general.only_lines else general

@@ -1,0 +1,183 @@
+"""Any Game as a Gymnasium vector env that steps the whole batch in compiled code."""
+
+import copy
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils import seeding
+from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector.utils import batch_space
+from numpy.typing import NDArray
+
+from plyground.envs.env import (
+    GameEnv,
+    begin_episode,
+    check_render_mode,
+    illegal_action,
+    make_episodes,
+    render_episode,
+    stream_seed,
+)
+from plyground.envs.episodes import NO_LIMIT, TERMINATED, TRUNCATED
+from plyground.envs.game import AnyGame, Array
+from plyground.envs.states import state_bytes
+from plyground.errors import PlygroundError, brief, check_choice, check_int
+from plyground.limits import MAX_BATCH, check_memory
+
+Info = dict[str, Any]
+
+
+class GameVectorEnv(VectorEnv[Any, Any, Any]):
+    """Gives the same episodes as a `SyncVectorEnv` of `GameEnv`s with the same seeds."""
+
+    def __init__(
+        self,
+        game: AnyGame,
+        num_envs: int = 1,
+        *,
+        autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
+        max_episode_steps: int | None = None,
+        render_mode: str | None = None,
+        **rules: Any,
+    ) -> None:
+        self.game = game
+        self.num_envs = check_int("num_envs", num_envs, 1, MAX_BATCH)
+        space = game.observation_space
+        self._batch_shape = (self.num_envs, *(space.shape or ()))
+        # The batched space keeps its bounds for each element, beside the observations.
+        size = 8 * math.prod(self._batch_shape) * np.dtype(space.dtype).itemsize
+        check_memory(f"A batch of {num_envs:,} envs", size + self.num_envs * state_bytes(game))
+        max_steps = NO_LIMIT
+        if max_episode_steps not in (None, -1):
+            max_steps = check_int("max_episode_steps", max_episode_steps, 1)
+        self.episodes = make_episodes(game, self.num_envs, max_steps=max_steps, **rules)
+        self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
+        self.metadata = {**GameEnv.metadata, "autoreset_mode": self.autoreset_mode}
+        self.render_mode = check_render_mode(render_mode)
+        self.single_observation_space = copy.deepcopy(space)
+        self.single_action_space = gym.spaces.Discrete(game.num_actions)
+        self.observation_space = batch_space(space, self.num_envs)
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+        self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
+        self._everyone = np.ones(self.num_envs, np.bool_)
+        self._was_reset = False
+
+    def reset(
+        self, *, seed: int | Sequence[int | None] | None = None, options: Info | None = None
+    ) -> tuple[Array, Info]:
+        options = dict(options or {})
+        chosen = self._everyone
+        if "reset_mask" in options:
+            self._require_reset()
+            chosen = self._checked_reset_mask(options.pop("reset_mask"))
+        seeds = self._seeds(seed)
+        for index in np.flatnonzero(chosen).tolist():
+            if seeds[index] is not None or not self._was_reset:
+                self.episodes.streams.seed(index, stream_seed(seeding.np_random(seeds[index])[0]))
+            begin_episode(self.episodes, index, options)
+        super().reset(seed=seeds[0])
+        self._was_reset = True
+        observations, info = self.observe()
+        return observations, info if chosen is self._everyone else _only(info, chosen)
+
+    def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+        rewards, terminated, truncated = self.advance(actions)
+        observations, info = self.observe()
+        if self.autoreset_mode is AutoresetMode.SAME_STEP and self.episodes.status.any():
+            ended = terminated | truncated
+            final_observations = np.full(self.num_envs, None, object)
+            for index in np.flatnonzero(ended):
+                final_observations[index] = observations[index].copy()
+            final = {"final_obs": final_observations, "final_info": _only(info, ended)}
+            self.episodes.restart_all(ended)
+            observations, info = self.observe()
+            info |= final | {f"_{key}": ended.copy() for key in final}
+        return observations, rewards, terminated, truncated, info
+
+    def advance(self, actions: Any) -> tuple[Array, Array, Array]:
+        """The first half of `step`: rewards, terminations and truncations."""
+        actions = self._checked(actions)
+        rewards = np.empty(self.num_envs)
+        self.episodes.step_all(actions, self.autoreset_mode is AutoresetMode.NEXT_STEP, rewards)
+        status = self.episodes.status
+        return rewards, (status & TERMINATED).view(np.bool_), status >= TRUNCATED
+
+    def observe(self) -> tuple[Array, Info]:
+        """The second half of `step`: new arrays of the current observations and info."""
+        observations = np.zeros(self._batch_shape, self.single_observation_space.dtype)
+        masks = np.zeros((self.num_envs, self.game.num_actions), np.int8)
+        scores, statistics = np.empty(self.num_envs), np.empty(self.num_envs, np.int64)
+        self.episodes.show_all(observations, masks, scores, statistics)
+        info: Info = {"action_mask": masks, "score": scores}
+        if name := self.game.statistic_name:
+            info[name] = statistics
+        return observations, info | {f"_{key}": self._everyone.copy() for key in info}
+
+    def action_masks(self) -> NDArray[np.bool_]:
+        """Which actions are legal now, a row for each env."""
+        self._require_reset()
+        return self.episodes.states.masks(self.num_envs)
+
+    def render(self) -> tuple[Any, ...]:
+        self._require_reset()
+        indices = range(self.num_envs)
+        return tuple(render_episode(self.episodes, index, self.render_mode) for index in indices)
+
+    def _checked(self, given: Any) -> Array:
+        self._require_reset()
+        actions = np.asarray(given)
+        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+            raise PlygroundError(
+                f"actions must be {self.num_envs} whole numbers, one for each env, "
+                f"not {actions.dtype} of shape {actions.shape}."
+            )
+        actions = actions.astype(np.int64)
+        if (index := self.episodes.first_outside(actions)) >= 0:
+            raise PlygroundError(
+                f"An action is a whole number from 0 to {self.game.num_actions - 1}, "
+                f"but env {index} got {actions[index]}."
+            )
+        if self.autoreset_mode is AutoresetMode.DISABLED and self.episodes.status.any():
+            raise gym.error.ResetNeeded(
+                f"Env {self.episodes.status.argmax()} has ended and autoreset is disabled. "
+                "Call reset(options={'reset_mask': ...}) first."
+            )
+        if self._raises_on_illegal:
+            legal = self.action_masks()[np.arange(self.num_envs), actions]
+            for index in np.flatnonzero(~legal & (self.episodes.status == 0)).tolist():
+                raise illegal_action(self.game, self.episodes.states.get(index), actions[index])
+        return actions
+
+    def _checked_reset_mask(self, given: Any) -> Array:
+        mask = np.asarray(given)
+        if mask.shape != (self.num_envs,) or mask.dtype != np.bool_:
+            raise PlygroundError(f"reset_mask must be {self.num_envs} bools, not {brief(given)}.")
+        return mask
+
+    def _seeds(self, seed: Any) -> list[int | None]:
+        if seed is None:
+            return [None] * self.num_envs
+        if np.ndim(seed) == 0:
+            first = check_int("seed", seed, 0, 2**128)
+            return [first + index for index in range(self.num_envs)]
+        if len(seed) != self.num_envs:
+            raise PlygroundError(f"Got {len(seed)} seeds for {self.num_envs} envs.")
+        return [None if one is None else check_int("seed", one, 0, 2**128) for one in seed]
+
+    def _require_reset(self) -> None:
+        if not self._was_reset:
+            raise gym.error.ResetNeeded("Call reset() before using the env.")
+
+
+def _check_autoreset_mode(mode: AutoresetMode | str) -> AutoresetMode:
+    if isinstance(mode, AutoresetMode):
+        return mode
+    return AutoresetMode(check_choice("autoreset_mode", mode, [m.value for m in AutoresetMode]))
+
+
+def _only(info: Info, chosen: Array) -> Info:
+    """The info of the chosen envs, with zeros for the rest, as Gymnasium reports it."""
+    return {key: (values.T * chosen).T for key, values in info.items()}

@@ -1,0 +1,1 @@
+"""Playing many games, and what can soundly be said of the results."""

@@ -1,0 +1,141 @@
+"""`compare`: several policies on the same seeds."""
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from contextlib import ExitStack
+from dataclasses import asdict
+from typing import Any
+
+from plyground.errors import PlygroundError, RunFailed, check_int
+from plyground.evaluate.journal import Journal
+from plyground.evaluate.playing import Failure, GameRecord, GamesJob
+from plyground.evaluate.portable import EnvRecipe, describe_policy, label_policies
+from plyground.evaluate.results import Comparison, paired_differences, summarize, versions
+from plyground.evaluate.tables import printable
+from plyground.evaluate.workers import Workers
+from plyground.files import PathLike
+from plyground.folders import run_folder
+from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.progress import progress_bar
+
+_RECORD_BYTES = 1_000
+
+
+class PolicyFailed(RunFailed):
+    """A policy raised in some games. `result` holds all the games that finished."""
+
+    def __init__(self, result: Comparison) -> None:
+        first = result.failures[0]
+        super().__init__(
+            f"{len(result.failures):,} game(s) failed. The first: {printable(first.policy)} "
+            f"with seed {first.seed}, after {first.move} moves, in this position:\n"
+            f"{first.position}\n{first.error}"
+        )
+        self.result = result
+
+
+def compare(
+    env: Any,
+    policies: Sequence[Any] | Mapping[str, Any],
+    *,
+    games: int = 100,
+    seed: int = 0,
+    workers: int | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    seconds_per_move: float | None = None,
+    max_moves: int | None = None,
+    out: PathLike | None = None,
+    resume: bool = False,
+    force: bool = False,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> Comparison:
+    """Play every policy on the seeds `seed`, `seed + 1`, ..., and summarise the scores.
+
+    `policies` is a list of anything that `make_policy` takes, or a mapping from labels to them.
+    Games run on `workers` processes (one for each core by default) or on `executor`. With fixed
+    search budgets, the scores are the same wherever they run. `seconds_per_move` is the budget
+    of each planner whose spec sets none. If a policy raises, the other games are still played
+    and written to `out`, and then `PolicyFailed` is raised.
+    """
+    games = check_int("games", games, 1, MAX_GAMES)
+    seed = check_int("seed", seed, 0, MAX_SEED - games)
+    if max_moves is not None:
+        max_moves = check_int("max_moves", max_moves, 1)
+    if seconds_per_move is not None:
+        seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
+    if resume and out is None:
+        raise PlygroundError("To resume, give the folder of the earlier run as --out.")
+    job = GamesJob(
+        EnvRecipe(env, env_kwargs), label_policies(policies), max_moves, seconds_per_move
+    )
+    check_memory(f"The results of {games:,} games", games * len(job.policies) * _RECORD_BYTES)
+    pool = Workers(job, workers, executor)
+    players = [job.player(label) for label in job.policies]  # A bad spec stops us here.
+    settings = {
+        "command": "compare",
+        "env": job.env.id,
+        "env_kwargs": job.env.kwargs,
+        "policies": [[label, describe_policy(p)] for label, p in job.policies.items()],
+        "games": games,
+        "seed": seed,
+        "max_moves": max_moves,
+        "seconds": seconds_per_move,
+    }
+    with ExitStack() as stack:
+        folder = None
+        if out is not None:
+            folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
+        with Journal(folder) as journal, pool:
+            outcomes = _play_all(pool, job, range(seed, seed + games), journal, progress)
+        records = {
+            label: [game for game in own if isinstance(game, GameRecord)]
+            for label, own in outcomes.items()
+        }
+        result = Comparison(
+            env=job.env.id,
+            env_kwargs=job.env.kwargs,
+            seed=seed,
+            versions=versions(),
+            policies=[
+                summarize(
+                    player.label,
+                    records[player.label],
+                    compiled=player.policy.compiled,
+                    source=describe_policy(job.policies[player.label]),
+                )
+                for player in players
+            ],
+            pairs=paired_differences(records),
+            max_moves=max_moves,
+            seconds_per_move=seconds_per_move,
+            failures=[g for own in outcomes.values() for g in own if isinstance(g, Failure)],
+            games=[game for own in records.values() for game in own],
+        )
+        if folder:
+            result.write(folder)
+    if result.failures:
+        raise PolicyFailed(result)
+    return result
+
+
+def _play_all(
+    pool: Workers, job: GamesJob, seeds: range, journal: Journal, progress: bool
+) -> dict[str, list[GameRecord | Failure]]:
+    """Each policy's games in the order of the seeds, playing those that the journal lacks."""
+    try:
+        earlier = [GameRecord(**entry) for entry in journal.earlier]
+    except TypeError as error:
+        raise PlygroundError(f"Cannot resume: {journal.path} is damaged ({error}).") from None
+    done: dict[tuple[str, int], GameRecord | Failure] = {(g.policy, g.seed): g for g in earlier}
+    with progress_bar("Comparing", len(job.policies) * len(seeds), progress) as report:
+        for label in job.policies:
+            report(len(done), f"compiling {printable(label)}")
+            job.player(label).warm_up()
+        tasks = ((label, s) for label in job.policies for s in seeds if (label, s) not in done)
+        for game in pool.map(tasks, kind=lambda task: task[0]):
+            done[game.policy, game.seed] = game
+            if isinstance(game, GameRecord):
+                journal.add(asdict(game))
+            report(len(done), printable(game.policy))
+    return {label: [done[label, seed] for seed in seeds] for label in job.policies}

@@ -1,0 +1,52 @@
+"""The config of a comparison, which a tournament's extends."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from pydantic import Field
+
+from plyground.configs import Count, Natural, Positive, Settings, read_config
+from plyground.errors import PlygroundError
+from plyground.evaluate.portable import label_policies
+from plyground.files import PathLike
+from plyground.planners.specs import format_spec
+
+
+class GamesConfig(Settings):
+    env: str
+    #: Specs, or tables of a `name`, its options and perhaps a `label`.
+    policies: list[str | dict[str, Any]]
+    env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    games: Count = 100
+    seed: Natural = 0
+    workers: Count | None = None
+    seconds_per_move: Positive | None = None
+    max_moves: Count | None = None
+
+    @classmethod
+    def merge(
+        cls,
+        config: PathLike | None,
+        flags: Mapping[str, Any],
+        specs: Sequence[str],
+        env_kwargs: Mapping[str, Any],
+    ) -> Self:
+        """A config with a command line on top, whose specs come before the config's own."""
+        overrides = {**flags, **{f"env_kwargs.{key}": value for key, value in env_kwargs.items()}}
+        values = read_config(config or {}, overrides)
+        if isinstance(own := values.get("policies", []), list):
+            values["policies"] = [*specs, *own]
+        if "env" not in values or not values["policies"]:
+            raise PlygroundError(
+                "Give an env and at least one policy, as in `Game2048-v0 random greedy`, or a "
+                "--config that has them. `plyground list` shows the choices."
+            )
+        return cls.check(values, str(config or "The command line"))
+
+    def arguments(self) -> dict[str, Any]:
+        """The keyword arguments for `compare`."""
+        tables = [{"name": one} if isinstance(one, str) else dict(one) for one in self.policies]
+        labels = [table.pop("label", None) for table in tables]
+        specs = [format_spec(table) for table in tables]
+        unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])
+        return self.model_dump() | {"policies": dict(zip(unique, specs, strict=True))}

@@ -1,0 +1,162 @@
+"""`Compiled`: ordinary classes whose methods run as machine code."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from types import FunctionType, MethodType
+from typing import Any
+
+import numba
+import numpy as np
+from gymnasium import Space
+from numba.core import types
+from numba.extending import NativeValue, intrinsic, typeof_impl, unbox
+from numpy.typing import NDArray
+
+from plyground.jit.cache import KernelCache
+from plyground.jit.functions import kernel_members
+from plyground.jit.structs import WORD, Struct, callee, pack
+
+# Attributes of these types describe an object. Kernels cannot see them and do not need to.
+_DESCRIPTIVE = (str, Mapping, Space, type(None))
+
+
+class Compiled:
+    """Inherit from this to have Numba compile a class's methods when they are first called.
+
+    The object is compiled if each attribute is a number, a tuple of numbers, a contiguous array
+    or another compiled object. If it holds anything else, such as a plain Python game, the same
+    methods run interpreted. Attributes are fixed from the first call on, so keep what changes
+    in arrays. Methods take positional arguments only.
+    """
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        for name, member in kernel_members(cls).items():
+            # A method that a compiled base already wraps is inherited as it is.
+            if inspect.isfunction(member) and not isinstance(getattr(cls, name), _Method):
+                setattr(cls, name, _Method(name, member))
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if vars(self).get("_layout") and not isinstance(value, _DESCRIPTIVE):
+            raise AttributeError(f"Cannot set {name}: compiled code already uses this object.")
+        super().__setattr__(name, value)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The attributes alone: a copy lives at another address, and packs itself again."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name != "_layout" and not isinstance(getattr(type(self), name, None), _Method)
+        }
+
+
+@dataclass(frozen=True)
+class _Layout:
+    struct: Struct
+    words: NDArray[np.int64]
+    address: int
+    owners: tuple[object, ...]  # Keeps alive all that `words` points to.
+
+
+def is_compiled(value: object) -> bool:
+    """Whether this object's methods run as machine code."""
+    return _layout_of(value) is not None
+
+
+def python_attributes(value: Compiled) -> list[str]:
+    """The attributes that make this object run interpreted."""
+    return [
+        name
+        for name, attribute in Compiled.__getstate__(value).items()
+        if not (isinstance(attribute, _DESCRIPTIVE) or pack(attribute) or is_compiled(attribute))
+    ]
+
+
+def _layout_of(value: object) -> _Layout | None:
+    if not isinstance(value, Compiled):
+        return None
+    if "_layout" not in vars(value):
+        vars(value).setdefault("_layout", None if python_attributes(value) else _lay_out(value))
+    layout: _Layout | None = vars(value)["_layout"]
+    return layout
+
+
+def _lay_out(value: Compiled) -> _Layout:
+    fields, words, owners = {}, list[int](), []
+    for name, attribute in sorted(Compiled.__getstate__(value).items()):
+        part = _layout_of(attribute)
+        if packed := (part.struct, [part.address]) if part else pack(attribute):
+            fields[name] = packed[0], len(words)
+            words += packed[1]
+            owners.append(part or attribute)
+    array = np.array(words, np.int64)
+    return _Layout(Struct(type(value), fields), array, array.ctypes.data, tuple(owners))
+
+
+class _Method:
+    """Picks the compiled or the interpreted method, once for each object."""
+
+    is_kernel = True
+
+    def __init__(self, name: str, function: Callable[..., Any]) -> None:
+        self.name = name
+        self.__wrapped__ = function
+        self.__doc__ = function.__doc__
+
+    def __call__(self, instance: Compiled, *args: Any) -> Any:
+        return self.__get__(instance)(*args)
+
+    def __get__(self, instance: Compiled | None, owner: type | None = None) -> Any:
+        if instance is None:
+            return self
+        layout = _layout_of(instance)
+        if layout is None:
+            return MethodType(self.__wrapped__, instance)
+        bound = functools.partial(_entry_point(layout.struct, self.__wrapped__), layout.address)
+        vars(bound)["layout"] = layout
+        if getattr(type(instance), self.name) is self:  # Not so when reached through super().
+            vars(instance)[self.name] = bound
+        return bound
+
+
+def _enter(address: int, *args: Any) -> Any:
+    return method(at(address), *args)  # type: ignore[name-defined]  # noqa: F821
+
+
+@functools.cache
+def _entry_point(struct: Struct, function: Callable[..., Any]) -> Any:
+    """A copy of `_enter` for one method. It takes `self` as an int, which dispatches fastest."""
+
+    def at(typing_context: Any, address: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return builder.inttoptr(args[0], WORD.as_pointer())
+
+        return struct(types.int64), emit
+
+    scope = {"__name__": __name__, "method": callee(function), "at": intrinsic(at)}
+    entry = FunctionType(_enter.__code__, scope)
+    entry.__qualname__ = "-".join([struct.name, *function.__qualname__.split(".")[-2:]])
+    entry.__qualname__ = entry.__qualname__.replace("<", "").replace(">", "")
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True)(entry)
+    dispatcher._cache = KernelCache(entry.__qualname__)
+    return dispatcher
+
+
+def _type_argument(value: Compiled, context: Any) -> Struct | None:
+    layout = _layout_of(value)
+    return layout.struct if layout else None
+
+
+def _unbox_argument(struct: Struct, value: Any, context: Any) -> Any:
+    layout = context.pyapi.object_getattr_string(value, "_layout")
+    address = context.pyapi.object_getattr_string(layout, "address")
+    word = context.pyapi.long_as_longlong(address)
+    context.pyapi.decref(address)
+    context.pyapi.decref(layout)
+    return NativeValue(context.builder.inttoptr(word, WORD.as_pointer()))
+
+
+typeof_impl.register(Compiled)(_type_argument)
+unbox(Struct)(_unbox_argument)

@@ -1,0 +1,1 @@
+"""Value functions, learned or a user's own, and their file format."""

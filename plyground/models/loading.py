@@ -1,0 +1,52 @@
+"""Finding a model by name or path, and opening it as the kind that it is."""
+
+import importlib
+import weakref
+from pathlib import Path
+
+from plyground.errors import PlygroundError, brief, check_choice
+from plyground.files import PathLike
+from plyground.models.model import MODEL_FILE, Model, ModelInfo
+from plyground.models.tensors import read_tensors
+
+SHIPPED = {"ntuple": Path(__file__).parent / "shipped" / "ntuple.safetensors"}
+
+#: Each kind's class, imported when a file needs it, since some need torch.
+_KINDS = {"ntuple": "plyground.models.ntuple:NTupleNetwork"}
+
+# A spec may name one large model twice, as rollout policy and as value.
+_open: weakref.WeakValueDictionary[tuple[Path, int, int], Model] = weakref.WeakValueDictionary()
+
+
+def model_path(source: PathLike) -> Path:
+    """The file behind a shipped model's name, a run folder or a file's path."""
+    if isinstance(source, str) and source.lower() in SHIPPED:
+        return SHIPPED[source.lower()]
+    try:
+        path = Path(source).expanduser()
+        path = path / MODEL_FILE if path.is_dir() else path
+        if path.is_file():
+            return path
+    except (OSError, ValueError, RuntimeError):
+        path = Path(source)
+    raise PlygroundError(f"There is no model at {brief(str(path))}.")
+
+
+def load_model(source: PathLike) -> Model:
+    """Open a run folder, a model file, or the shipped network "ntuple"."""
+    path = model_path(source)
+    key = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size
+    if (model := _open.get(key)) is None:
+        model = _open[key] = _read(path)
+    return model
+
+
+def _read(path: Path) -> Model:
+    tensors, header = read_tensors(path)
+    info = ModelInfo.check(header, f"The metadata of {path}")
+    try:
+        module, name = _KINDS[check_choice("kind of model", info.kind, _KINDS)].split(":")
+        kind: type[Model] = getattr(importlib.import_module(module), name)
+        return kind.from_tensors(tensors, info)
+    except PlygroundError as error:
+        raise PlygroundError(f"{path}: {error}") from None

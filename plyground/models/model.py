@@ -1,0 +1,65 @@
+"""What every learned model offers, and the description that travels in its file."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field
+
+from plyground.configs import Positive, Settings
+from plyground.envs.actor import Actor
+from plyground.envs.evaluator import Evaluator
+from plyground.envs.game import AnyGame, Array
+from plyground.errors import PlygroundError
+from plyground.files import PathLike
+from plyground.models.tensors import write_tensors
+
+MODEL_FILE = "model.safetensors"
+
+
+class ModelInfo(Settings):
+    """What a search must know to add a model's values to rewards in the same units."""
+
+    kind: str
+    env: str
+    #: The env's arguments in training, which fix the observation.
+    env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    reward: Literal["score", "log_score", "survival"] = "score"
+    #: What each reward was multiplied by in training.
+    reward_scale: Positive = 1.0
+    discount: float = Field(1.0, ge=0, le=1)
+    values: Literal["afterstates", "states"] = "afterstates"
+    #: Each kind has its own keys here.
+    architecture: dict[str, Any]
+
+
+class Model:
+    """A learned value function or policy. Pass one wherever a spec takes a model's path."""
+
+    kind: ClassVar[str]
+    info: ModelInfo
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Array], info: ModelInfo) -> Self:
+        """Check a file's contents and build the model from them."""
+        raise NotImplementedError
+
+    def tensors(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def evaluator(self, game: AnyGame) -> Evaluator:
+        """The model as a leaf value for this game. Refuses a game that it was not made for."""
+        raise NotImplementedError
+
+    def actor(self, game: AnyGame) -> Actor | None:
+        """The model's own way to choose actions. None means greedily, by its evaluator."""
+        return None
+
+    def save(self, path: PathLike) -> None:
+        write_tensors(Path(path), self.tensors(), self.info.model_dump(mode="json"))
+
+    def check_env(self, game: AnyGame) -> None:
+        if game.env_id != self.info.env:
+            raise PlygroundError(
+                f"The model was trained on {self.info.env}, so it cannot play {game.env_id}."
+            )

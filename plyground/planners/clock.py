@@ -1,0 +1,42 @@
+"""Running a search in slices, so that Python can watch the clock and hear Ctrl-C."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from plyground.limits import check_seconds
+
+_LONGEST_SLICE = 0.02
+
+
+class Clock:
+    """A budget of `seconds` for each move, or none."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = None if seconds is None else check_seconds("seconds", seconds)
+        self.deadline = math.inf
+        # Short enough that overrunning by one slice hardly matters.
+        self._slice_seconds = min(_LONGEST_SLICE, (self.seconds or math.inf) / 50)
+        self._work = 1
+
+    def start(self) -> None:
+        self.deadline = time.perf_counter() + (self.seconds or math.inf)
+
+    def expired(self) -> bool:
+        return time.perf_counter() >= self.deadline
+
+    def slices(self, *, must_finish: bool = False) -> Iterator[int]:
+        """Yield how much work to do next, at least once and then until the time is up.
+
+        The amounts follow the machine's speed, so a result must not depend on where they fall.
+        """
+        while True:
+            started = time.perf_counter()
+            yield self._work
+            now = time.perf_counter()
+            if now - started < self._slice_seconds / 2:
+                self._work *= 2
+            elif now - started > self._slice_seconds:
+                self._work = max(1, self._work // 2)
+            if now >= self.deadline and not must_finish:
+                return

@@ -1,0 +1,60 @@
+"""Policies that come from outside: plain functions, and anything with SB3's `predict`."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from plyground.envs.game import Array
+from plyground.planners.policy import Analysis, Policy, checked_action
+
+
+class _ExternalPolicy(Policy):
+    """It sees observations, and may choose an illegal action, which the env then handles."""
+
+    def search(self, state: Any) -> Analysis:
+        return Analysis(self.act(state))
+
+    def warm_up(self, state: Any) -> None:
+        self._view(state)
+
+    def _view(self, state: Any) -> tuple[Any, Array]:
+        observation = self.game.observation(state)
+        is_scalar = isinstance(observation, np.ndarray) and not observation.ndim
+        return observation[()] if is_scalar else observation, self.game.action_mask(state)
+
+
+class FunctionPolicy(_ExternalPolicy):
+    def __init__(self, env: Any, function: Callable[[Any, Array], Any]) -> None:
+        super().__init__(env)
+        self.function = function
+
+    def act(self, state: Any) -> int:
+        return checked_action(self.game, self.function(*self._view(state)), "The policy function")
+
+
+class PredictorPolicy(_ExternalPolicy):
+    def __init__(self, env: Any, predictor: Any) -> None:
+        super().__init__(env)
+        self.predictor = predictor
+        parameters = inspect.signature(predictor.predict).parameters
+        takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
+        offered = {"deterministic", "action_masks"}
+        self._keywords = offered if takes_any else offered & parameters.keys()
+        self._is_recurrent = {"state", "episode_start"} <= parameters.keys()
+        self._memory = None
+
+    def reseed(self, word: int) -> None:
+        self._memory = None
+
+    def act(self, state: Any) -> int:
+        observation, mask = self._view(state)
+        offered = {"deterministic": True, "action_masks": mask}
+        keywords = {name: offered[name] for name in self._keywords}
+        if self._is_recurrent:
+            keywords |= {"state": self._memory, "episode_start": np.array([self._memory is None])}
+        action = self.predictor.predict(observation, **keywords)
+        if isinstance(action, tuple) and len(action) == 2:
+            action, self._memory = action
+        return checked_action(self.game, action, "The policy's predict")

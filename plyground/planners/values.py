@@ -1,0 +1,53 @@
+"""Turning a planner's `value=` option into an evaluator."""
+
+from collections import defaultdict
+from typing import Any
+
+from plyground.envs.evaluator import Evaluator
+from plyground.envs.game import AnyGame
+from plyground.errors import PlygroundError, brief, unknown
+from plyground.models.functions import FunctionHeuristic, FunctionValues, MarkedHeuristic
+from plyground.planners.sources import as_model, names_a_model
+from plyground.planners.specs import parse_sum
+
+#: As a value: no estimate of the future, so that only rewards count.
+REWARDS_ONLY = "zero"
+
+
+def make_evaluator(value: Any, game: AnyGame) -> Evaluator:
+    """From a sum of heuristics, a model or its path, a function, or None for the default."""
+    if value is None:
+        value = game.default_heuristic or REWARDS_ONLY
+    if isinstance(value, Evaluator):
+        return value
+    if isinstance(value, str) and (evaluator := _named(value, game)):
+        return evaluator
+    if model := as_model(value, game):
+        return model.evaluator(game)
+    if isinstance(value, MarkedHeuristic):
+        return FunctionHeuristic(game, value)
+    if callable(value):
+        return FunctionValues(game, value)
+    raise PlygroundError(f"value must be a heuristic, a model or a function, not {brief(value)}.")
+
+
+def _named(text: str, game: AnyGame) -> Evaluator | None:
+    """The evaluator for a sum of heuristics. None if the text names a model."""
+    if text.lower() == REWARDS_ONLY:
+        return Evaluator(game)
+    known, terms = game.heuristics(), parse_sum(text)
+    if terms and all(name in known for _, name in terms):
+        weights = defaultdict[str, float](float)
+        for weight, name in terms:
+            for feature, share in known[name].items():
+                weights[feature] += weight * share
+        return game.weighted_features(weights)
+    if names_a_model(text):
+        return None
+    if not terms:
+        raise PlygroundError(
+            f"value={brief(text)} is neither a model's path nor a sum of heuristics "
+            f"such as a+2*b. The heuristics are: {', '.join(known) or 'none'}."
+        )
+    missing = next(name for _, name in terms if name not in known)
+    raise unknown("heuristic or model", missing, [*known, REWARDS_ONLY, "ntuple"])

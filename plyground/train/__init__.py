@@ -1,0 +1,1 @@
+"""Learners, weight tuning, and the runs that they write."""

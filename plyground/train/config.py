@@ -1,0 +1,33 @@
+"""The keys that every training config has."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from plyground.configs import Count, Natural, Positive, Settings
+from plyground.envs.registry import resolve_id
+from plyground.limits import MAX_WORKERS
+
+
+class TrainConfig(Settings):
+    algorithm: str
+    env: str = "Game2048-v0"
+    env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    seed: Natural = 0
+    #: Threads. Unset means one for each core.
+    workers: Annotated[Count, Field(le=MAX_WORKERS)] | None = None
+    #: The budget. The first of the two to run out ends the run, and schedules scale to it.
+    seconds: Positive | None = None
+    steps: Count | None = None
+    checkpoint_seconds: Positive = 120.0
+
+    @field_validator("env")
+    @classmethod
+    def _registered(cls, env: str) -> str:
+        return resolve_id(env)
+
+    @model_validator(mode="after")
+    def _has_budget(self) -> Self:
+        if self.seconds is None and self.steps is None:
+            raise ValueError("set a budget: seconds, steps or both")
+        return self

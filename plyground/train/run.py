@@ -1,0 +1,140 @@
+"""A training run: its budget, progress log, checkpoints and orderly stop."""
+
+import csv
+import io
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from plyground.envs.game import Array
+from plyground.errors import PlygroundError
+from plyground.files import write_text
+from plyground.models.tensors import read_tensors, write_tensors
+from plyground.progress import Report
+from plyground.train.config import TrainConfig
+
+CHECKPOINT_FILE = "checkpoint.safetensors"
+PROGRESS_FILE = "progress.csv"
+_ROWS = 100
+
+#: All that a learner needs to carry on: arrays, and anything that JSON can hold.
+Snapshot = tuple[Mapping[str, Array], Mapping[str, Any]]
+
+
+class Run:
+    """A learner calls `restore`, compiles, and then works in short slices:
+
+    for fraction in run.slices(snapshot):
+        run.steps += learn_a_little(fraction)
+        if run.log_due():
+            run.log(mean_score=...)
+    """
+
+    def __init__(self, config: TrainConfig, folder: Path, report: Report) -> None:
+        self.config = config
+        self.folder = folder
+        self.steps = 0
+        #: Time spent learning, without compiling and checkpoints.
+        self.seconds = 0.0
+        self.rows: list[dict[str, float]] = []
+        self._report = report
+        self._note = ""
+        self._logged_fraction = 0.0
+
+    @property
+    def fraction(self) -> float:
+        """How much of the budget is spent."""
+        budgets = (self.seconds, self.config.seconds), (self.steps, self.config.steps)
+        return min(1.0, max(spent / budget for spent, budget in budgets if budget))
+
+    def restore(self) -> Snapshot | None:
+        """Take up the folder's checkpoint, if it has one, and return the learner's part."""
+        path = self.folder / CHECKPOINT_FILE
+        if not path.exists():
+            return None
+        tensors, header = read_tensors(path)
+        try:
+            self.steps, self.seconds = int(header["steps"]), float(header["seconds"])
+            self.rows = [dict(row) for row in header["rows"]]
+            self._logged_fraction = float(header["logged_fraction"])
+            return tensors, dict(header["learner"])
+        except (KeyError, TypeError, ValueError, OverflowError) as error:
+            raise PlygroundError(f"{path} is not a training checkpoint ({error!r}).") from None
+
+    def slices(self, snapshot: Callable[[], Snapshot]) -> Iterator[float]:
+        """Yield the fraction spent until it is 1, saving checkpoints between slices.
+
+        Ctrl-C and SIGTERM wait for the slice to end, so that what is saved is consistent.
+        """
+        saved_at = self.seconds
+        with _deferred_signals() as signals:
+            while self.fraction < 1 and not signals:
+                self._slice_started = time.perf_counter()
+                yield self.fraction
+                self._count_time()
+                self._report(self.fraction, self._note)
+                if signals or self.seconds - saved_at >= self.config.checkpoint_seconds:
+                    self._save(*snapshot())
+                    saved_at = self.seconds
+            if signals and saved_at != self.seconds:
+                self._save(*snapshot())
+
+    def log_due(self) -> bool:
+        """Whether to `log` now: about a hundred times in a run, and at its end."""
+        self._count_time()
+        return self.fraction >= min(1.0, self._logged_fraction + 1 / _ROWS)
+
+    def log(self, **metrics: float) -> None:
+        """Add a row to progress.csv. `mean_score` also goes on the progress bar."""
+        self._logged_fraction = self.fraction
+        self.rows.append({"seconds": round(self.seconds, 3), "steps": self.steps, **metrics})
+        if "mean_score" in metrics:
+            self._note = f"{self.steps:,} steps, mean score {metrics['mean_score']:,.1f}"
+        self.write_progress()
+
+    def write_progress(self) -> None:
+        columns = ["seconds", "steps", *(name for row in self.rows for name in row)]
+        text = io.StringIO()
+        writer = csv.DictWriter(text, list(dict.fromkeys(columns)), lineterminator="\n")
+        writer.writeheader()
+        writer.writerows(self.rows)
+        write_text(self.folder / PROGRESS_FILE, text.getvalue())
+
+    def _count_time(self) -> None:
+        now = time.perf_counter()
+        self.seconds += now - self._slice_started
+        self._slice_started = now
+
+    def _save(self, tensors: Mapping[str, Array], learner: Mapping[str, Any]) -> None:
+        header = {"steps": self.steps, "seconds": self.seconds, "rows": self.rows}
+        header |= {"logged_fraction": self._logged_fraction, "learner": learner}
+        write_tensors(self.folder / CHECKPOINT_FILE, tensors, header)
+
+
+def restore_arrays(stored: Mapping[str, Array], live: Mapping[str, Array]) -> None:
+    """Copy a checkpoint's arrays into a learner's own, which must have the same shapes."""
+    for name, array in live.items():
+        if name not in stored or stored[name].shape != array.shape:
+            raise PlygroundError(f"The checkpoint does not match this config: see its {name!r}.")
+        array[...] = stored[name]
+
+
+@contextmanager
+def _deferred_signals() -> Iterator[list[int]]:
+    """Collect stop signals, and deliver the first on the way out."""
+    received: list[int] = []
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if in_main_thread else ()
+    handlers = {n: signal.signal(n, lambda number, _: received.append(number)) for n in numbers}
+    try:
+        yield received
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+    if received:
+        signal.raise_signal(received[0])
+        raise KeyboardInterrupt  # Even if that signal is ignored, the run is not complete.

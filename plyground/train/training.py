@@ -1,0 +1,66 @@
+"""`train_model`: from a config to a run folder."""
+
+import importlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from plyground.configs import config_text, read_config
+from plyground.errors import check_choice
+from plyground.files import PathLike, write_text
+from plyground.folders import run_folder
+from plyground.models.loading import load_model
+from plyground.models.model import MODEL_FILE, Model
+from plyground.progress import progress_bar
+from plyground.train.run import CHECKPOINT_FILE, Run
+
+#: Each module has a `Config`, and a `Trainer(config)` that checks and allocates all it needs
+#: and whose `train(run)` returns the model.
+ALGORITHMS = {
+    "td": "plyground.train.td",
+    "ppo": "plyground.train.ppo",
+    "dqn": "plyground.train.dqn",
+    "value-net": "plyground.train.value_net",
+}
+
+_FREE_TO_CHANGE_ON_RESUME = {"checkpoint_seconds"}
+
+
+def train_model(
+    config: PathLike | Mapping[str, Any],
+    out: PathLike,
+    *,
+    overrides: Mapping[str, Any] | None = None,
+    resume: bool = False,
+    force: bool = False,
+    progress: bool = False,
+) -> Model:
+    """Train a model, and write it to `out` with its resolved config and progress.
+
+    `config` is a shipped config's name, a TOML file's path or a mapping. `overrides` replaces
+    some of its keys, as in `{"seconds": 10, "env_kwargs.size": 3}`.
+    """
+    overrides = dict(overrides or {})
+    if budgets := overrides.keys() & {"seconds", "steps"}:  # A new budget replaces the config's.
+        overrides |= dict.fromkeys({"seconds", "steps"} - budgets)
+    values = read_config(config, overrides)
+    values["algorithm"] = check_choice("algorithm", values.get("algorithm"), ALGORITHMS)
+    algorithm = importlib.import_module(ALGORITHMS[values["algorithm"]])
+    checked = algorithm.Config.check(values, "config" if isinstance(config, Mapping) else config)
+    trainer = algorithm.Trainer(checked)
+    settings = checked.model_dump(mode="json", exclude=_FREE_TO_CHANGE_ON_RESUME)
+    with run_folder(out, settings, resume=resume, force=force) as folder:
+        if (folder / MODEL_FILE).exists():  # A resumed run that had already finished.
+            return load_model(folder)
+        write_text(folder / "config.toml", config_text(checked.model_dump(mode="json")))
+        with progress_bar("Training", 1, progress) as report:
+            run = Run(checked, folder, report)
+            model: Model = trainer.train(run)
+        _finish(run, model, folder)
+    return model
+
+
+def _finish(run: Run, model: Model, folder: Path) -> None:
+    run.write_progress()
+    model.save(folder / MODEL_FILE)
+    (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
