@@ -1,0 +1,54 @@
+"""Tables of a board's shape. A set of cells is a word, with bit row × width + column for each."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from plyground.envs.game import Array
+from plyground.jit.bits import signed
+
+MAX_CELLS, MAX_SIDE = 64, 16
+#: The cell of a piece that is not yet on the board.
+NOWHERE = MAX_CELLS
+
+#: Steps as (rows, columns). In both lists the first four lead to higher cells.
+KNIGHT_STEPS = ((1, -2), (1, 2), (2, -1), (2, 1), (-1, 2), (-1, -2), (-2, 1), (-2, -1))
+QUEEN_STEPS = ((0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, -1))
+
+Steps = tuple[tuple[int, int], ...]
+
+
+def cell_set(cells: Iterable[int]) -> int:
+    return signed(sum(1 << int(cell) for cell in cells))
+
+
+def rays(width: int, height: int, steps: Steps, length: int) -> Array:
+    """For each cell and step, the cells that up to `length` such steps pass through."""
+    table = np.zeros((NOWHERE + 1, len(steps)), np.int64)
+    for cell in range(width * height):
+        row, col = divmod(cell, width)
+        for index, (down, right) in enumerate(steps):
+            line = [(row + n * down, col + n * right) for n in range(1, length + 1)]
+            inside = (r * width + c for r, c in line if 0 <= r < height and 0 <= c < width)
+            table[cell, index] = cell_set(inside)
+    return table
+
+
+def shifts(width: int, height: int, steps: Steps) -> Array:
+    """For each of the four steps to higher cells: how far it shifts a set, and from which cells."""
+    table, single = np.zeros((4, 2), np.int64), rays(width, height, steps, 1)
+    for index, (down, right) in enumerate(steps[:4]):
+        if sources := cell_set(np.flatnonzero(single[:, index])):
+            table[index] = down * width + right, sources
+    return table
+
+
+def symmetries(width: int, height: int) -> Array:
+    """For each reflection and rotation that fits the board, the image of each cell."""
+    grid = np.arange(width * height).reshape(height, width)
+    images = [grid, grid[::-1], grid[:, ::-1], grid[::-1, ::-1]]
+    if width == height:
+        images += [image.T for image in images]
+    table = np.full((len(images), NOWHERE + 1), NOWHERE, np.int64)
+    table[:, : grid.size] = [image.ravel() for image in images]
+    return table
