@@ -28,8 +28,7 @@ VISITED, MOVER, WAITER, SEAT = range(4)
 class Isolation(Game[Position], Compiled):
     players = 2
     default_heuristic = "improved"
-    #: The only points are these, for the winning move. It lets a search stop at a proof.
-    win_points = 1.0
+    value_bound = 1.0  # The only point is for the winning move.
 
     def __init__(self, width: int, height: int, moves: str) -> None:
         self.width = width = check_int("width", width, 2, MAX_SIDE)
@@ -107,7 +106,7 @@ class Isolation(Game[Position], Compiled):
     def apply(self, state: Position, action: int) -> tuple[Position, float]:
         cell = int(action) & 63
         after = state[0] | 1 << cell, state[1] >> 8 | cell << 8
-        return after, 0.0 if self.legal_bits(after) else self.win_points
+        return after, 0.0 if self.legal_bits(after) else 1.0
 
     @inline
     def write_mask(self, state: Position, out: Array) -> None:
