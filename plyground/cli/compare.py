@@ -1,12 +1,24 @@
 """`plyground compare`."""
 
 import json
+from typing import Annotated
+
+import typer
 
 from plyground.cli import options as o
 from plyground.configs import parse_assignments
 from plyground.evaluate.cluster import connect
 from plyground.evaluate.comparison import PolicyFailed, compare
-from plyground.evaluate.config import GamesConfig
+from plyground.evaluate.config import CompareConfig, parse_groups
+
+GroupFlags = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--group",
+        metavar="NAME=PATTERN",
+        help="Show these training seeds as one entry, as in 'td=runs/td-*'.",
+    ),
+]
 
 
 def command(
@@ -20,6 +32,8 @@ def command(
     seconds_per_move: o.SecondsPerMove = None,
     max_moves: o.MaxMoves = None,
     config: o.ConfigOption = None,
+    groups: GroupFlags = None,
+    report: Annotated[bool, typer.Option(help="Add replays and report.html to --out.")] = True,
     resume: o.Resume = False,
     force: o.Force = False,
     cluster: o.Cluster = None,
@@ -29,14 +43,17 @@ def command(
     """Play policies on the same seeds, and compare their scores."""
     flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
     flags |= o.given(seconds_per_move=seconds_per_move)
+    if members := parse_groups(groups or []):
+        flags["groups"] = [{"name": name, "members": own} for name, own in members.items()]
     arguments = parse_assignments("--env", env_kwargs or [])
-    settings = GamesConfig.merge(config, flags, specs or [], arguments)
+    settings = CompareConfig.merge(config, flags, specs or [], arguments)
     with connect(cluster) as executor:
         failure = None
         try:
             result = compare(
                 **settings.arguments(),
                 out=out,
+                report=report,
                 resume=resume,
                 force=force,
                 executor=executor,

@@ -7,9 +7,13 @@ from dataclasses import asdict
 from typing import Any
 
 from plyground.errors import PlygroundError, RunFailed, check_int
+from plyground.evaluate.groups import Groups, resolve_groups
+from plyground.evaluate.highlights import Trails, highlights
 from plyground.evaluate.journal import Journal
-from plyground.evaluate.playing import Failure, GameRecord, GamesJob
+from plyground.evaluate.playing import Failure, GameRecord, GamesJob, TrailedJob
 from plyground.evaluate.portable import EnvRecipe, describe_policy, label_policies
+from plyground.evaluate.replays import write_replays
+from plyground.evaluate.report import write_report
 from plyground.evaluate.results import Comparison, paired_differences, summarize, versions
 from plyground.evaluate.tables import printable
 from plyground.evaluate.workers import Workers
@@ -44,7 +48,9 @@ def compare(
     env_kwargs: Mapping[str, Any] | None = None,
     seconds_per_move: float | None = None,
     max_moves: int | None = None,
+    groups: Groups | None = None,
     out: PathLike | None = None,
+    report: bool = True,
     resume: bool = False,
     force: bool = False,
     executor: Executor | None = None,
@@ -57,6 +63,9 @@ def compare(
     search budgets, the scores are the same wherever they run. `seconds_per_move` is the budget
     of each planner whose spec sets none. If a policy raises, the other games are still played
     and written to `out`, and then `PolicyFailed` is raised.
+
+    `groups`, such as `{"td": "runs/td-*"}`, names the policies that are training seeds of one
+    method. `out` also gets replays, figures and report.html, unless `report` is false.
     """
     games = check_int("games", games, 1, MAX_GAMES)
     seed = check_int("seed", seed, 0, MAX_SEED - games)
@@ -70,7 +79,9 @@ def compare(
         EnvRecipe(env, env_kwargs), label_policies(policies), max_moves, seconds_per_move
     )
     check_memory(f"The results of {games:,} games", games * len(job.policies) * _RECORD_BYTES)
-    pool = Workers(job, workers, executor)
+    members = resolve_groups(groups or {}, job.policies)
+    report = report and out is not None
+    pool = Workers(TrailedJob(job, report), workers, executor)
     players = [job.player(label) for label in job.policies]  # A bad spec stops us here.
     settings = {
         "command": "compare",
@@ -86,8 +97,9 @@ def compare(
         folder = None
         if out is not None:
             folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
+        trails = stack.enter_context(Trails(folder if report else None))
         with Journal(folder) as journal, pool:
-            outcomes = _play_all(pool, job, range(seed, seed + games), journal, progress)
+            outcomes = _play_all(pool, job, range(seed, seed + games), journal, trails, progress)
         records = {
             label: [game for game in own if isinstance(game, GameRecord)]
             for label, own in outcomes.items()
@@ -111,16 +123,20 @@ def compare(
             seconds_per_move=seconds_per_move,
             failures=[g for own in outcomes.values() for g in own if isinstance(g, Failure)],
             games=[game for own in records.values() for game in own],
+            groups=members,
         )
         if folder:
             result.write(folder)
+        if folder and report:
+            write_replays(folder, highlights(players, records, trails))
+            write_report(folder)
     if result.failures:
         raise PolicyFailed(result)
     return result
 
 
 def _play_all(
-    pool: Workers, job: GamesJob, seeds: range, journal: Journal, progress: bool
+    pool: Workers, job: GamesJob, seeds: range, journal: Journal, trails: Trails, progress: bool
 ) -> dict[str, list[GameRecord | Failure]]:
     """Each policy's games in the order of the seeds, playing those that the journal lacks."""
     try:
@@ -133,9 +149,10 @@ def _play_all(
             report(len(done), f"compiling {printable(label)}")
             job.player(label).warm_up()
         tasks = ((label, s) for label in job.policies for s in seeds if (label, s) not in done)
-        for game in pool.map(tasks, kind=lambda task: task[0]):
+        for game, trail in pool.map(tasks, kind=lambda task: task[0]):
             done[game.policy, game.seed] = game
             if isinstance(game, GameRecord):
+                trails.add(game, trail)
                 journal.add(asdict(game))
             report(len(done), printable(game.policy))
     return {label: [done[label, seed] for seed in seeds] for label in job.policies}

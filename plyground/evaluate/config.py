@@ -1,12 +1,14 @@
 """The config of a comparison, which a tournament's extends."""
 
+import glob
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import Field
 
 from plyground.configs import Count, Natural, Positive, Settings, read_config
-from plyground.errors import PlygroundError
+from plyground.errors import PlygroundError, brief
+from plyground.evaluate.groups import matching
 from plyground.evaluate.portable import label_policies
 from plyground.files import PathLike
 from plyground.planners.specs import format_spec
@@ -36,7 +38,7 @@ class GamesConfig(Settings):
         values = read_config(config or {}, overrides)
         if isinstance(own := values.get("policies", []), list):
             values["policies"] = [*specs, *own]
-        if "env" not in values or not values["policies"]:
+        if "env" not in values or not (values["policies"] or values.get("groups")):
             raise PlygroundError(
                 "Give an env and at least one policy, as in `Game2048-v0 random greedy`, or a "
                 "--config that has them. `plyground list` shows the choices."
@@ -50,3 +52,39 @@ class GamesConfig(Settings):
         specs = [format_spec(table) for table in tables]
         unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])
         return self.model_dump() | {"policies": dict(zip(unique, specs, strict=True))}
+
+
+class Group(Settings):
+    name: str
+    #: Labels, or wildcard patterns for labels or for run folders.
+    members: list[str]
+
+
+class CompareConfig(GamesConfig):
+    groups: list[Group] = Field(default_factory=list)
+
+    def arguments(self) -> dict[str, Any]:
+        """A group's member that is not among the policies joins them."""
+        plain = self.model_dump() | {"policies": {}}
+        arguments = super().arguments() if self.policies else plain
+        groups: dict[str, list[str]] = {}
+        for group in self.groups:
+            groups.setdefault(group.name, []).extend(group.members)
+            for pattern in group.members:
+                if not matching(pattern, arguments["policies"]):
+                    specs = sorted(glob.glob(pattern)) if glob.has_magic(pattern) else [pattern]
+                    arguments["policies"] |= {spec: spec for spec in specs}
+        return arguments | {"groups": groups}
+
+
+def parse_groups(flags: Sequence[str]) -> dict[str, list[str]]:
+    """`--group NAME=PATTERN` flags. Those with one name add up."""
+    groups: dict[str, list[str]] = {}
+    for flag in flags:
+        name, _, pattern = (part.strip() for part in flag.partition("="))
+        if not (name and pattern):
+            raise PlygroundError(
+                f"--group takes NAME=PATTERN, as in 'td=runs/td-*', not {brief(flag)}."
+            )
+        groups.setdefault(name, []).append(pattern)
+    return groups

@@ -1,8 +1,10 @@
 """Playing one seeded game with one policy."""
 
+import base64
 import random
 import time
 import traceback
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -17,11 +19,16 @@ from plyground.envs.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
 from plyground.envs.game import TERMINAL
 from plyground.envs.unwrap import live_state
 from plyground.evaluate.portable import EnvRecipe
+from plyground.evaluate.replays import Recorder, Replay
 from plyground.jit import Compiled, is_compiled
 from plyground.planners.policy import Policy
 from plyground.planners.registry import make_policy
 
 _MOVES_IN_A_CALL = 10_000
+#: A replay shows the end of a game, or of its first this many moves...
+MAX_TRAIL_MOVES = 1_000_000
+#: ...for as many moves as fit in this many characters of frames: 50,000 of a 4×4 board.
+_REPLAY_CHARACTERS = 800_000
 
 
 @dataclass(slots=True)
@@ -82,6 +89,10 @@ class Player:
             self._playout = playout if is_compiled(playout) else None
         self._is_warm = False
         self._moves = 0
+        self._actions: list[int] = []
+        self._recorder: Recorder | None = None
+        #: Whether `play` leaves a `trail`.
+        self.keeps_trail = False
 
     def warm_up(self) -> None:
         """Compile, so that no game's time includes it."""
@@ -99,7 +110,7 @@ class Player:
 
     def play(self, seed: int) -> GameRecord | Failure:
         self.warm_up()
-        self._moves = 0
+        self._moves, self._actions, self._recorder = 0, [], None
         try:
             _, info = self.env.reset(seed=seed)
             self.policy.seed(seed)
@@ -114,6 +125,56 @@ class Player:
             message = f"{type(error).__name__}: {error}"
             return Failure(self.label, seed, self._moves, position, message, traceback.format_exc())
 
+    def trail(self) -> Any:
+        """What `replay` needs to show the game just played, as JSON."""
+        if self._recorder:
+            return vars(self._recorder.replay)
+        if self._actions:
+            packed = zlib.compress(np.array(self._actions, "<u2").tobytes())
+            return base64.b64encode(packed).decode()
+        return None  # A compiled playout depends on the seed alone, and is quick to repeat.
+
+    def replay(self, game: GameRecord, trail: Any) -> Replay | None:
+        """A game that this player finished, or None if it cannot be shown as it was played."""
+        try:
+            if isinstance(trail, dict):
+                return Replay(**trail)
+            replay = self._repeat(game, trail)
+        except Exception:  # A user's render_text, or a damaged trail, must not cost the results.
+            return None
+        is_whole = replay.moves == game.moves
+        if is_whole and not np.isclose(replay.scores[-1], game.score):
+            return None
+        replay.moves, replay.finished = game.moves, is_whole and not game.truncated
+        return replay
+
+    def _repeat(self, game: GameRecord, trail: str | None) -> Replay:
+        env, policy, end = self.env, self.policy, min(game.moves, MAX_TRAIL_MOVES)
+        score = env.reset(seed=game.seed)[1].get("score", 0.0)
+        policy.seed(game.seed)
+        recorder = Recorder(policy.game, self.label, game.seed)
+        shown = _REPLAY_CHARACTERS // max(16, len(recorder.scene.frame(self._state())))
+        first = recorder.replay.first_move = recorder.replay.moves = max(0, end - shown)
+        actions: list[int] = []
+        if self._playout:
+            for done in range(0, first, _MOVES_IN_A_CALL):
+                self._playout.play(min(_MOVES_IN_A_CALL, first - done))
+            score = self._playout.episodes.progress[0]["score"]
+        elif end:
+            actions = np.frombuffer(zlib.decompress(base64.b64decode(trail or "")), "<u2").tolist()
+        for move in range(first if self._playout else 0, end):
+            state = self._state()
+            action = policy.act(state) if self._playout else actions[move]
+            if move >= first:
+                recorder.show(state, score)
+                recorder.choose(action)
+            score = take_step(env, action, score)[0]
+        recorder.show(self._state(), score)
+        return recorder.replay
+
+    def _state(self) -> Any:
+        return live_state(self.env, self.policy.game)
+
     def _play_compiled(self, playout: _Playout, seed: int) -> GameRecord:
         episodes, started = playout.episodes, time.perf_counter()
         while episodes.status[0] == RUNNING and self._moves < self.max_moves:
@@ -124,16 +185,26 @@ class Player:
 
     def _play_stepwise(self, seed: int) -> GameRecord:
         env, policy, total, seconds = self.env, self.policy, 0.0, 0.0
-        is_ours = isinstance(env.unwrapped, GameEnv)
+        # The agent's actions do not fix a game in which an opponent may be on a clock.
+        if self.keeps_trail and policy.game.players == 2:
+            self._recorder = Recorder(policy.game, self.label, seed)
+        recorder, kept = self._recorder, MAX_TRAIL_MOVES * self.keeps_trail
         terminated = truncated = False
         while not (terminated or truncated or self._moves >= self.max_moves):
             state = live_state(env, policy.game)
             started = time.perf_counter()
             action = policy.act(state)
             seconds += time.perf_counter() - started
-            _, reward, terminated, truncated, info = env.step(action)
-            total = info["score"] if is_ours else total + float(reward)
+            if recorder:
+                recorder.show(state, total)
+                recorder.choose(action)
+            elif self._moves < kept:
+                self._actions.append(action)
+            total, terminated, truncated = take_step(env, action, total)
             self._moves += 1
+        if recorder:
+            recorder.show(self._state(), total)
+            recorder.replay.finished = terminated
         return self._record(seed, total, seconds, not terminated)
 
     def _record(self, seed: int, score: float, seconds: float, truncated: bool) -> GameRecord:
@@ -142,6 +213,13 @@ class Player:
         statistics = {name: game.statistic(state)} if name else {}
         score = int(score) if float(score).is_integer() else float(score)
         return GameRecord(self.label, seed, score, self._moves, seconds, truncated, {**statistics})
+
+
+def take_step(env: gym.Env[Any, Any], action: int, score: float) -> tuple[float, bool, bool]:
+    """Step, and return the game's score so far, `terminated` and `truncated`."""
+    _, reward, terminated, truncated, info = env.step(action)
+    is_ours = isinstance(env.unwrapped, GameEnv)
+    return info["score"] if is_ours else score + float(reward), terminated, truncated
 
 
 class GamesJob:
@@ -173,6 +251,19 @@ class GamesJob:
     def run(self, task: tuple[str, int]) -> GameRecord | Failure:
         label, seed = task
         return self.player(label).play(seed)
+
+
+class TrailedJob:
+    """A GamesJob whose results come with their trails, if `keep` is set."""
+
+    def __init__(self, job: GamesJob, keep: bool) -> None:
+        self.job = job
+        self.keep = keep
+
+    def run(self, task: tuple[str, int]) -> tuple[GameRecord | Failure, Any]:
+        player = self.job.player(task[0])
+        player.keeps_trail = self.keep
+        return self.job.run(task), player.trail()
 
 
 @contextmanager

@@ -42,6 +42,8 @@ class PolicySummary:
     compiled: bool = False
     #: The spec that makes this policy again, or None if it was a Python object.
     source: str | None = None
+    #: For a group, its number of training seeds. `ci95` is then the interval across them.
+    runs: int = 1
 
 
 @dataclass
@@ -52,6 +54,12 @@ class Pair:
     b: str
     difference: float
     ci95: Interval | None
+
+    def leader_first(self) -> "Pair":
+        if self.difference >= 0:
+            return self
+        bounds = (-self.ci95[1], -self.ci95[0]) if self.ci95 else None
+        return Pair(self.b, self.a, -self.difference, bounds)
 
 
 @dataclass
@@ -68,6 +76,8 @@ class Comparison:
     seconds_per_move: float | None = None
     failures: list[Failure] = field(default_factory=list)
     games: list[GameRecord] = field(default_factory=list, repr=False)
+    #: The labels of the training seeds that `grouped` shows as one entry, by its name.
+    groups: dict[str, list[str]] = field(default_factory=dict)
 
     def __getitem__(self, policy: str | int) -> PolicySummary:
         if isinstance(policy, int):
@@ -80,7 +90,13 @@ class Comparison:
     def __str__(self) -> str:
         from plyground.evaluate.tables import comparison_text
 
-        return comparison_text(self)
+        return comparison_text(self.grouped())
+
+    def grouped(self) -> "Comparison":
+        """The same results with each group as one entry, as tables and figures show them."""
+        from plyground.evaluate.groups import collapse
+
+        return collapse(self) if self.groups else self
 
     def scores(self, policy: str | int) -> list[float]:
         """One policy's scores, in the order of the seeds."""
@@ -92,6 +108,9 @@ class Comparison:
         fields = {name: value for name, value in vars(self).items() if name != "games"}
         for name in ("policies", "pairs", "failures"):
             fields[name] = [asdict(item) for item in fields[name]]
+        if self.groups:
+            grouped = self.grouped().to_dict()
+            fields["grouped"] = {name: grouped[name] for name in ("policies", "pairs")}
         plain: dict[str, Any] = json.loads(json.dumps({"format": FORMAT, **fields}, default=repr))
         return plain
 

@@ -1,7 +1,8 @@
 """A comparison as tables of text, which the terminal and the reports share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from rich.cells import cell_len
 
@@ -11,6 +12,10 @@ from plyground.evaluate.statistics import Interval
 #: A header, and then the rows.
 Table = list[list[str]]
 
+GROUP_NOTE = (
+    "An entry with several runs has its interval across their means, "
+    "and its differences are Welch's, unpaired."
+)
 _TILE_COLUMNS = 4
 
 
@@ -29,6 +34,14 @@ def interval(bounds: Interval | None, scale: float | None = None) -> str:
     return f"[{number(bounds[0], scale)}, {number(bounds[1], scale)}]"
 
 
+def milliseconds(ms: float | None) -> str:
+    return number(ms) if ms is None or ms >= 99.5 else f"{ms:.2g}" if ms >= 1e-4 else "<0.0001"
+
+
+def env_title(env: str, arguments: Mapping[str, Any]) -> str:
+    return env + "".join(f" {name}={value}" for name, value in arguments.items())
+
+
 def telling_tiles(policies: Sequence[PolicySummary]) -> list[str]:
     """The few largest tiles that any policy reached."""
     reached = {tile for policy in policies for tile, rate in policy.tile_rates.items() if rate}
@@ -40,15 +53,17 @@ def summary_table(comparison: Comparison) -> Table:
     scale = max(abs(policy.mean or 0) for policy in policies)
     table = [["policy", "games", "mean", "95% interval", "median", *tiles, "ms/move"]]
     for policy in policies:
-        ms = policy.ms_per_move
         table.append(
             [
                 *(policy.spec, f"{policy.games:,}", number(policy.mean, scale)),
                 *(interval(policy.ci95, scale), number(policy.median, scale)),
                 *(f"{policy.tile_rates.get(tile, 0):.0%}" for tile in tiles),
-                number(ms) if ms is None or ms >= 100 else f"{ms:.2g}" if ms >= 1e-4 else "<0.0001",
+                milliseconds(policy.ms_per_move),
             ]
         )
+    if any(policy.runs > 1 for policy in policies):
+        for row, runs in zip(table, ["runs", *(p.runs for p in policies)], strict=True):
+            row.insert(1, str(runs))
     if any(policy.truncated for policy in policies):
         for row, cell in zip(table, ["cut short", *(p.truncated for p in policies)], strict=True):
             row.append(str(cell))
@@ -59,12 +74,10 @@ def pairs_table(comparison: Comparison) -> Table:
     """Each pair with the higher mean first."""
     scale = max(abs(policy.mean or 0) for policy in comparison.policies)
     table = [["policy", "against", "ahead by", "95% interval", ""]]
-    for pair in comparison.pairs:
+    for pair in (pair.leader_first() for pair in comparison.pairs):
         a, b, bounds = pair.a, pair.b, pair.ci95
-        if pair.difference < 0:
-            a, b, bounds = b, a, bounds and (-bounds[1], -bounds[0])
         verdict = "" if bounds and bounds[0] > 0 else "not clear"
-        table.append([a, b, number(abs(pair.difference), scale), interval(bounds, scale), verdict])
+        table.append([a, b, number(pair.difference, scale), interval(bounds, scale), verdict])
     return table
 
 
@@ -87,9 +100,11 @@ def table_text(table: Table, labels: int = 1) -> str:
 
 
 def comparison_text(comparison: Comparison) -> str:
-    arguments = "".join(f" {name}={value}" for name, value in comparison.env_kwargs.items())
-    parts = [printable(f"{comparison.env}{arguments}, seeds from {comparison.seed}")]
+    title = env_title(comparison.env, comparison.env_kwargs)
+    parts = [printable(f"{title}, seeds from {comparison.seed}")]
     parts.append(table_text(summary_table(comparison)))
     if comparison.pairs:
         parts += ["Paired differences, on the same seeds", table_text(pairs_table(comparison), 2)]
+    if any(policy.runs > 1 for policy in comparison.policies):
+        parts.append(GROUP_NOTE)
     return "\n\n".join(parts)

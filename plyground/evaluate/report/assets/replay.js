@@ -1,0 +1,139 @@
+// Plays the replays that are packed into this page. Only one frame is ever in the document.
+
+const byId = (id) => document.getElementById(id);
+const spell = (number) => number.toLocaleString("en", { maximumSignificantDigits: 15 });
+const LONGEST_SLIDE = 240;
+const SHORTEST_SLIDE = 50;
+const prefersStill = matchMedia("(prefers-reduced-motion: reduce)").matches;
+
+let replay, board, position, request;
+
+async function unpack(index) {
+  const packed = document.querySelectorAll(".replay-data")[index].textContent;
+  const bytes = Uint8Array.from(atob(packed), (character) => character.charCodeAt(0));
+  const stream = new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"));
+  return new Response(stream).json();
+}
+
+async function load() {
+  const index = byId("game").selectedIndex;
+  const unpacked = await unpack(index);
+  if (index !== byId("game").selectedIndex) return;
+  pause();
+  replay = unpacked;
+  board = new (BOARDS[replay.scene.kind] ?? TextBoard)(replay.scene);
+  byId("board").replaceChildren(board.root);
+  byId("scrubber").max = replay.actions.length;
+  const last = replay.first_move + replay.actions.length;
+  byId("about").textContent =
+    replay.actions.length < replay.moves
+      ? `Moves ${spell(replay.first_move)} to ${spell(last)} of ${spell(replay.moves)}.`
+      : `The game has ${spell(replay.moves)} moves and ends on ${spell(replay.scores.at(-1))}.`;
+  position = undefined;
+  show(0);
+  byId("replay").dataset.loaded = index;
+}
+
+function optionsAt(index) {
+  const values = replay.values[index] ?? [];
+  const known = values.filter((value) => value !== null);
+  const [low, high] = [Math.min(...known), Math.max(...known)];
+  const worth = (value) => (value === null ? 0 : high > low ? (value - low) / (high - low) : 1);
+  const entry = (value, i) => [replay.options[index][i], { value, worth: worth(value) }];
+  return new Map(values.map(entry));
+}
+
+function showValues(options, chosen) {
+  // Four directions keep their rows, so that the eye can follow them. Others go best first.
+  const ranked = [...options.keys()].sort((a, b) => options.get(b).worth - options.get(a).worth);
+  const names = replay.scene.kind === "2048" && ["up", "right", "down", "left"];
+  const actions = names && replay.values.some((own) => own.length) ? [0, 1, 2, 3] : ranked;
+  const rows = actions.map((action) => {
+    const option = options.get(action);
+    const row = element("div", action === chosen ? "chosen" : option ? "" : "illegal");
+    const bar = element("i");
+    bar.style.width = option ? `${6 + 94 * option.worth}%` : 0;
+    const value = option && option.value !== null ? spell(option.value) : "–";
+    const name = element("span", "", names ? names[action] : replay.action_names[action]);
+    row.append(name, bar, element("data", "", value));
+    return row;
+  });
+  byId("values").replaceChildren(...rows);
+}
+
+function show(wanted, duration = LONGEST_SLIDE) {
+  if (!replay) return;
+  const index = Math.max(0, Math.min(replay.actions.length, wanted));
+  if (index === position) return;
+  const slides = index === position + 1 && duration >= SHORTEST_SLIDE && !prefersStill;
+  const from = slides && { frame: replay.frames[position], action: replay.actions[position], duration };
+  const [action, options] = [replay.actions[index], optionsAt(index)];
+  position = index;
+  board.draw({ frame: replay.frames[index], action, options, from });
+  showValues(options, action);
+  byId("scrubber").value = index;
+  byId("score").textContent = spell(replay.scores[index]);
+  byId("move").textContent = spell(replay.first_move + index);
+  const ending = replay.finished ? "Game over" : "The replay stops here";
+  byId("next").textContent = action === undefined ? ending : `Next: ${replay.action_names[action]}`;
+}
+
+function pause() {
+  cancelAnimationFrame(request);
+  request = undefined;
+  byId("play").textContent = "Play";
+}
+
+function toggle() {
+  if (request || !replay) return pause();
+  if (position === replay.actions.length) show(0);
+  byId("play").textContent = "Pause";
+  let [owed, before] = [1, undefined];
+  request = requestAnimationFrame(function tick(now) {
+    const speed = Number(byId("speed").value);
+    owed += (Math.min(now - (before ?? now), 250) * speed) / 1000; // A hidden tab owes nothing.
+    before = now;
+    show(position + Math.floor(owed), Math.min(LONGEST_SLIDE, 900 / speed));
+    owed %= 1;
+    if (position === replay.actions.length) pause();
+    else request = requestAnimationFrame(tick);
+  });
+}
+
+function jump(index) {
+  pause();
+  show(index);
+}
+
+function changeSpeed(step) {
+  const speed = byId("speed");
+  speed.selectedIndex = Math.max(0, Math.min(speed.length - 1, speed.selectedIndex + step));
+}
+
+const KEYS = {
+  ArrowRight: (event) => jump(position + (event.shiftKey ? 100 : 1)),
+  ArrowLeft: (event) => jump(position - (event.shiftKey ? 100 : 1)),
+  Home: () => jump(0),
+  End: () => jump(Infinity),
+  " ": toggle,
+  "+": () => changeSpeed(1),
+  "=": () => changeSpeed(1),
+  "-": () => changeSpeed(-1),
+};
+
+// In a report, keys scroll the page as usual until the reader clicks on the replay.
+const listener = document.querySelector("main.narrow") ? document : byId("replay");
+listener.addEventListener("keydown", (event) => {
+  const isBrowsers = event.ctrlKey || event.metaKey || event.altKey;
+  if (!KEYS[event.key] || isBrowsers) return;
+  event.preventDefault();
+  KEYS[event.key](event);
+});
+byId("first").onclick = KEYS.Home;
+byId("last").onclick = KEYS.End;
+byId("back").onclick = KEYS.ArrowLeft;
+byId("forward").onclick = KEYS.ArrowRight;
+byId("play").onclick = toggle;
+byId("scrubber").oninput = (event) => jump(Number(event.target.value));
+byId("game").onchange = load;
+load();
