@@ -192,7 +192,7 @@ class Tetris(Game[State], Compiled):
 
     @python_only
     def landing_cells(self, state: State, action: int) -> list[tuple[int, int]]:
-        """Where a legal action's piece comes to rest. Rows count from the top; above it, below 0."""
+        """The rows and columns where a legal action's piece rests. Row -1 is above the top."""
         if not self.is_legal(state, action):
             raise PlygroundError(f"Action {action} is illegal here.")
         rotation, left = divmod(action, self.width)

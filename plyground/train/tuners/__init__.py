@@ -1,0 +1,1 @@
+"""The ways that `tune` searches for weights, one a file."""
