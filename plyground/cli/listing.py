@@ -7,7 +7,7 @@ from typing import Any
 
 from plyground.cli import options as o
 from plyground.configs import shipped_configs
-from plyground.envs.registry import GAMES, load_plugins, make_game
+from plyground.envs.registry import GAMES, heuristic_names, load_plugins
 from plyground.planners.registry import POLICIES
 from plyground.planners.values import REWARDS_ONLY
 
@@ -20,12 +20,13 @@ def command(imports: o.Imports = None) -> None:
         _entry(id, _summary(registration.factory), _options(registration.factory))
     _entry("any of them", 'max_illegal_moves=100, on_illegal="ignore"')
     _entry("two players", 'opponent="random", seat="random"')
+    _entry("Gymnasium's", "Any env with discrete actions, such as FrozenLake-v1.")
     print("\nPolicies (name:key=value,key=value, or the path of a model)")
     for name, factory in POLICIES.items():
         _entry(name, _summary(factory), _options(factory))
     print("\nHeuristics (value=name, or a sum such as value=a+2*b)")
-    for id, registration in GAMES.items():
-        _entry(id, ", ".join([*make_game(id).heuristics(), *registration.heuristics, REWARDS_ONLY]))
+    for id in GAMES:
+        _entry(id, ", ".join([*heuristic_names(id), REWARDS_ONLY]))
     print("\nConfigs")
     for name, path in shipped_configs().items():
         _entry(name, path.read_text(encoding="utf-8").partition("\n")[0].removeprefix("# "))

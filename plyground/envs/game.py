@@ -54,6 +54,10 @@ class Game(Generic[State]):
     #: The heuristic that planners use when they are given no `value`.
     default_heuristic: str | None = None
 
+    #: No player can gain more than this from any position on: 1 if only a win scores. With it,
+    #: the solver stops looking at a position's moves when it finds one this good.
+    value_bound = math.inf
+
     #: The id and arguments that `make_game` made this game from.
     env_id = ""
     arguments: Mapping[str, Any] = {}
@@ -140,6 +144,11 @@ class Game(Generic[State]):
     def is_goal(self, state: State) -> bool:
         """Whether an episode stops here although the rules would let play go on."""
         return False
+
+    @inline
+    def canonical(self, state: State) -> State:
+        """One state for all those that differ only by a symmetry, so the solver keeps one."""
+        return state
 
     def statistic(self, state: State) -> int:
         """The number that `statistic_name` names, such as the largest tile."""

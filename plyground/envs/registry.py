@@ -4,15 +4,20 @@ import copy
 import functools
 import importlib
 import importlib.metadata
+import inspect
+import re
+import warnings
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
 
+from plyground.envs.custom import Judge, NamedHeuristic
+from plyground.envs.definition import check_definition
 from plyground.envs.game import AnyGame, Game
-from plyground.errors import PlygroundError, brief, check_choice, check_int, check_keywords
-from plyground.limits import MAX_ACTIONS
+from plyground.errors import PlygroundError, brief, check_choice, check_float, check_keywords
 
 #: Arguments that belong to the env around a game, not to its rules.
 ENV_ARGUMENTS = ("max_illegal_moves", "on_illegal", "opponent", "seat")
@@ -22,7 +27,7 @@ ENV_ARGUMENTS = ("max_illegal_moves", "on_illegal", "opponent", "seat")
 class Registration:
     factory: Callable[..., AnyGame]
     #: A user's own heuristics for this game, beside those that the game offers.
-    heuristics: dict[str, Any] = field(default_factory=dict)
+    heuristics: dict[str, NamedHeuristic] = field(default_factory=dict)
 
 
 GAMES: dict[str, Registration] = {}
@@ -33,9 +38,12 @@ def register_game(id: str, game: AnyGame | Callable[..., AnyGame]) -> None:
 
     `game` is a Game, or a class or function that makes one from the env's keyword arguments.
     """
-    if id in GAMES or id in gym.registry:
+    if not isinstance(id, str) or ":" in id:
+        raise PlygroundError(f"A game's id is text such as 'Nim-v0', not {brief(id)}.")
+    if id.lower() in map(str.lower, (*GAMES, *gym.registry)):
         raise PlygroundError(f"The id {id!r} is taken. Choose another name or version.")
-    if not (isinstance(game, Game) or callable(game)):
+    is_other_class = isinstance(game, type) and not issubclass(game, Game)
+    if is_other_class or not (isinstance(game, Game) or callable(game)):
         raise PlygroundError(f"A game must be a plyground.Game or its class, not {brief(game)}.")
     try:
         gym.register(
@@ -52,17 +60,68 @@ def register_game(id: str, game: AnyGame | Callable[..., AnyGame]) -> None:
     GAMES[id] = Registration((lambda: copy.copy(game)) if isinstance(game, Game) else game)
 
 
+def register_heuristic(
+    id: str,
+    name: str,
+    function: Judge,
+    *,
+    bounds: tuple[float, float] = (-1e6, 1e6),
+    compiled: bool = True,
+) -> None:
+    """Let `value=` name a judgement of a game's positions, alone or in weighted sums.
+
+    `function(game, state, player)` says how good a state is for `player`. Its values should stay
+    within `bounds`, since a lost game is put just below them. It is compiled if the game is,
+    unless `compiled` is false.
+    """
+    id = check_choice("game", resolve_id(id), GAMES)
+    if not (isinstance(name, str) and re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name)):
+        raise PlygroundError(f"A heuristic's name has letters, digits and _, not {brief(name)}.")
+    name = name.lower()
+    if name in ("none", "true", "false", "zero", "ntuple", *heuristic_names(id)):
+        raise PlygroundError(f"The heuristic name {name!r} is taken in {id}.")
+    try:
+        inspect.signature(function).bind("game", "state", "player")
+    except (TypeError, ValueError):
+        raise PlygroundError(
+            f"A named heuristic is a function of (game, state, player), not {brief(function)}."
+        ) from None
+    if compiled and not inspect.isfunction(getattr(function, "py_func", function)):
+        raise PlygroundError(f"Only a function compiles: register {name} with compiled=False.")
+    if not (isinstance(bounds, tuple | list) and len(bounds) == 2):
+        raise PlygroundError(f"bounds must be (lowest, highest), not {brief(bounds)}.")
+    low = check_float("The lower bound", bounds[0], -1e100, 1e100)
+    high = check_float("The upper bound", bounds[1], low, 1e100)
+    GAMES[id].heuristics[name] = NamedHeuristic(name, function, (low, high), compiled)
+
+
+def heuristic_names(id: str) -> list[str]:
+    """A registered game's own heuristics, and then the user's."""
+    own: list[str] = []
+    with suppress(TypeError):  # The game cannot be made without arguments.
+        own += getattr(GAMES[id].factory(), "heuristics", dict)()
+    return [*own, *GAMES[id].heuristics]
+
+
+def registered_heuristics(game: AnyGame) -> Mapping[str, NamedHeuristic]:
+    return GAMES[game.env_id].heuristics if game.env_id in GAMES else {}
+
+
 @functools.cache
 def load_plugins() -> None:
     """Import what installed packages list under the `plyground` entry point group."""
     for entry_point in importlib.metadata.entry_points(group="plyground"):
-        loaded = entry_point.load()
-        if callable(loaded):
-            loaded()
+        try:
+            if callable(loaded := entry_point.load()):
+                loaded()
+        except Exception as error:  # One broken package must not stop every command.
+            warnings.warn(f"The plugin {entry_point.value} failed: {error!r}", stacklevel=2)
 
 
 def resolve_id(name: str) -> str:
     """The registered spelling of an id, ours or Gymnasium's. `module:Id` imports the module."""
+    if not isinstance(name, str):
+        raise PlygroundError(f"An env's id is text such as 'Game2048-v0', not {brief(name)}.")
     module, _, name = name.rpartition(":")
     if module:
         import_module(module)
@@ -70,7 +129,9 @@ def resolve_id(name: str) -> str:
         load_plugins()
     known = [*GAMES, *gym.registry]
     matches = [id for id in known if name.lower() in (id.lower(), id.lower().rpartition("-v")[0])]
-    return max(matches) if matches else check_choice("env", name, [*GAMES, *_close(name, known)])
+    if matches:  # With no version given, the newest.
+        return max(matches, key=lambda id: (len(id), id))
+    return check_choice("env", name, [*GAMES, *_close(name, known)])
 
 
 def _close(name: str, known: list[str]) -> list[str]:
@@ -81,7 +142,7 @@ def import_module(name: str) -> None:
     """Import a user's module for the registrations that it makes."""
     try:
         importlib.import_module(name)
-    except (ImportError, TypeError, ValueError) as error:
+    except (ImportError, SyntaxError, TypeError, ValueError) as error:
         raise PlygroundError(f"Cannot import {brief(name)}: {error}") from error
 
 
@@ -90,16 +151,14 @@ def make_game(id: str, **arguments: Any) -> AnyGame:
     id = check_choice("game", resolve_id(id), GAMES)
     factory = GAMES[id].factory
     check_keywords(f"{id} argument", arguments, factory)
+    try:
+        inspect.signature(factory).bind(**arguments)
+    except TypeError as error:
+        raise PlygroundError(f"Cannot make {id}: {error}.") from None
     game = factory(**arguments)
     if not isinstance(game, Game):
         raise PlygroundError(f"{id} must be a subclass of plyground.Game, not {brief(game)}.")
-    check_int(f"{id}'s num_actions", getattr(game, "num_actions", None), 1, MAX_ACTIONS)
-    check_int(f"{id}'s players", game.players, 1, 2)
-    if getattr(getattr(game, "observation_space", None), "shape", None) is None:
-        raise PlygroundError(
-            f"{id} needs an observation_space that is one array: "
-            "a Box, Discrete, MultiBinary or MultiDiscrete."
-        )
+    check_definition(game, id)
     vars(game).update(env_id=id, arguments=arguments)
     return game
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from plyground.envs.evaluator import Evaluator, Heuristic
 from plyground.envs.game import SCORE, AnyGame, Array, sign_for
+from plyground.envs.plain import PlainGame, StepRewards
 from plyground.envs.states import States, make_states
 from plyground.errors import PlygroundError, brief, check_float
 
@@ -41,6 +42,10 @@ class FunctionValues(Evaluator):
         Evaluator.__init__(self, game)
         self.function = function
         self.one_state = make_states(game, 1)
+        self.of_states = isinstance(game, PlainGame)
+
+    def for_afterstates(self) -> Evaluator:
+        return StepRewards(self.game).for_afterstates() if self.of_states else self
 
     def value(self, state: Any, player: int) -> float:
         out = np.empty(1)
@@ -50,8 +55,13 @@ class FunctionValues(Evaluator):
 
     def values(self, states: States, count: int, player: int, out: Array) -> None:
         if count:
-            values = checked_values(self.function(states.observations(count)), count)
+            values = checked_values(self.function(self._batch(states, count)), count)
             out[:count] = sign_for(self.game, 0, player) * values
+
+    def _batch(self, states: States, count: int) -> Any:
+        if self.game.observation_space.shape is None:  # A plain env's tuples or dicts.
+            return [self.game.observation(states.get(index)) for index in range(count)]
+        return states.observations(count)
 
 
 class FunctionHeuristic(FunctionValues, Heuristic):

@@ -86,10 +86,10 @@ class Policy:
     ) -> tuple[Any, None]:
         """An action for one observation, or an array of them for a batch, as in SB3.
 
-        The rules give the legal actions, so `action_masks` is not needed. A finished game,
-        which a vector env shows for one step, gets action 0.
+        The rules give the legal actions, so only a plain Gymnasium env needs `action_masks`.
+        A finished game, which a vector env shows for one step, gets action 0.
         """
-        states, is_batch = self._states(observation)
+        states, is_batch = self._states(observation, action_masks)
         actions = [self.act(one) if self.game.to_move(one) >= 0 else 0 for one in states]
         return np.array(actions, np.int64) if is_batch else np.int64(actions[0]), None
 
@@ -109,11 +109,11 @@ class Policy:
         analysis.seconds, analysis.compiled = time.perf_counter() - started, self.compiled
         return analysis
 
-    def _states(self, observation: Any) -> tuple[list[Any], bool]:
+    def _states(self, observation: Any, mask: Any = None) -> tuple[list[Any], bool]:
         """The states that an observation or a batch of them shows, and which it was."""
         shape = self.game.observation_space.shape
         if shape is None:
-            return [live_state(self._env, self.game)], False
+            return [live_state(self._env, self.game, observation, mask)], False
         array = _numbers(observation)
         is_batch = array.shape != shape
         if is_batch and (array.shape[1:] != shape or not array.ndim):
@@ -129,7 +129,8 @@ class Policy:
                 f"{self.game.env_id} cannot rebuild a state from an observation, so the policy "
                 "reads the env that it was made for and cannot take a batch."
             )
-        return [live_state(self._env, self.game)], is_batch
+        shown = array[0] if is_batch else observation
+        return [live_state(self._env, self.game, shown, mask)], is_batch
 
 
 def _numbers(observation: Any) -> Array:
@@ -141,12 +142,16 @@ def _numbers(observation: Any) -> Array:
     raise PlygroundError(f"An observation is an array of numbers, not {brief(observation)}.")
 
 
+class BadAction(PlygroundError):
+    """A policy returned something that is outside the action space."""
+
+
 def checked_action(game: AnyGame, action: Any, source: str) -> int:
     """An action from a user's code, as an int within the action space."""
     array = np.asarray(action)
     if array.size == 1 and array.dtype.kind in "iu" and 0 <= array.item() < game.num_actions:
         return int(array.item())
-    raise PlygroundError(
+    raise BadAction(
         f"{source} returned {brief(action)}, "
         f"but an action is a whole number from 0 to {game.num_actions - 1}."
     )

@@ -3,8 +3,11 @@
 from collections import defaultdict
 from typing import Any
 
+from plyground.envs.custom import NamedHeuristic, weighted_sum
 from plyground.envs.evaluator import Evaluator
 from plyground.envs.game import AnyGame
+from plyground.envs.plain import PlainGame, StepRewards
+from plyground.envs.registry import load_plugins, registered_heuristics
 from plyground.errors import PlygroundError, brief, unknown
 from plyground.models.functions import FunctionHeuristic, FunctionValues, MarkedHeuristic
 from plyground.planners.sources import as_model, names_a_model
@@ -34,14 +37,13 @@ def make_evaluator(value: Any, game: AnyGame) -> Evaluator:
 def _named(text: str, game: AnyGame) -> Evaluator | None:
     """The evaluator for a sum of heuristics. None if the text names a model."""
     if text.lower() == REWARDS_ONLY:
-        return Evaluator(game)
-    known, terms = game.heuristics(), parse_sum(text)
+        return StepRewards(game) if isinstance(game, PlainGame) else Evaluator(game)
+    terms = parse_sum(text)
+    if terms and any(name not in _known(game) for _, name in terms):
+        load_plugins()
+    known = _known(game)
     if terms and all(name in known for _, name in terms):
-        weights = defaultdict[str, float](float)
-        for weight, name in terms:
-            for feature, share in known[name].items():
-                weights[feature] += weight * share
-        return game.weighted_features(weights)
+        return _sum(terms, game)
     if names_a_model(text):
         return None
     if not terms:
@@ -51,3 +53,19 @@ def _named(text: str, game: AnyGame) -> Evaluator | None:
         )
     missing = next(name for _, name in terms if name not in known)
     raise unknown("heuristic or model", missing, [*known, REWARDS_ONLY, "ntuple"])
+
+
+def _known(game: AnyGame) -> list[str]:
+    return [*game.heuristics(), *registered_heuristics(game)]
+
+
+def _sum(terms: list[tuple[float, str]], game: AnyGame) -> Evaluator:
+    built_in, registered = game.heuristics(), registered_heuristics(game)
+    features, custom = defaultdict[str, float](float), defaultdict[NamedHeuristic, float](float)
+    for weight, name in terms:
+        if name in registered:
+            custom[registered[name]] += weight
+        else:
+            for feature, share in built_in[name].items():
+                features[feature] += weight * share
+    return weighted_sum(game, features, custom) if custom else game.weighted_features(features)

@@ -1,0 +1,34 @@
+"""`plyground solve`."""
+
+import json
+from dataclasses import asdict
+from typing import Annotated
+
+from plyground.cli import options as o
+from plyground.configs import parse_assignments
+from plyground.envs.registry import GAMES, make_game, resolve_id
+from plyground.envs.unwrap import find_game
+from plyground.planners.solver import solve
+
+
+def command(
+    env: o.Env,
+    env_kwargs: o.EnvKwargs = None,
+    target_tile: Annotated[
+        int | None, o.count_option("Find the chance of this tile, not the expected score.")
+    ] = None,
+    max_states: Annotated[int | None, o.count_option("Refuse a game with more states.")] = None,
+    as_json: o.Json = False,
+    imports: o.Imports = None,
+) -> None:
+    """Find the exact value of a small game under perfect play."""
+    arguments = parse_assignments("--env", env_kwargs or [])
+    game = make_game(env, **arguments) if resolve_id(env) in GAMES else find_game(env)
+    solution = solve(game, target_tile=target_tile, max_states=max_states, progress=True)
+    if as_json:
+        print(json.dumps(asdict(solution)))
+        return
+    meaning = "Expected score" if game.players == 1 else "Points for player 0"
+    if target_tile is not None:
+        meaning = f"Chance of {target_tile}"
+    print(f"{meaning} with perfect play: {solution.value:.6f} ({solution.states:,} states)")

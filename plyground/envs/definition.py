@@ -1,0 +1,145 @@
+"""The quick checks on every game that is made: its attributes, and that it compiles if it should."""
+
+import inspect
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from types import CodeType
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
+
+from plyground.envs.game import CHANCE, AnyGame
+from plyground.errors import PlygroundError, brief, check_int
+from plyground.jit import Compiled, jit
+from plyground.jit.functions import kernel_members
+from plyground.jit.objects import python_attributes
+from plyground.limits import MAX_ACTIONS
+
+_REQUIRED = ("initial_state", "to_move", "is_legal", "apply", "observe")
+_LIBRARIES = ("numba", "numpy", "plyground")
+#: How far into a game to look for a turn of chance and a player's turn to compile.
+_TRIAL_STEPS = 20
+
+_jitted: set[Callable[..., Any]] = set()
+
+
+def check_definition(game: AnyGame, name: str) -> None:
+    """Refuse a game that lacks something, or that inherits `Compiled` and cannot compile."""
+    check_int(f"{name}'s num_actions", getattr(game, "num_actions", None), 1, MAX_ACTIONS)
+    check_int(f"{name}'s players", game.players, 1, 2)
+    if getattr(getattr(game, "observation_space", None), "shape", None) is None:
+        raise PlygroundError(
+            f"{name} needs an observation_space that is one array: "
+            "a Box, Discrete, MultiBinary or MultiDiscrete."
+        )
+    if missing := [method for method in _REQUIRED if not game.offers(method)]:
+        raise PlygroundError(f"{name} needs these methods: {', '.join(missing)}.")
+    if game.offers("outcome") != game.offers("outcome_count"):
+        raise PlygroundError(f"{name} needs both outcome and outcome_count, or neither.")
+    if isinstance(game, Compiled) and not type(game).__module__.startswith("plyground."):
+        _compile(game, name)
+
+
+def jit_helpers(function: Callable[..., Any]) -> None:
+    """Let compiled code call the plain functions that this one names, and those that they name."""
+    cells = [cell.cell_contents for cell in function.__closure__ or ()]
+    for value in [*map(function.__globals__.get, _names(function.__code__)), *cells]:
+        if inspect.isfunction(value) and _is_users(value) and value not in _jitted:
+            _jitted.add(value)
+            jit_helpers(jit(value))
+
+
+def jit_helpers_of(cls: type) -> None:
+    for member in kernel_members(cls).values():
+        function = member.fget if isinstance(member, property) else member
+        if inspect.isfunction(function) and _is_users(function):
+            jit_helpers(function)
+
+
+@contextmanager
+def compiling(what: str, alternative: str) -> Iterator[None]:
+    """Turn Numba's pages of error into its reason and the line that it points to."""
+    try:
+        yield
+    except (NumbaError, UnsupportedBytecodeError) as error:
+        text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
+        lines = [line.strip() for line in text.splitlines()]
+        reason = next((line for line in lines if line and not line.startswith("Failed in")), "")
+        if reason.startswith("No implementation"):
+            reason = "No compiled version of " + next(
+                (line[4:] for line in lines if line.startswith(">>>")), "a call"
+            )
+        place = re.search(r'File "(.*)", line (\d+):\n(?:.*\n)*?\s*(.*)\n\s*\^', text)
+        where = f"\n  {place[1]}, line {place[2]}: {place[3]}" if place else ""
+        raise PlygroundError(
+            f"{what} cannot be compiled: {reason[:300]}{where}\n"
+            "Compiled code works on numbers, tuples and NumPy arrays, with loops in place of "
+            f"generators (see docs/own-game.md). {alternative}"
+        ) from error
+
+
+def _compile(game: AnyGame, name: str) -> None:
+    alternative = "To run it as plain Python, do not inherit from Compiled."
+    assert isinstance(game, Compiled)
+    jit_helpers_of(type(game))
+    if slow := python_attributes(game):
+        kinds = ", ".join(f"{one} is a {type(getattr(game, one)).__name__}" for one in slow)
+        raise PlygroundError(
+            f"{name} cannot be compiled: {kinds}. Attributes must be numbers, tuples of numbers "
+            f"or contiguous NumPy arrays. {alternative}"
+        )
+
+    def call(method: str, *arguments: Any) -> Any:
+        with compiling(f"{name}'s {method}", alternative):
+            return getattr(game, method)(*arguments)
+
+    def checked(method: str, state: Any) -> Any:
+        words = state if type(state) is tuple else (state,)
+        if not words or any(type(word) is not int for word in words):
+            raise PlygroundError(
+                f"{name} cannot be compiled: a state must be an int or a flat tuple of ints, "
+                f"and {method} gives {brief(state)}. {alternative}"
+            )
+        if np.shape(state) != np.shape(start):
+            raise PlygroundError(
+                f"{name} cannot be compiled: all states must have the same length, but it starts "
+                f"from {brief(start)} and {method} gives {brief(state)}. {alternative}"
+            )
+        return state
+
+    # Rules that compile and then go wrong are for `check_game`, which shows the moves.
+    with suppress(ArithmeticError, AssertionError, IndexError, TypeError):
+        start = call("initial_state")
+        state = checked("initial_state", start)
+        for _ in range(_TRIAL_STEPS):
+            space = game.observation_space
+            call("observe", state, np.zeros(space.shape or (), space.dtype))
+            for extra in ("is_goal", "statistic"):
+                if game.offers(extra):
+                    call(extra, state)
+            if game.offers("canonical"):
+                checked("canonical", call("canonical", state))
+            if (mover := call("to_move", state)) == CHANCE:
+                if game.offers("outcome") and call("outcome_count", state):
+                    checked("outcome", call("outcome", state, 0)[0])
+                before, state = state, checked("sample", call("sample", state, 0.5))
+                call("chance_points", before, state)
+                continue
+            actions = range(game.num_actions if mover >= 0 else 0)
+            action = next((a for a in actions if call("is_legal", state, a)), None)
+            if action is None:
+                return
+            state = checked("apply", call("apply", state, action)[0])
+
+
+def _is_users(function: Callable[..., Any]) -> bool:
+    return (function.__module__ or "").partition(".")[0] not in _LIBRARIES
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
