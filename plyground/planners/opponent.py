@@ -2,9 +2,11 @@
 
 from typing import Any
 
+from plyground.envs.actor import Actor
 from plyground.envs.episodes import Opponent
 from plyground.envs.game import AnyGame
 from plyground.errors import PlygroundError
+from plyground.jit import is_compiled
 from plyground.planners.policy import checked_action
 from plyground.planners.registry import make_policy
 
@@ -25,3 +27,23 @@ class PolicyOpponent(Opponent):
                 f"{self.game.render_text(state)}"
             )
         return action
+
+
+class ActorOpponent(Opponent):
+    """The same replies from a policy that is one compiled actor, so that the env stays compiled."""
+
+    def __init__(self, game: AnyGame, actor: Actor) -> None:
+        super().__init__(game)
+        self.actor = actor
+
+    def reply(self, state: Any, seed: int) -> int:
+        self.actor.streams.counters[0] = seed
+        return self.actor.choose(state)
+
+
+def make_opponent(game: AnyGame, spec: Any) -> Opponent:
+    opponent = PolicyOpponent(game, spec)
+    actor = opponent.policy.actor
+    if actor is not None and is_compiled(actor) and type(actor).seed is Actor.seed:
+        return ActorOpponent(game, actor)
+    return opponent

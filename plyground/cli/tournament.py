@@ -1,0 +1,87 @@
+"""`plyground tournament`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from plyground.cli import options as o
+from plyground.configs import parse_assignments
+from plyground.evaluate.cluster import connect
+from plyground.evaluate.comparison import PolicyFailed
+from plyground.evaluate.tournament_config import TournamentConfig
+from plyground.evaluate.tournaments import tournament
+
+TwoPlayerEnv = Annotated[
+    str | None, typer.Argument(metavar="ENV", help="A two-player env's id, such as Isolation-v0.")
+]
+Specs = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="SPEC...", help="Policies, such as alphabeta:value=improved or mcts."),
+]
+Opponents = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--opponent",
+        metavar="SPEC",
+        help="The policies play these, and not each other. Repeatable.",
+    ),
+]
+Games = Annotated[
+    int | None, o.count_option("Games for each pair, rounded up to an even number. Default: 100.")
+]
+SecondsPerMove = Annotated[
+    float | None, typer.Option(metavar="T", help="A move that takes longer loses the game.")
+]
+Margin = Annotated[
+    float | None,
+    typer.Option(metavar="T", help="Seconds that planners leave unused. Default: a third."),
+]
+OpeningMoves = Annotated[int | None, o.count_option("Random moves to start a game. Default: 2.")]
+MaxMoves = Annotated[int | None, o.count_option("A game is drawn after this many more moves.")]
+
+
+def command(
+    env: TwoPlayerEnv = None,
+    specs: Specs = None,
+    opponents: Opponents = None,
+    games: Games = None,
+    seed: o.Seed = None,
+    workers: o.WorkerCount = None,
+    out: o.Out = None,
+    env_kwargs: o.EnvKwargs = None,
+    seconds_per_move: SecondsPerMove = None,
+    margin: Margin = None,
+    opening_moves: OpeningMoves = None,
+    max_moves: MaxMoves = None,
+    config: o.ConfigOption = None,
+    report: Annotated[bool, typer.Option(help="Add report.html to --out.")] = True,
+    resume: o.Resume = False,
+    force: o.Force = False,
+    cluster: o.Cluster = None,
+    as_json: o.Json = False,
+    imports: o.Imports = None,
+) -> None:
+    """Play policies against each other from both seats, and rate them."""
+    flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
+    flags |= o.given(seconds_per_move=seconds_per_move, margin=margin, opening_moves=opening_moves)
+    flags |= o.given(opponents=opponents or None)
+    arguments = parse_assignments("--env", env_kwargs or [])
+    settings = TournamentConfig.merge(config, flags, specs or [], arguments)
+    with connect(cluster) as executor:
+        failure = None
+        try:
+            result = tournament(
+                **settings.arguments(),
+                out=out,
+                report=report,
+                resume=resume,
+                force=force,
+                executor=executor,
+                progress=True,
+            )
+        except PolicyFailed as error:
+            failure, result = error, error.result
+    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    if failure:
+        raise failure

@@ -1,0 +1,153 @@
+"""Any two-player game as a PettingZoo AEC env, for self-play. It needs the `pettingzoo` extra."""
+
+import copy
+from typing import TYPE_CHECKING, Any
+
+import gymnasium as gym
+import numpy as np
+
+from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action
+from plyground.envs.game import CHANCE, TERMINAL, AnyGame
+from plyground.envs.registry import make_game
+from plyground.errors import PlygroundError, check_choice, check_int, import_extra
+
+if TYPE_CHECKING:
+    from pettingzoo import AECEnv
+else:
+    AECEnv = import_extra("pettingzoo", "pettingzoo").AECEnv
+
+__all__ = ["aec_env"]
+
+
+def aec_env(
+    id: str = "Isolation-v0",
+    *,
+    render_mode: str | None = None,
+    on_illegal: str = "ignore",
+    max_illegal_moves: int = 100,
+    **arguments: Any,
+) -> "GameAECEnv":
+    """A registered two-player game, with that game's `arguments`."""
+    return GameAECEnv(make_game(id, **arguments), render_mode, on_illegal, max_illegal_moves)
+
+
+class GameAECEnv(AECEnv):  # type: ignore[misc]
+    """The agents are `player_0` and `player_1`, and one's points are the other's loss.
+
+    ## Observations
+    A dict of the game's `observation` and an int8 `action_mask`, which is empty out of turn.
+
+    ## Illegal actions
+    One changes nothing and the same agent moves again; `max_illegal_moves` in a row truncate.
+    With `on_illegal="terminate"` it loses the game by one point, and "raise" raises.
+    """
+
+    def __init__(
+        self, game: AnyGame, render_mode: str | None, on_illegal: str, max_illegal_moves: int
+    ) -> None:
+        super().__init__()
+        if game.players != 2:
+            raise PlygroundError(f"{game.env_id} has one player. Make it with gymnasium.make.")
+        self.game = game
+        self.render_mode = check_render_mode(render_mode)
+        self.on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
+        self.max_illegal_moves = check_int("max_illegal_moves", max_illegal_moves, 1)
+        self.metadata = {
+            "name": game.env_id,
+            "render_modes": RENDER_MODES,
+            "render_fps": 2,
+            "is_parallelizable": False,
+        }
+        self.possible_agents = ["player_0", "player_1"]
+        self.observation_spaces = {
+            agent: gym.spaces.Dict(
+                observation=copy.deepcopy(game.observation_space),
+                action_mask=gym.spaces.Box(0, 1, (game.num_actions,), np.int8),
+            )
+            for agent in self.possible_agents
+        }
+        self.action_spaces = {
+            agent: gym.spaces.Discrete(game.num_actions) for agent in self.possible_agents
+        }
+        self.state_space = copy.deepcopy(game.observation_space)
+        self._generator = np.random.default_rng()
+        self._was_reset = False
+
+    def observation_space(self, agent: str) -> gym.spaces.Dict:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> gym.Space[Any]:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        if seed is not None:
+            self._generator = np.random.default_rng(check_int("seed", seed, 0, 2**128))
+        # PettingZoo's own tests pass this key to every env.
+        options = {name: value for name, value in (options or {}).items() if name != "options"}
+        state = self.game.from_options(options) if options else self.game.initial_state()
+        self.agents = list(self.possible_agents)
+        self.agent_selection = self.agents[0]
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self._score, self._illegal_run, self._was_reset = 0.0, 0, True
+        self._arrive(state, 0.0)
+
+    def step(self, action: Any) -> None:
+        self._require_reset()
+        agent = self.agent_selection
+        if self.terminations[agent] or self.truncations[agent]:
+            self._was_dead_step(action)
+            return
+        if isinstance(action, np.ndarray) and not action.ndim:
+            action = action.item()
+        action = check_int("An action", action, 0, self.game.num_actions - 1)
+        legal, state, points = self.game.attempt(self.position, action)
+        if not legal and self.on_illegal == "raise":
+            raise illegal_action(self.game, state, action)
+        forfeits = not legal and self.on_illegal == "terminate"
+        self._illegal_run = 0 if legal else self._illegal_run + 1
+        self.truncations = dict.fromkeys(self.agents, self._illegal_run >= self.max_illegal_moves)
+        self._cumulative_rewards[agent] = 0.0
+        sign = 1 if agent == self.possible_agents[0] else -1
+        self._arrive(state, sign * (-1.0 if forfeits else points), forfeits)
+
+    def observe(self, agent: str) -> dict[str, Any]:
+        self._require_reset()
+        in_turn = self.game.to_move(self.position) == self.possible_agents.index(agent)
+        mask = self.game.action_mask(self.position) & in_turn
+        return {"observation": self.state(), "action_mask": mask.astype(np.int8)}
+
+    def state(self) -> Any:
+        self._require_reset()
+        return self.game.observation(self.position)[()]
+
+    def render(self) -> Any:
+        self._require_reset()
+        if self.render_mode == "rgb_array":
+            return self.game.render_image(self.position, self._score)
+        return self.game.render_text(self.position) + "\n" if self.render_mode else None
+
+    def close(self) -> None:
+        """There is nothing to release."""
+
+    def _arrive(self, state: Any, points: float, forfeited: bool = False) -> None:
+        """Let chance move, and hand out player 0's `points` and the turn."""
+        game = self.game
+        while (mover := game.to_move(state)) == CHANCE:
+            outcome = game.sample(state, self._generator.random())
+            state, points = outcome, points + game.chance_points(state, outcome)
+        #: The game's own state, for the methods of `game` and for `Policy.act`.
+        self.position = state
+        self._score += points
+        first, second = self.possible_agents
+        self.rewards = {first: 0.0 + points, second: 0.0 - points}
+        self.infos = {first: {"score": self._score}, second: {"score": 0.0 - self._score}}
+        is_over = forfeited or mover == TERMINAL or game.is_goal(state)
+        self.terminations = dict.fromkeys(self.agents, bool(is_over))
+        if mover != TERMINAL:
+            self.agent_selection = self.possible_agents[mover]
+        self._accumulate_rewards()
+
+    def _require_reset(self) -> None:
+        if not self._was_reset:
+            raise gym.error.ResetNeeded("Call reset() before using the env.")
