@@ -4,15 +4,19 @@ import importlib
 import weakref
 from pathlib import Path
 
-from plyground.errors import PlygroundError, brief, check_choice
+from plyground.errors import PlygroundError, brief, check_choice, import_extra
 from plyground.files import PathLike
+from plyground.models import carried
 from plyground.models.model import MODEL_FILE, Model, ModelInfo
 from plyground.models.tensors import read_tensors
 
 SHIPPED = {"ntuple": Path(__file__).parent / "shipped" / "ntuple.safetensors"}
 
 #: Each kind's class, imported when a file needs it, since some need torch.
-_KINDS = {"ntuple": "plyground.models.ntuple:NTupleNetwork"}
+_KINDS = {
+    "ntuple": "plyground.models.ntuple:NTupleNetwork",
+    "torch": "plyground.models.neural:NeuralModel",
+}
 
 # A spec may name one large model twice, as rollout policy and as value.
 _open: weakref.WeakValueDictionary[tuple[Path, int, int], Model] = weakref.WeakValueDictionary()
@@ -22,10 +26,13 @@ def model_path(source: PathLike) -> Path:
     """The file behind a shipped model's name, a run folder or a file's path."""
     if isinstance(source, str) and source.lower() in SHIPPED:
         return SHIPPED[source.lower()]
+    if copy := carried.stand_in(source):
+        return copy
     try:
         path = Path(source).expanduser()
         path = path / MODEL_FILE if path.is_dir() else path
         if path.is_file():
+            carried.note(source, path)
             return path
     except (OSError, ValueError, RuntimeError):
         path = Path(source)
@@ -33,7 +40,7 @@ def model_path(source: PathLike) -> Path:
 
 
 def load_model(source: PathLike) -> Model:
-    """Open a run folder, a model file, or the shipped network "ntuple"."""
+    """Open a run folder, a model file, an SB3 zip, or the shipped network "ntuple"."""
     path = model_path(source)
     key = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size
     if (model := _open.get(key)) is None:
@@ -42,10 +49,17 @@ def load_model(source: PathLike) -> Model:
 
 
 def _read(path: Path) -> Model:
+    if path.suffix.lower() == ".zip":
+        import_extra("sb3_contrib", "deep")
+        from plyground.models.sb3_zips import read_zip
+
+        return read_zip(path)
     tensors, header = read_tensors(path)
     info = ModelInfo.check(header, f"The metadata of {path}")
     try:
         module, name = _KINDS[check_choice("kind of model", info.kind, _KINDS)].split(":")
+        if info.kind.lower() == "torch":
+            import_extra("torch", "deep")
         kind: type[Model] = getattr(importlib.import_module(module), name)
         return kind.from_tensors(tensors, info)
     except PlygroundError as error:

@@ -2,12 +2,16 @@
 
 import inspect
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from plyground.envs.actor import Actor
 from plyground.envs.game import Array
+from plyground.errors import PlygroundError
 from plyground.planners.policy import Analysis, Policy, checked_action
+from plyground.planners.sources import as_model, is_sb3
 
 
 class _ExternalPolicy(Policy):
@@ -47,6 +51,15 @@ class PredictorPolicy(_ExternalPolicy):
 
     def reseed(self, word: int) -> None:
         self._memory = None
+
+    def as_actor(self) -> Actor:
+        """Inside a search, an SB3 model is asked about whole batches, and lends its critic."""
+        if is_sb3(self.predictor):
+            with suppress(PlygroundError):  # Such as a recurrent one, which `predict` still plays.
+                model = as_model(self.predictor, self.game)
+                if actor := model and model.actor(self.game):
+                    return actor
+        return super().as_actor()
 
     def act(self, state: Any) -> int:
         observation, mask = self._view(state)

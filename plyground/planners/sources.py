@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import TYPE_CHECKING, Any
 
 from plyground.envs.game import AnyGame
+from plyground.models import carried
 
 if TYPE_CHECKING:
     from plyground.models.model import Model
@@ -14,7 +16,9 @@ if TYPE_CHECKING:
 def names_a_model(text: str) -> bool:
     """Whether text that is no registered name should be read as a model's name or path."""
     is_path = "/" in text or os.sep in text or text.endswith((".safetensors", ".zip"))
-    return text.lower() == "ntuple" or is_path or os.path.exists(text)
+    return (
+        text.lower() == "ntuple" or is_path or os.path.exists(text) or bool(carried.stand_in(text))
+    )
 
 
 def as_model(source: Any, game: AnyGame) -> Model | None:
@@ -25,4 +29,25 @@ def as_model(source: Any, game: AnyGame) -> Model | None:
 
     if isinstance(source, str | os.PathLike):
         return load_model(source)
-    return source if isinstance(source, Model) else None
+    if isinstance(source, Model):
+        return source
+    if is_sb3(source):
+        from plyground.models.sb3_models import SB3Model
+
+        return SB3Model(source)
+    if _is_instance(source, "torch.nn", "Module") and not hasattr(source, "predict"):
+        from plyground.models.neural import TorchModel
+
+        return TorchModel.guess(source, game)
+    return None
+
+
+def is_sb3(source: Any) -> bool:
+    """Whether this is a Stable-Baselines3 algorithm or policy."""
+    policy = getattr(source, "policy", source)
+    return _is_instance(policy, "stable_baselines3.common.policies", "BasePolicy")
+
+
+def _is_instance(value: Any, module: str, name: str) -> bool:
+    """`isinstance` with no import: a library that nobody has loaded has no instances."""
+    return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
