@@ -1,4 +1,4 @@
-"""`check_game`: play a game at random, and tell its author the first rule of the protocol it breaks."""
+"""`check_game`: play a game at random, and tell its author the first thing that is wrong."""
 
 import copy
 import math

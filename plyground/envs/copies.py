@@ -1,6 +1,7 @@
 """Copies of a plain Gymnasium env that a planner can step without seeing its future."""
 
 import copy
+import pickle
 import random
 from typing import Any
 
@@ -31,7 +32,7 @@ _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 class EnvCopy:
     """A private copy of an env, with every random generator that it holds."""
 
-    __slots__ = ("env", "generators")
+    __slots__ = ("env", "generators", "pickled", "pickles")
 
     def __init__(self, env: AnyEnv) -> None:
         inner = env.unwrapped
@@ -48,8 +49,27 @@ class EnvCopy:
             raise _uncopyable(inner, f"copy.deepcopy fails with {error!r}") from error
         vars(self.env.unwrapped)["render_mode"] = None
         self.generators = [made for made in memo.values() if isinstance(made, _GENERATORS)]
+        self.pickles = not any(map(_copies_itself, memo.values()))
+        self.pickled = b""
+
+    def clone(self) -> "EnvCopy":
+        """Another copy. Where pickling gives the same result, it is ten times as quick."""
+        if self.pickles and not self.pickled:
+            try:
+                self.pickled = pickle.dumps((self.env, self.generators), pickle.HIGHEST_PROTOCOL)
+            except (pickle.PicklingError, AttributeError, TypeError):
+                self.pickles = False
+        twin = object.__new__(EnvCopy)
+        parts = self.env, self.generators
+        twin.env, twin.generators = (
+            pickle.loads(self.pickled) if self.pickles else copy.deepcopy(parts)
+        )
+        twin.pickles, twin.pickled = self.pickles, b""
+        return twin
 
     def reseed(self, seed: int) -> None:
+        """Give every generator a fresh stream. Call it before each step."""
+        self.pickled = b""
         for number, generator in enumerate(self.generators):
             own = seed + (number << 53)
             if isinstance(generator, np.random.Generator):
@@ -66,6 +86,10 @@ def _copy_layers(env: AnyEnv, memo: dict[int, Any]) -> AnyEnv:
         if type(env).__name__ in _ONLOOKERS:
             return inner
     return copy.deepcopy(env, memo)
+
+
+def _copies_itself(value: object) -> bool:
+    return hasattr(type(value), "__deepcopy__") and not isinstance(value, np.ndarray | np.generic)
 
 
 def _uncopyable(env: AnyEnv, reason: str) -> PlygroundError:

@@ -1,4 +1,4 @@
-"""The quick checks on every game that is made: its attributes, and that it compiles if it should."""
+"""Quick checks on every game that is made: its attributes, and that it compiles if it should."""
 
 import inspect
 import re

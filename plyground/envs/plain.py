@@ -185,7 +185,7 @@ class PlainGame(Game[Any]):
         if snapshot.copy is None:
             snapshot.copy = EnvCopy(snapshot.live) if snapshot.live else self._replay(snapshot)
             snapshot.origin = None
-        return EnvCopy(snapshot.copy.env)
+        return snapshot.copy.clone()
 
     def _replay(self, snapshot: Snapshot) -> EnvCopy:
         steps, ancestor = [], snapshot
@@ -195,11 +195,11 @@ class PlainGame(Game[Any]):
             assert parent
             steps.append((action, seed, ancestor))
             ancestor = parent
-        copy = EnvCopy(ancestor.copy.env)
+        copy = ancestor.copy.clone()
         for action, seed, expected in reversed(steps):
             if self._step(copy, action, seed) != expected:
                 self._replays = False
-                return EnvCopy(ancestor.copy.env)  # A near state, this once, and a live one.
+                return ancestor.copy.clone()  # A near state, this once, and a live one.
         return copy
 
 

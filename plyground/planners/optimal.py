@@ -44,9 +44,9 @@ class Optimal(Policy):
         values = {}
         for action, worth in self._action_values(state):
             # Looking further would solve positions that a win makes needless.
-            if self._counts_points and worth >= self.game.value_bound:
-                if not self._values.has_cycles:
-                    return action
+            is_win = self._counts_points and worth >= self.game.value_bound
+            if is_win and not self._values.has_cycles:
+                return action
             values[action] = worth
         return self._best(values)
 

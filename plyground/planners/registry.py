@@ -1,13 +1,18 @@
 """Policies by name, and `make_policy`, which turns anything that names one into a Policy."""
 
 import inspect
+import json
+import os
 import re
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from plyground.envs.registry import load_plugins
 from plyground.envs.unwrap import find_game
 from plyground.errors import PlygroundError, brief, check_keywords, unknown
+from plyground.files import PathLike, read_text
+from plyground.models import carried
 from plyground.planners.external import FunctionPolicy, PredictorPolicy
 from plyground.planners.policy import Policy
 from plyground.planners.simple import ModelPolicy
@@ -16,13 +21,18 @@ from plyground.planners.specs import format_spec, parse_options
 
 POLICIES: dict[str, Callable[..., Policy]] = {}
 
+_RESULTS = "results.json"
+_MAX_RESULTS_BYTES = 1 << 28
+
 
 def register_policy(name: str, factory: Callable[..., Policy]) -> None:
     """Let specs name a policy. It is made by `factory(env, **options)`, such as a Policy class."""
-    if not re.fullmatch("[A-Za-z][A-Za-z0-9_-]*", name):
+    if not (isinstance(name, str) and re.fullmatch("[A-Za-z][A-Za-z0-9_-]*", name)):
         raise PlygroundError(f"A policy's name has letters, digits, _ and -, not {brief(name)}.")
     if name.lower() in POLICIES:
         raise PlygroundError(f"The policy name {name!r} is taken.")
+    if not callable(factory):
+        raise PlygroundError(f"A policy is made by a class or a function, not {brief(factory)}.")
     POLICIES[name.lower()] = factory
 
 
@@ -32,7 +42,8 @@ def make_policy(
     """The policy that `spec` describes, for the game of `env`.
 
     `spec` is text such as "expectimax:depth=3", a table of the same options with a `name`, a
-    model or its path, an object with SB3's `predict`, or a function `f(obs, mask) -> action`.
+    model or its path, the folder of a `tune` run, an object with SB3's `predict`, or a function
+    `f(obs, mask) -> action`.
     `defaults` are options for a named policy that takes them and was not given them.
     """
     if isinstance(spec, Policy):
@@ -59,7 +70,30 @@ def _build(spec: Any, env: Any, defaults: Mapping[str, Any]) -> Policy:
             return made if isinstance(made, Policy) else _wrap(made, env)
         if not names_a_model(spec if spec[1:3] in (":\\", ":/") or not text else name):
             raise unknown("policy", name, POLICIES)
+    if isinstance(spec, str | os.PathLike) and (tuned := _tuned_spec(spec)):
+        return _build(tuned, env, defaults)
     return _wrap(spec, env)
+
+
+def _tuned_spec(source: PathLike) -> str | None:
+    """The winner's spec, if `source` is the folder of a `tune` run."""
+    path = carried.stand_in(source) or Path(os.path.expanduser(source), _RESULTS)
+    if not (path.name.endswith(_RESULTS) and os.path.isfile(path)):
+        return None
+    try:
+        results = json.loads(read_text(path, _MAX_RESULTS_BYTES))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise PlygroundError(f"{path} is damaged: {error}") from None
+    if not isinstance(results, dict) or results.get("kind") != "tune":
+        return None
+    if results.get("format") != 1:
+        raise PlygroundError(f"{path} has a format that this version cannot read. Upgrade.")
+    spec = results.get("spec")
+    load_plugins()
+    if not isinstance(spec, str) or spec.partition(":")[0].strip().lower() not in POLICIES:
+        raise PlygroundError(f"The spec in {path} must name a policy, not {brief(spec)}.")
+    carried.note(source, path)
+    return spec
 
 
 def _wrap(source: Any, env: Any) -> Policy:

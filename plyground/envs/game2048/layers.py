@@ -27,10 +27,9 @@ def count_positions(game: Game2048, target_tile: int) -> float:
     """Roughly how many positions there are, up to symmetry. It is 1.8 times the truth on 3×3."""
     cells = game.rows * game.cols
     stops = [tile.bit_length() - 1 for tile in (target_tile, game.target_tile) if tile]
+    kinds = 0.8 * (cells + 3)  # Of what a cell can hold. A large tile needs room to be built.
     if stops and min(stops) < cells - 1:
-        kinds = float(min(stops))  # An empty cell, or a tile below the one that ends the game.
-    else:
-        kinds = 0.8 * (cells + 3)  # A large tile needs room to be built.
+        kinds = min(stops)  # Nothing, or a tile below the one that ends the game.
     return float(kinds**cells / (8 if game.rows == game.cols else 4))
 
 
