@@ -18,7 +18,15 @@ _FORMAT = 1
 #: All that any command writes. `force` removes these and leaves a user's own files alone.
 _OUTPUTS = (
     *(_SETTINGS, "config.toml", "progress.csv", "model.safetensors", "checkpoint.safetensors"),
-    *("results.json", "games.csv", "trials.csv", "journal.jsonl", "replays.json", "report.html"),
+    *(
+        "results.json",
+        "games.csv",
+        "trials.csv",
+        "journal.jsonl",
+        "actions.jsonl",
+        "replays.json",
+        "report.html",
+    ),
     *("table.md", "table.tex", "progress.png", "figures/*.png", "figures/*.svg"),
     "tensorboard/events.out.tfevents.*",
 )

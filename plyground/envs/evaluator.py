@@ -2,9 +2,11 @@
 
 from typing import Any
 
-from plyground.envs.game import SCORE, AnyGame, Array, shape_reward
+import numpy as np
+
+from plyground.envs.game import SCORE, TERMINAL, AnyGame, Array, shape_reward, sign_for
 from plyground.envs.states import States
-from plyground.jit import Compiled, inline, python_only
+from plyground.jit import Compiled, inline, is_compiled, python_only
 
 
 class Units(Compiled):
@@ -55,6 +57,33 @@ class Evaluator(Units):
             out[index] = self.value(states.get(index), player)
 
     @inline
+    def best_move(self, state: Any, player: int) -> tuple[int, float]:
+        """The mover's best action one move ahead, and what it is worth to `player`."""
+        game = self.game
+        sign = sign_for(game, game.to_move(state), player) if game.players == 2 else 1.0
+        best, best_worth = -1, -np.inf
+        for action in range(game.num_actions):
+            legal, afterstate, points = game.attempt(state, action)
+            if legal:
+                is_over = game.to_move(afterstate) == TERMINAL
+                future = self.final(afterstate) if is_over else self.value(afterstate, player)
+                worth = self.gain(points) + self.discount * sign * future
+                if worth > best_worth:
+                    best, best_worth = action, worth
+        if best < 0:
+            raise ValueError("No legal action has a finite value. Run check_game.")
+        return best, sign * best_worth
+
+    @inline
+    def last_layer(self, afterstate: Any, limit: float) -> tuple[bool, float, int]:
+        """An optional shortcut for where expectimax spends nearly all its time.
+
+        It may apply if each outcome's probability is below `limit`. Returns whether it did, the
+        average of `best_move` over the outcomes, and their number.
+        """
+        return False, 0.0, 0
+
+    @inline
     def familiar(self, state: Any) -> Any:
         """A state with the same legal moves that this evaluator knows better, to search from."""
         return state
@@ -67,7 +96,10 @@ class Evaluator(Units):
     @python_only
     def units(self) -> Units:
         """The units alone, which compile even when the evaluator is Python."""
-        return copy_units(self, Units())
+        units = copy_units(self, Units())
+        if not is_compiled(self.game):  # Its states cannot enter compiled code.
+            vars(units)["game"] = self.game
+        return units
 
 
 class Heuristic(Evaluator):

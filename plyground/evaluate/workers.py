@@ -1,12 +1,12 @@
 """Running a job's tasks in this process, in worker processes, or on any Executor."""
 
-import hashlib
 import os
 import pickle
 import signal
 import sys
 import threading
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
@@ -17,7 +17,9 @@ import cloudpickle
 import loky
 
 from plyground.errors import PlygroundError, RunFailed, check_int
+from plyground.evaluate import cluster
 from plyground.limits import MAX_WORKERS, count_cores
+from plyground.models import carried
 
 Task = TypeVar("Task", contravariant=True)
 Result = TypeVar("Result", covariant=True)
@@ -48,7 +50,8 @@ class Workers:
         self.count = count_cores() if count is None else check_int("workers", count, 1, MAX_WORKERS)
         self._executor = executor
         self._own_pool: Any = None
-        self._parcel: Any = None
+        self._parcel: _Parcel | None = None
+        self._shared: Any = None
         self._key = ""
 
     def __enter__(self) -> Self:
@@ -79,7 +82,7 @@ class Workers:
         try:
             while True:
                 for batch in islice(batches, max(0, 2 * self._width() - len(running))):
-                    running[self._submit(batch, None)] = batch
+                    running[self._submit(batch, self._shared)] = batch
                 if not running:
                     return
                 # The timeout lets Ctrl-C through on every platform.
@@ -92,9 +95,10 @@ class Workers:
                     fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
                     sizes[kind(batch[0])] = max(1, min(fitting, 2 * len(batch)))
                     yield from results
-        except BrokenExecutor as error:
+        except (BrokenExecutor, *cluster.lost_work_errors()) as error:
             raise RunFailed(
-                "A worker process died: it crashed, or the system killed it for its memory."
+                "A worker died or was cut off: it may have crashed or run out of memory "
+                f"({type(error).__name__}). With --out, finished work is kept for --resume."
             ) from error
         finally:
             for future in running:
@@ -104,46 +108,60 @@ class Workers:
         if self._key:
             return
         try:
-            self._parcel = cloudpickle.dumps(self.job)
+            job = cloudpickle.dumps(self.job)
         except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
             raise PlygroundError(
                 f"A policy cannot be sent to worker processes ({error}). Use workers=1."
             ) from error
-        self._key = hashlib.sha256(self._parcel).hexdigest()
+        self._key = uuid.uuid4().hex
         if self._executor is None:
             self._executor = self._own_pool = loky.ProcessPoolExecutor(
                 self.count,
                 initializer=_start_worker,
-                initargs=(os.getpid(),),
+                initargs=(os.getpid(), self._key, (job, {})),
                 env=_ONE_THREAD,
             )
+        else:
+            self._parcel = job, carried.pack(job)
+            self._shared = cluster.share(self._executor, self._parcel)
 
     def _submit(self, batch: list[Any], parcel: Any) -> Future[Any]:
         assert self._executor is not None
         return self._executor.submit(_run_batch, self._key, parcel, batch)
 
     def _width(self) -> int:
-        return int(getattr(self._executor, "_max_workers", self.count))
+        return cluster.width(self._executor) or self.count
 
+
+#: A pickled job, and the model files that it needs.
+_Parcel = tuple[bytes, dict[str, tuple[str, bytes]]]
 
 # Policies have state, so each of an executor's threads needs its own copy of the job.
 _held = threading.local()
 
 
-def _run_batch(key: str, parcel: bytes | None, batch: list[Any]) -> tuple[list[Any], float] | None:
+def _hold(key: str, parcel: _Parcel) -> None:
+    carried.unpack(parcel[1])
+    _held.job, _held.key = pickle.loads(parcel[0]), key
+
+
+def _run_batch(
+    key: str, parcel: _Parcel | None, batch: list[Any]
+) -> tuple[list[Any], float] | None:
     """The results and the time taken, or None to ask for the job, which this worker lacks."""
     if getattr(_held, "key", None) != key:
         if parcel is None:
             return None
-        _held.job, _held.key = pickle.loads(parcel), key
+        _hold(key, parcel)
     started = time.perf_counter()
     return [_held.job.run(task) for task in batch], time.perf_counter() - started
 
 
-def _start_worker(parent: int) -> None:
+def _start_worker(parent: int, key: str, parcel: _Parcel) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C and ends us.
     if sys.platform != "win32":
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    _hold(key, parcel)
 
 
 def _exit_with(parent: int) -> None:

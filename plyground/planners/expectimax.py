@@ -12,7 +12,6 @@ from plyground.errors import PlygroundError, check_float, check_int
 from plyground.jit import Compiled, inline, is_compiled
 from plyground.limits import MAX_DEPTH
 from plyground.planners.clock import Clock
-from plyground.planners.lookahead import best_move
 from plyground.planners.policy import Analysis, Policy
 from plyground.planners.tape import LeafTape
 from plyground.planners.transpositions import Transpositions
@@ -110,7 +109,7 @@ class ExpectimaxSearch(Compiled):
                 total += probability * sign_for(game, 0, player) * self.evaluator.gain(points)
             # Nearly all positions are in this last layer.
             if (depth == 1 or reach < self.cutoff) and game.to_move(outcome) >= 0:
-                total += probability * best_move(game, self.evaluator, outcome, player)[1]
+                total += probability * self.evaluator.best_move(outcome, player)[1]
                 leaves += 1
             elif probability > 0:
                 frame["gain"], frame["weight"], found = 0.0, probability, 1
@@ -131,6 +130,13 @@ class ExpectimaxSearch(Compiled):
             progress["hit_depth"] |= depth == 0
         else:
             known, value = self.table.find(state, depth)
+            if not known and mover == CHANCE:
+                limit = 2.0 if depth == 1 else self.cutoff / reach
+                known, value, leaves = self.evaluator.last_layer(state, limit)
+                if known:
+                    self.table.store(state, depth, value)
+                    progress["nodes"] += leaves
+                    progress["hit_depth"] |= depth == 1
             if not known:
                 self.push(state, mover, depth, reach)
                 return

@@ -19,24 +19,6 @@ def leaf_value(game: AnyGame, evaluator: Evaluator, state: Any, player: int) -> 
     return evaluator.value(state, player)
 
 
-@jit
-@inline
-def best_move(game: AnyGame, evaluator: Evaluator, state: Any, player: int) -> tuple[int, float]:
-    """The mover's best action one move ahead, and what it is worth to `player`."""
-    sign = sign_for(game, game.to_move(state), player) if game.players == 2 else 1.0
-    best, best_worth = -1, -np.inf
-    for action in range(game.num_actions):
-        legal, afterstate, points = game.attempt(state, action)
-        if legal:
-            future = leaf_value(game, evaluator, afterstate, player)
-            worth = evaluator.gain(points) + evaluator.discount * sign * future
-            if worth > best_worth:
-                best, best_worth = action, worth
-    if best < 0:
-        raise ValueError("No legal action has a finite value. Run check_game.")
-    return best, sign * best_worth
-
-
 class _Moves(Compiled):
     """The part of a batched look-ahead that needs no evaluator, and so can always compile."""
 

@@ -101,7 +101,7 @@ class MCTS(Policy):
         value: Any = None,
         selection: str | None = None,
         prior: Any = None,
-        exploration: float = 1.0,
+        exploration: float = 3.0,
         reuse: bool = False,
         batch: int | None = None,
         max_nodes: int | None = None,

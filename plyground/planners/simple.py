@@ -12,7 +12,7 @@ from plyground.envs.game import AnyGame, Array
 from plyground.envs.states import States, make_states
 from plyground.errors import PlygroundError, brief
 from plyground.jit import inline, is_compiled
-from plyground.planners.lookahead import Lookahead, best_move
+from plyground.planners.lookahead import Lookahead
 from plyground.planners.policy import Analysis, Policy
 from plyground.planners.sources import as_model
 from plyground.planners.values import make_evaluator
@@ -31,7 +31,7 @@ class GreedyActor(Actor):
     @inline
     def choose(self, state: Any) -> int:
         player = self.game.to_move(state)
-        return best_move(self.game, self.evaluator, self.evaluator.familiar(state), player)[0]
+        return self.evaluator.best_move(self.evaluator.familiar(state), player)[0]
 
     def own_evaluator(self) -> Evaluator | None:
         return self.evaluator

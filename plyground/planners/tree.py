@@ -231,11 +231,13 @@ class Tree(Compiled):
     def replant(self, state: Any) -> bool:
         """Keep only the subtree of the most visited node with this state, if there is one."""
         header, root = self.header[0], NONE
+        if header["player"] != self.game.to_move(state):  # Its values are the other side's.
+            return False
         for index in range(header["size"]):
             node = self.nodes[index]
-            if node["mover"] == header["player"] and self.states.get(index) == state:
-                if root == NONE or node["visits"] > self.nodes[root]["visits"]:
-                    root = index
+            matches = self.states.get(index) == state
+            if matches and (root == NONE or node["visits"] > self.nodes[root]["visits"]):
+                root = index
         if root == NONE:
             return False
         kept = 0

@@ -1,0 +1,69 @@
+"""Expectimax and MCTS on 2048, against the C++ engines."""
+
+import sys
+import time
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+from harness import Contender, Row, Setup, Skip, process, rate
+from numpy.typing import NDArray
+
+import plyground
+
+POSITIONS = 24
+
+
+def real_positions(env: gym.Env) -> list[NDArray[np.uint8]]:
+    """Boards spread evenly over a game that expectimax plays."""
+    policy, boards, over = plyground.make_policy("expectimax:depth=3", env), [], False
+    board, _ = env.reset(seed=0)
+    while not over:
+        boards.append(board)
+        board, _, over, _, _ = env.step(policy.predict(board)[0])
+    return [boards[index] for index in np.linspace(0, len(boards) - 1, POSITIONS, dtype=int)]
+
+
+def expectimax(setup: Setup) -> tuple[Contender, Contender]:
+    if setup.nneonneo is None:
+        raise Skip("needs --nneonneo")
+    env = gym.make("Game2048-v0", observation="exponents")
+    boards = real_positions(env)
+    # Its limit is max(3, distinct tiles - 2) layers of chance, which is our depth less one.
+    depths = [max(3, len(set(board.flat) - {0}) - 2) + 1 for board in boards]
+    policies = {depth: plyground.Expectimax(env, depth=depth) for depth in depths}
+
+    def ours() -> float:
+        started = time.perf_counter()
+        for board, depth in zip(boards, depths, strict=True):
+            policies[depth].predict(board)
+        return len(boards) / (time.perf_counter() - started)
+
+    ours()
+    words = [sum(int(e) << 4 * cell for cell, e in enumerate(board.flat)) for board in boards]
+    script = Path(__file__).parent / "peers" / "nneonneo_moves.py"
+    return ours, process(sys.executable, script, setup.nneonneo / "bin" / "2048.so", *words)
+
+
+def mcts(setup: Setup) -> tuple[Contender, Contender]:
+    peer, env = setup.peer("openspiel_mcts.py"), gym.make("Game2048-v0")
+    board, _ = env.reset(options={"board": [[2, 2, 0, 0], [0] * 4, [0] * 4, [0] * 4]})
+    policy = plyground.MCTS(env, simulations=1_000, horizon=None, seed=0)
+
+    def search() -> int:
+        return sum(policy.analyze(board).visits.values())
+
+    search()
+    return lambda: rate(search, setup.seconds), peer
+
+
+ROWS = {
+    "expectimax": Row(
+        "Expectimax at the same heuristic, depth and cut-off (moves/s)",
+        "nneonneo/2048-ai",
+        4,
+        expectimax,
+        rounds=3,
+    ),
+    "mcts": Row("MCTS, full random rollouts (simulations/s)", "OpenSpiel's C++ MCTS", 75, mcts),
+}
