@@ -2,11 +2,18 @@
 
 import functools
 import importlib.util
+import math
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
+
+Frame = NDArray[np.uint8]
+
+PAGE, BOARD, INK, MUTED = "#f7f8fa", "#c5ccd6", "#1f2933", "#5b6775"
+_TEXT_SIDE, _TEXT_MARGIN = 480, 20
 
 
 @functools.cache
@@ -19,8 +26,24 @@ def font(size: int, name: str = "DejaVuSans-Bold") -> ImageFont.FreeTypeFont:
     return ImageFont.truetype(folder / f"{name}.ttf", size)
 
 
-def text_frame(text: str) -> NDArray[np.uint8]:
-    """A frame for a game that only renders text."""
-    image = Image.new("RGB", (480, 480), "white")
-    ImageDraw.Draw(image).text((16, 16), text, "black", font(18, "DejaVuSansMono"))
+def text_frame(text: str) -> Frame:
+    """A frame for a game that only renders text, in the largest type that fits."""
+    lines = [line[:110] for line in text.expandtabs().split("\n")[:55]]
+    room = _TEXT_SIDE - 2 * _TEXT_MARGIN
+    size = int(min(28, room / (0.61 * max(1, *map(len, lines))), room / (1.25 * len(lines))))
+    image = Image.new("RGB", (_TEXT_SIDE, _TEXT_SIDE), PAGE)
+    draw = ImageDraw.Draw(image)
+    for number, line in enumerate(lines):
+        place = _TEXT_MARGIN, _TEXT_MARGIN + 1.25 * size * number
+        draw.text(place, line, INK, font(size, "DejaVuSansMono"))
     return np.array(image)
+
+
+def mosaic(frames: Sequence[Frame]) -> Frame:
+    """Frames of one size in a grid, reduced to about that size."""
+    across = math.ceil(math.sqrt(len(frames)))
+    height, width, _ = frames[0].shape
+    image = Image.new("RGB", (across * width, math.ceil(len(frames) / across) * height), PAGE)
+    for index, frame in enumerate(frames):
+        image.paste(Image.fromarray(frame), (index % across * width, index // across * height))
+    return np.array(image.reduce(math.ceil(across / 2)))

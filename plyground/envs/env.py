@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 
 from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, TERMINATED, TRUNCATED, Episodes, Opponent
 from plyground.envs.game import AnyGame, Array
+from plyground.envs.window import EnvWindow
 from plyground.errors import PlygroundError, brief, check_choice, check_int
 
-RENDER_MODES = ["ansi", "rgb_array"]
+RENDER_MODES = ["ansi", "rgb_array", "human"]
 
 
 def make_episodes(
@@ -43,6 +44,10 @@ def make_episodes(
 
 def check_render_mode(mode: str | None) -> str | None:
     return None if mode is None else check_choice("render_mode", mode, RENDER_MODES)
+
+
+def window_for(mode: str | None, game: AnyGame) -> EnvWindow | None:
+    return EnvWindow(game.env_id or type(game).__name__) if mode == "human" else None
 
 
 def stream_seed(generator: np.random.Generator) -> int:
@@ -90,6 +95,7 @@ class GameEnv(gym.Env[Any, Any]):
         self.game = game
         self.episodes = make_episodes(game, 1, **rules)
         self.render_mode = check_render_mode(render_mode)
+        self._window = window_for(self.render_mode, game)
         self.action_space = gym.spaces.Discrete(game.num_actions)
         self.observation_space = copy.deepcopy(game.observation_space)  # It holds a generator.
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
@@ -143,11 +149,22 @@ class GameEnv(gym.Env[Any, Any]):
 
     def render(self) -> Any:
         self._require_reset()
-        return render_episode(self.episodes, 0, self.render_mode)
+        if self._window is None:
+            return render_episode(self.episodes, 0, self.render_mode)
+        if self._window.is_wanted:
+            frame = render_episode(self.episodes, 0, "rgb_array")
+            self._window.show(frame, self.metadata["render_fps"])
+        return None
+
+    def close(self) -> None:
+        if self._window:
+            self._window.close()
 
     def _present(
         self, observation: Array, mask: Array, score: float, statistic: int
     ) -> tuple[Any, dict[str, Any]]:
+        if self._window is not None:
+            self.render()
         info = {"action_mask": mask, "score": float(score)}
         if name := self.game.statistic_name:
             info[name] = statistic

@@ -20,6 +20,7 @@ from plyground.envs.env import (
     make_episodes,
     render_episode,
     stream_seed,
+    window_for,
 )
 from plyground.envs.episodes import NO_LIMIT, TERMINATED, TRUNCATED
 from plyground.envs.game import AnyGame, Array
@@ -28,6 +29,8 @@ from plyground.errors import PlygroundError, brief, check_choice, check_int
 from plyground.limits import MAX_BATCH, check_memory
 
 Info = dict[str, Any]
+
+_ENVS_IN_A_WINDOW = 16
 
 
 class GameVectorEnv(VectorEnv[Any, Any, Any]):
@@ -57,6 +60,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.autoreset_mode = _check_autoreset_mode(autoreset_mode)
         self.metadata = {**GameEnv.metadata, "autoreset_mode": self.autoreset_mode}
         self.render_mode = check_render_mode(render_mode)
+        self._window = window_for(self.render_mode, game)
         self.single_observation_space = copy.deepcopy(space)
         self.single_action_space = gym.spaces.Discrete(game.num_actions)
         self.observation_space = batch_space(space, self.num_envs)
@@ -107,6 +111,8 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
 
     def observe(self) -> tuple[Array, Info]:
         """The second half of `step`: new arrays of the current observations and info."""
+        if self._window is not None:
+            self.render()
         observations = np.zeros(self._batch_shape, self.single_observation_space.dtype)
         masks = np.zeros((self.num_envs, self.game.num_actions), np.int8)
         scores, statistics = np.empty(self.num_envs), np.empty(self.num_envs, np.int64)
@@ -124,7 +130,19 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def render(self) -> tuple[Any, ...]:
         self._require_reset()
         indices = range(self.num_envs)
-        return tuple(render_episode(self.episodes, index, self.render_mode) for index in indices)
+        if self._window is None:
+            return tuple(render_episode(self.episodes, i, self.render_mode) for i in indices)
+        if self._window.is_wanted:
+            from plyground.envs.drawing import mosaic
+
+            shown = indices[:_ENVS_IN_A_WINDOW]
+            frames = [render_episode(self.episodes, index, "rgb_array") for index in shown]
+            self._window.show(mosaic(frames), self.metadata["render_fps"])
+        return (None,) * self.num_envs
+
+    def close_extras(self, **arguments: Any) -> None:
+        if self._window:
+            self._window.close()
 
     def _checked(self, given: Any) -> Array:
         self._require_reset()

@@ -26,9 +26,9 @@ _RECORD_BYTES = 1_000
 
 
 class PolicyFailed(RunFailed):
-    """A policy raised in some games. `result` holds all the games that finished."""
+    """A policy raised in some games. `result`, a Comparison or a Tournament, has the rest."""
 
-    def __init__(self, result: Comparison) -> None:
+    def __init__(self, result: Any) -> None:
         first = result.failures[0]
         super().__init__(
             f"{len(result.failures):,} game(s) failed. The first: {printable(first.policy)} "

@@ -60,6 +60,6 @@ def highlights(
     replays = []
     for key, (player, game, title) in chosen.items():
         if replay := player.replay(game, kept.get(key)):
-            replay.title = title
+            replay.title = f"{title} game"
             replays.append(replay)
     return replays

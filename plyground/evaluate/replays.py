@@ -24,13 +24,15 @@ class Replay:
     seed: int
     #: What the page needs to draw a frame: see `Scene.describe`.
     scene: dict[str, Any]
-    #: Why this game is shown, such as "median" or "worst".
+    #: Why this game is shown, such as "median game".
     title: str = ""
     #: How many moves came before the first frame, and how many the whole game had.
     first_move: int = 0
     moves: int = 0
     #: Whether the last frame is the end of the game.
     finished: bool = False
+    #: In a two-player game, the player that `policy` and `scores` belong to.
+    seat: int | None = None
     frames: list[str] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
     actions: list[int] = field(default_factory=list)
@@ -50,6 +52,8 @@ class Recorder:
         self._digits = 7 if game.num_actions <= 8 else 5
 
     def show(self, state: Any, score: float) -> None:
+        if self.game.players == 2 and not self.replay.frames:
+            self.replay.seat = max(0, int(self.game.to_move(state)))
         self.replay.frames.append(self.scene.frame(state))
         self.replay.scores.append(int(score) if float(score).is_integer() else float(score))
 

@@ -2,8 +2,12 @@
 
 from plyground.envs.game import AnyGame
 from plyground.envs.game2048.rules import Game2048
+from plyground.envs.isolation.rules import Isolation
 from plyground.envs.scenes.game2048 import Scene2048
+from plyground.envs.scenes.isolation import IsolationScene
 from plyground.envs.scenes.scene import DIRECTIONS, Cell, Scene
+from plyground.envs.scenes.tetris import TetrisScene
+from plyground.envs.tetris.rules import Tetris
 
 __all__ = ["DIRECTIONS", "Cell", "Scene", "scene_for"]
 
@@ -12,4 +16,6 @@ def scene_for(game: AnyGame) -> Scene:
     """A built-in game's own scene, or else its `render_text`."""
     if isinstance(game, Game2048):
         return Scene2048(game)
-    return Scene(game)
+    if isinstance(game, Isolation):
+        return IsolationScene(game)
+    return TetrisScene(game) if isinstance(game, Tetris) else Scene(game)

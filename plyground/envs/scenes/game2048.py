@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from plyground.envs.game import Array
 from plyground.envs.game2048.rules import Game2048
-from plyground.envs.scenes.scene import DIRECTIONS, INK, Cell, Scene
+from plyground.envs.scenes.scene import INK, Cell, Scene
 
 #: By exponent. Lightness falls as tiles grow, so the order survives in greyscale.
 TILE_COLOURS = (
@@ -27,7 +28,8 @@ def tile_cell(value: int) -> Cell:
 class Scene2048(Scene):
     game: Game2048
     moves_at_once = True
-    controls = "arrows or WASD move"
+    controls = ("arrows or WASD move",)
+    adviser = "expectimax:depth=3"
     cell_size = (8, 3)
 
     def describe(self) -> dict[str, Any]:
@@ -42,5 +44,7 @@ class Scene2048(Scene):
     def cells(self, state: Any, selected: int | None = None) -> list[list[Cell]]:
         return [[tile_cell(tile) for tile in row] for row in self.game.tiles(state)]
 
-    def steer(self, state: Any, selected: int, direction: str) -> int:
-        return DIRECTIONS.index(direction)
+    def moving(self, state: Any, score: float, action: int, fraction: float) -> Array:
+        from plyground.envs.game2048.picture import draw_sliding
+
+        return draw_sliding(self.game.tiles(state), score, action, fraction)

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from plyground.envs.game import AnyGame
+from plyground.envs.game import AnyGame, Array
 
 DIRECTIONS = ("up", "right", "down", "left")
 INK = "#1f2933"
@@ -21,7 +21,9 @@ class Cell(NamedTuple):
 class Scene:
     #: Whether a direction is itself a move. Otherwise it changes the selected action.
     moves_at_once = False
-    controls = "arrows choose, enter plays"
+    controls: tuple[str, ...] = ("arrows or WASD choose", "enter plays")
+    #: The policy that gives hints, analyses and opposes when none is named.
+    adviser = "mcts"
     #: The size of a cell in a terminal, in characters and lines.
     cell_size = (2, 1)
 
@@ -39,6 +41,10 @@ class Scene:
     def cells(self, state: Any, selected: int | None = None) -> list[list[Cell]]:
         """The board, with the selected action marked. Empty for a game that is shown as text."""
         return []
+
+    def moving(self, state: Any, score: float, action: int, fraction: float) -> Array | None:
+        """An RGB frame from part of the way through a move, if the game has such a thing."""
+        return None
 
     def first_choice(self, state: Any) -> int:
         return self.game.legal_actions(state)[0]

@@ -11,6 +11,7 @@ from matplotlib.transforms import Bbox
 from plyground.errors import PlygroundError
 from plyground.evaluate import replays, tables
 from plyground.evaluate.groups import Groups, resolve_groups
+from plyground.evaluate.playing import Failure
 from plyground.evaluate.report import figures
 from plyground.evaluate.report.document import Document, Listing, Plot
 from plyground.evaluate.report.figures import GREY, INK, colour, short
@@ -58,11 +59,15 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
     if stored.groups:
         document.listings.append(Listing("Each run", tables.summary_table(stored)))
     if failures := result.failures:
-        rows = [[f.policy, f.error, str(f.seed), str(f.move)] for f in failures[:_MOST_FAILURES]]
-        table = [["policy", "error", "seed", "move"], *rows]
         document.summary += f" {len(failures):,} game(s) failed, and are left out of the figures."
-        document.listings.append(Listing("Failed games", table, 2, "results.json lists them all."))
+        document.listings.append(failures_listing(failures))
     return document
+
+
+def failures_listing(failures: Sequence[Failure]) -> Listing:
+    rows = [[f.policy, f.error, str(f.seed), str(f.move)] for f in failures[:_MOST_FAILURES]]
+    table = [["policy", "error", "seed", "move"], *rows]
+    return Listing("Failed games", table, 2, "results.json lists them all.")
 
 
 def read_replays(folder: Path) -> list[replays.Replay]:
@@ -97,7 +102,7 @@ def _strength(entries: Entries) -> Plot | None:
     axes.margins(y=0.12)
     figures.number_axis(axes, "x", "Milliseconds a move", log=True)
     figures.number_axis(axes, "y", "Mean score", log)
-    _label_points(axes, points, [(short(p.spec, 30), ink) for p, ink in timed])
+    _label_points(axes, points, [(short(p.spec, 30), figures.darker(ink)) for p, ink in timed])
     caption = "Mean score with its 95% interval. Higher and further left is better."
     return Plot("strength", "Strength against time", caption, figure)
 

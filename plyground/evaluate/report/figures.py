@@ -10,6 +10,7 @@ from typing import Any, Literal
 import matplotlib
 from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
 from plyground.evaluate.statistics import Interval
@@ -52,6 +53,12 @@ def paper_style() -> Iterator[None]:
 
 def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
+
+
+def darker(colour: str) -> str:
+    """A colour dark enough for small text."""
+    red, green, blue = (0.72 * channel for channel in to_rgb(colour))
+    return to_hex((red, green, blue))
 
 
 def new_axes(height: float = 3.3, width: float = WIDTH) -> tuple[Figure, Axes]:

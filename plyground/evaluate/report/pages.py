@@ -4,12 +4,13 @@ import base64
 import functools
 import gzip
 import json
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import jinja2
-
+from markupsafe import Markup
 
 from plyground.evaluate.replays import Replay
 from plyground.evaluate.tables import printable
@@ -32,7 +33,7 @@ def _pack(replay: Replay) -> str:
 
 @functools.cache
 def _templates() -> jinja2.Environment:
-    return jinja2.Environment(
+    templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -40,3 +41,10 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["breakable"] = _breakable
+    return templates
+
+
+def _breakable(text: str) -> Markup:
+    """A spec that may wrap after its colon and commas."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:,/])(?=[A-Za-z])", printable(text)))

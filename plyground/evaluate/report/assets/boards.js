@@ -94,7 +94,7 @@ class IsolationBoard extends GridBoard {
   draw({ frame, action, options, from }) {
     const parts = [...frame].map((mark, index) => {
       const option = options.get(index);
-      const kind = mark !== "." ? "blocked" : option ? "option" : "open";
+      const kind = !".+".includes(mark) ? "blocked" : option ? "option" : mark === "+" ? "legal" : "open";
       const cell = this.cell(index, index === action ? `${kind} chosen` : kind);
       if (option) {
         cell.textContent = option.value?.toLocaleString("en", this.brief) ?? "";
@@ -102,7 +102,7 @@ class IsolationBoard extends GridBoard {
       }
       return cell;
     });
-    for (const [mark, name] of [["1", "first"], ["2", "second"]]) {
+    for (const [mark, name] of [["0", "first"], ["1", "second"]]) {
       const index = frame.indexOf(mark);
       if (index < 0) continue;
       const player = this.cell(index, `player ${name}`, mark);

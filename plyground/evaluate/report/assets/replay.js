@@ -28,10 +28,18 @@ async function load() {
   byId("about").textContent =
     replay.actions.length < replay.moves
       ? `Moves ${spell(replay.first_move)} to ${spell(last)} of ${spell(replay.moves)}.`
-      : `The game has ${spell(replay.moves)} moves and ends on ${spell(replay.scores.at(-1))}.`;
+      : `${spell(replay.moves)} moves. ${outcome()}.`;
+  byId("score-name").textContent = replay.seat === null ? "Score" : "Playing as";
   position = undefined;
   show(0);
   byId("replay").dataset.loaded = index;
+}
+
+function outcome() {
+  const score = replay.scores.at(-1);
+  if (!replay.finished) return "Cut short";
+  if (replay.seat === null) return `Final score ${spell(score)}`;
+  return score ? `Player ${score > 0 ? replay.seat : 1 - replay.seat} wins` : "A draw";
 }
 
 function optionsAt(index) {
@@ -72,9 +80,10 @@ function show(wanted, duration = LONGEST_SLIDE) {
   board.draw({ frame: replay.frames[index], action, options, from });
   showValues(options, action);
   byId("scrubber").value = index;
-  byId("score").textContent = spell(replay.scores[index]);
+  byId("score").textContent =
+    replay.seat === null ? spell(replay.scores[index]) : `Player ${replay.seat}`;
   byId("move").textContent = spell(replay.first_move + index);
-  const ending = replay.finished ? "Game over" : "The replay stops here";
+  const ending = replay.finished ? `Game over. ${outcome()}` : "The replay stops here";
   byId("next").textContent = action === undefined ? ending : `Next: ${replay.action_names[action]}`;
 }
 

@@ -1,0 +1,43 @@
+"""`plyground play`."""
+
+import secrets
+from typing import Annotated
+
+import typer
+
+from plyground.cli import options as o
+from plyground.cli.screens import Window, choose_screen, print_ending
+from plyground.configs import parse_assignments
+from plyground.envs.registry import GAMES, game_arguments, make_game, resolve_id
+from plyground.envs.scenes import scene_for
+from plyground.evaluate.live.controls import Playing
+from plyground.evaluate.live.session import Session
+from plyground.planners.registry import make_policy
+
+
+def command(
+    env: o.Env,
+    hint: Annotated[
+        str | None,
+        typer.Option("--hint", "--policy", metavar="SPEC", help="The policy that gives hints."),
+    ] = None,
+    opponent: Annotated[
+        str | None, typer.Option(metavar="SPEC", help="Your opponent in a two-player game.")
+    ] = None,
+    seed: Annotated[int | None, o.count_option("The game's seed. Default: a new one.")] = None,
+    window: Window = False,
+    env_kwargs: o.EnvKwargs = None,
+    imports: o.Imports = None,
+) -> None:
+    """Play a game yourself, with undo and hints."""
+    arguments = parse_assignments("--env", env_kwargs or []) | o.given(opponent=opponent)
+    if resolve_id(env) in GAMES:
+        game = make_game(env, **game_arguments(arguments))
+        if game.players == 2:
+            arguments = {"opponent": scene_for(game).adviser, "seat": 0} | arguments
+    screen = choose_screen(window, "For one position's best move, use `plyground analyze`.")
+    session = Session(env, arguments, secrets.randbelow(10**6) if seed is None else seed)
+    adviser = make_policy(hint or session.scene.adviser, session.env, session.seed)
+    with screen as opened:
+        Playing(session, adviser, opened).run()
+    print_ending(session)

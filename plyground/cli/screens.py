@@ -1,0 +1,30 @@
+"""The screen that `play` and `watch` use, and what they print when it closes."""
+
+from contextlib import AbstractContextManager
+from typing import Annotated
+
+import typer
+
+from plyground.evaluate.live.session import Session
+from plyground.evaluate.live.terminal import require_terminal, terminal_screen
+from plyground.evaluate.live.views import Screen
+from plyground.evaluate.live.window import window_screen
+from plyground.evaluate.tables import printable
+
+Window = Annotated[bool, typer.Option("--window", help="Use a window, not the terminal.")]
+
+
+def choose_screen(window: bool, instead: str) -> AbstractContextManager[Screen]:
+    """`instead` says what needs neither a terminal nor a display."""
+    if window:
+        return window_screen("plyground", f"Leave out --window to use the terminal. {instead}")
+    require_terminal(f"With a display, add --window. {instead}")
+    return terminal_screen()
+
+
+def print_ending(session: Session) -> None:
+    print(*map(printable, session.game.render_text(session.state).split("\n")), sep="\n")
+    ending = f"{session.outcome()}. " if session.is_over else ""
+    print(
+        f"{ending}Score {session.score:,.15g} after {session.moves:,} moves, seed {session.seed}."
+    )

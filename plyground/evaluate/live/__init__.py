@@ -1,0 +1,1 @@
+"""One game at a time, for a person to play or watch."""
