@@ -25,8 +25,7 @@ class BitRows(Compiled):
         self.width = width
         self.stride = stride = width + 1
         self.rows_in_word = min(63 // stride, _MAX_ROWS_IN_WORD)
-        self.empty: Board = (0,) * -(-height // self.rows_in_word)
-        self.height = len(self.empty) * self.rows_in_word
+        self.empty: Board = (0,) * max(2, -(-height // self.rows_in_word))
         self.top_shift = (self.rows_in_word - 1) * stride
         self.doublings = stride, 2 * stride, min(4 * stride, 63)
         # Masks for one word.
@@ -43,6 +42,14 @@ class BitRows(Compiled):
             index, row_in_word = divmod(bottom + row, self.rows_in_word)
             words[index] |= 1 << row_in_word * self.stride + column
         return tuple(words)
+
+    @inline
+    def is_low(self, board: Board) -> bool:
+        """Whether `board[:2]` holds it all, with a row to spare. Good players keep it so."""
+        above = board[1] >> self.top_shift
+        for index in range(2, len(board)):
+            above |= board[index]
+        return above == 0
 
     @inline
     def count(self, board: Board, mask: int) -> int:

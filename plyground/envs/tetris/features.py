@@ -21,7 +21,7 @@ class Features(Compiled):
 
     def __init__(self, rows: BitRows, height: int, wanted: Collection[str] = FEATURES) -> None:
         self.rows = rows
-        self.spare_rows = rows.height - height
+        self.board_height = height
         self.wants_transitions = any(name.endswith("transitions") for name in wanted)
         self.wants_hole_depth = "hole_depth" in wanted
         self.wants_wells = "wells" in wanted
@@ -42,8 +42,14 @@ class Features(Compiled):
     def measure(self, state: tuple[int, ...]) -> tuple[float, ...]:
         """The features in the order of FEATURES."""
         board = state[2:]
+        if self.rows.is_low(board):  # The same code, compiled for two words.
+            return self.measure_board(state[0], board[:2])
+        return self.measure_board(state[0], board)
+
+    @inline
+    def measure_board(self, turn: int, board: Board) -> tuple[float, ...]:
         shadow = self.rows.shadow(board)
-        landing_height, lines, eroded_cells, score = last_placement(state[0])
+        landing_height, lines, eroded_cells, score = last_placement(turn)
         across, upwards = self.transitions(board) if self.wants_transitions else (0, 0)
         holes, rows_with_holes = self.holes(board, shadow)
         column_heights, tallest, bumps = self.outline(shadow) if self.wants_outline else (0, 0, 0)
@@ -69,7 +75,8 @@ class Features(Compiled):
     @inline
     def transitions(self, board: Board) -> tuple[int, int]:
         rows, raised = self.rows, self.rows.raised(board)
-        across, upwards = -2 * self.spare_rows, 0  # An empty row has two, at its walls.
+        # The words hold more or fewer rows than the board. An empty row has two, at its walls.
+        across, upwards = 2 * (self.board_height - len(board) * rows.rows_in_word), 0
         for index in range(len(board)):
             walled = board[index] | rows.guards
             across += popcount((walled ^ (walled << 1 | 1)) & (rows.cells | rows.guards))

@@ -98,6 +98,12 @@ class Tetris(Game[State], Compiled):
 
     @inline
     def resting_row(self, board: Board, placement: Any) -> int:
+        if self.rows.is_low(board):  # The same code, compiled for two words.
+            return self.drop(board[:2], placement)
+        return self.drop(board, placement)
+
+    @inline
+    def drop(self, board: Board, placement: Any) -> int:
         rows, bottom = self.rows, 0
         shadow, column = rows.shadow(board), rows.first_column << placement["column"]
         for step in range(SPAN):
@@ -178,6 +184,12 @@ class Tetris(Game[State], Compiled):
     @inline
     def statistic(self, state: State) -> int:
         return state[1]
+
+    @inline
+    def canonical(self, state: State) -> State:
+        """Without the history that no longer bears on the points to come."""
+        lines = min(state[1], _LINES_THAT_COUNT) if self.classic else 0
+        return (phase(state[0]), lines) + state[2:]  # noqa: RUF005
 
     @python_only
     def cells(self, state: State) -> Cells:
