@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action
+from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action, window_for
 from plyground.envs.game import CHANCE, TERMINAL, AnyGame
 from plyground.envs.registry import make_game
 from plyground.errors import PlygroundError, check_choice, check_int, import_extra
@@ -71,6 +71,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         }
         self.state_space = copy.deepcopy(game.observation_space)
         self._generator = np.random.default_rng()
+        self._window = window_for(self.render_mode, game)
         self._was_reset = False
 
     def observation_space(self, agent: str) -> gym.spaces.Dict:
@@ -123,12 +124,18 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
 
     def render(self) -> Any:
         self._require_reset()
+        if self._window:
+            if self._window.is_wanted:
+                frame = self.game.render_image(self.position, self._score)
+                self._window.show(frame, self.metadata["render_fps"])
+            return None
         if self.render_mode == "rgb_array":
             return self.game.render_image(self.position, self._score)
         return self.game.render_text(self.position) + "\n" if self.render_mode else None
 
     def close(self) -> None:
-        """There is nothing to release."""
+        if self._window:
+            self._window.close()
 
     def _arrive(self, state: Any, points: float, forfeited: bool = False) -> None:
         """Let chance move, and hand out player 0's `points` and the turn."""
@@ -147,6 +154,8 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         if mover != TERMINAL:
             self.agent_selection = self.possible_agents[mover]
         self._accumulate_rewards()
+        if self._window:
+            self.render()
 
     def _require_reset(self) -> None:
         if not self._was_reset:

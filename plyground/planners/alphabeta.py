@@ -161,3 +161,18 @@ class AlphaBeta(_Deepening):
         search = AlphaBetaSearch(self.game, evaluator, prunes=True, table_size=table)
         self._configure(search, depth, seconds, game_seconds, moves_to_go, stable)
         self.seed(seed)
+
+    def prove(self, state: Any) -> float:
+        """The mover's points with best play, by one search to the end that no limit stops.
+
+        `value` only orders the moves. Chance counts as an adversary here too.
+        """
+        if self.game.players != 2 or self.game.to_move(state) < 0:
+            raise PlygroundError("prove takes a two-player position in which a player is to move.")
+        search, root = self._search, self._search.frames[0]
+        search.forget()
+        search.begin(state, MAX_DEPTH, NO_HINT, False)
+        any(map(search.run, Clock(None).slices()))
+        if root["is_guess"]:
+            raise PlygroundError(f"Nothing is proven: play can last over {MAX_DEPTH} moves.")
+        return float(root["value"] / self.evaluator.reward_scale)
