@@ -13,7 +13,7 @@ from plyground.envs.game import CHANCE, TERMINAL, AnyGame, sign_for
 from plyground.envs.streams import derive_seed
 from plyground.envs.unwrap import find_game
 from plyground.errors import PlygroundError
-from plyground.evaluate.playing import Failure, _global_generators_seeded
+from plyground.evaluate.playing import Failure, global_generators_seeded
 from plyground.evaluate.portable import EnvRecipe
 from plyground.planners.policy import BadAction, Policy, checked_action
 from plyground.planners.registry import make_policy
@@ -159,7 +159,7 @@ class MatchesJob:
         table = open_table(self.game, task[2], self.rules.opening_moves)
         for label in task[:2]:
             self.warm_up(label, table.state)
-        with _global_generators_seeded(task[2]):
+        with global_generators_seeded(task[2]):
             return task, self._referee(task, table)
 
     def _referee(self, fixture: Fixture, table: Table) -> Played | Failure:

@@ -118,7 +118,7 @@ class Player:
                 return self._record(seed, info.get("score", 0.0), 0.0, False)
             if self._playout:
                 return self._play_compiled(self._playout, seed)
-            with _global_generators_seeded(seed):
+            with global_generators_seeded(seed):
                 return self._play_stepwise(seed)
         except Exception as error:  # One game's failure must not cost the others.
             position = self.policy.game.render_text(live_state(self.env, self.policy.game))
@@ -267,7 +267,7 @@ class TrailedJob:
 
 
 @contextmanager
-def _global_generators_seeded(seed: int) -> Iterator[None]:
+def global_generators_seeded(seed: int) -> Iterator[None]:
     """Make a user's `random` and `np.random` calls repeatable, and then put both back."""
     saved, saved_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
     random.seed(seed)
