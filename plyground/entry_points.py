@@ -34,7 +34,7 @@ def _split(
     if game.players == 1 and (given := rest.keys() & {"opponent", "seat"}):
         raise PlygroundError(f"{id} has one player, so it takes no {min(given)}.")
     if (opponent := rest.pop("opponent", "random")) != "random":
-        from plyground.planners.opponent import PolicyOpponent
+        from plyground.planners.opponent import make_opponent
 
-        rest["opponent"] = PolicyOpponent(game, opponent)
+        rest["opponent"] = make_opponent(game, opponent)
     return game, rest

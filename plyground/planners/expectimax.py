@@ -42,7 +42,9 @@ class ExpectimaxSearch(Compiled):
         self.game = game
         self.evaluator = evaluator
         self.cutoff = cutoff
-        self.table = Transpositions(game)
+        # With a cut-off the search is approximate anyway, and a deeper value is a better one,
+        # unless it only counts rewards, of which it would hold too many.
+        self.table = Transpositions(game, exact=cutoff == 0 or not evaluator.informed)
         self.states = make_states(game, _STACK_SIZE)
         self.frames = np.zeros(_STACK_SIZE, _FRAME)
         self.progress = np.zeros(1, _PROGRESS)

@@ -9,6 +9,7 @@ import numpy as np
 from plyground.envs.actor import Actor
 from plyground.envs.evaluator import Evaluator
 from plyground.envs.game import AnyGame, Array
+from plyground.envs.plain import PlainGame
 from plyground.envs.states import States, make_states
 from plyground.errors import PlygroundError, brief
 from plyground.jit import inline, is_compiled
@@ -81,7 +82,8 @@ class ActorPolicy(Policy):
     def search(self, state: Any) -> Analysis:
         actions = self.game.legal_actions(state)
         analysis = Analysis(self.act(state), visits=dict.fromkeys(actions, 0))
-        if evaluator := self.own_evaluator():
+        # An env that can only be sampled has no afterstates to value.
+        if (evaluator := self.own_evaluator()) and not isinstance(self.game, PlainGame):
             states, values = make_states(self.game, 1), np.empty((1, self.game.num_actions))
             states.put(0, evaluator.familiar(state))
             lookahead = Lookahead(self.game, evaluator.for_afterstates(), 1)

@@ -23,6 +23,7 @@ class LeafTape(Evaluator):
     def __init__(self, source: Evaluator) -> None:
         super().__init__(source.game)
         copy_units(source, self)
+        self.informed = source.informed
         self.python = {"source": source}  # In a mapping, where compiled code does not look.
         self.leaves = make_states(source.game, _CAPACITY)
         self.leaf_values = np.zeros(_CAPACITY)

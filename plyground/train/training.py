@@ -7,6 +7,7 @@ from typing import Any
 
 from plyground.configs import config_text, read_config
 from plyground.errors import check_choice
+from plyground.evaluate.report import write_report
 from plyground.files import PathLike, write_text
 from plyground.folders import run_folder
 from plyground.models.loading import load_model
@@ -64,3 +65,4 @@ def _finish(run: Run, model: Model, folder: Path) -> None:
     run.write_progress()
     model.save(folder / MODEL_FILE)
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+    write_report(folder)

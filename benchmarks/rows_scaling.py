@@ -1,0 +1,53 @@
+"""How time and memory grow with workers, games and envs."""
+
+import sys
+import time
+from functools import partial
+
+from harness import Contender, Row, Setup, process, rate
+from rows_envs import batch_stepper
+
+import plyground
+
+PEAK_MEMORY = """
+import resource, sys, plyground
+plyground.compare("Game2048-v0", ["random"], games=int(sys.argv[1]), workers=1)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+"""
+
+
+def games_a_second(spec: str, games: int, workers: int) -> float:
+    """With everything counted: starting the workers, playing, and the statistics."""
+    started = time.perf_counter()
+    plyground.compare("Game2048-v0", [spec], games=games, workers=workers)
+    return games / (time.perf_counter() - started)
+
+
+def two_workers(setup: Setup) -> tuple[Contender, Contender]:
+    games_a_second("montecarlo", 2, 1)
+    run = partial(games_a_second, "montecarlo", 120)
+    return partial(run, 2), partial(run, 1)
+
+
+def more_games(setup: Setup) -> tuple[Contender, Contender]:
+    games_a_second("ntuple", 2, 1)
+    return partial(games_a_second, "ntuple", 1_000, 1), partial(games_a_second, "ntuple", 100, 1)
+
+
+def more_envs(setup: Setup) -> tuple[Contender, Contender]:
+    many, few = batch_stepper(10_240), batch_stepper(1_024)
+    return partial(rate, many, setup.seconds), partial(rate, few, setup.seconds)
+
+
+def memory(setup: Setup) -> tuple[Contender, Contender]:
+    run = partial(process, sys.executable, "-c", PEAK_MEMORY)
+    return run(20_000), run(2_000)
+
+
+# A rate of 10/11 of the smaller job's means that ten times the work takes eleven times as long.
+ROWS = {
+    "workers": Row("`compare` on two workers (games/s)", "one worker", 1.7, two_workers, 2, 1),
+    "games": Row("`compare` of 1,000 games (games/s)", "100 games", 0.91, more_games, rounds=3),
+    "envs": Row("10,240 envs (steps/s)", "1,024 envs", 0.91, more_envs),
+    "memory": Row("`compare` of 20,000 games (peak MB)", "2,000 games", None, memory, rounds=1),
+}
