@@ -23,8 +23,8 @@ def choose_screen(window: bool, instead: str) -> AbstractContextManager[Screen]:
 
 
 def print_ending(session: Session) -> None:
-    print(*map(printable, session.game.render_text(session.state).split("\n")), sep="\n")
-    ending = f"{session.outcome()}. " if session.is_over else ""
-    print(
-        f"{ending}Score {session.score:,.15g} after {session.moves:,} moves, seed {session.seed}."
-    )
+    position = session.game.render_text(session.state)
+    print(*map(printable, position.split("\n")), sep="\n")
+    is_news = session.is_over and session.outcome() not in position
+    ending = f"{session.outcome()}. " * is_news
+    print(f"{ending}Score {session.score:,.15g} at move {session.moves:,}, seed {session.seed}.")

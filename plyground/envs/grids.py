@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from plyground.errors import PlygroundError, brief
 
+_LONGEST_LINE = 10_000
 _SEPARATORS = ("|", ";", "\t", ",", " ")
 _BARS = str.maketrans(dict.fromkeys("│┃║", "|"))
 #: The ruled lines of a drawn or Markdown table, and a code fence. `- - - -` is an empty row.
-_RULE = re.compile(r"(?=.*(--|==|[─━═]|:-|-:|```))[-=+|:`\s─-╿]*$")
+_RULE = re.compile(r"(?=.*(--|==|[─━═]|:-|-:|```))[-=+|:`\s─-╿]*+$")
 _LETTER = re.compile(r"[^\W\d_]")
-_NUMBER = re.compile(r"[0-9]{1,30}([.,]0+)?")
+_NUMBER = re.compile(r"[0-9]{1,30}([.,][0-9]{0,30})?([eE][-+]?[0-9]{1,2})?")
 _GROUPED = re.compile(r"[0-9]{1,3}([,. _'][0-9]{3}){1,9}")
-_BLANKS = {"", ".", "-", "_", "·", "\N{EN DASH}", "\N{EM DASH}", "none", "null", "nan"}
+_BLANKS = {"", ".", "-", "_", "·", "\N{EN DASH}", "\N{EM DASH}", "none", "null"}
 
 
 class Row(NamedTuple):
@@ -25,18 +26,15 @@ def cell_number(field: str) -> int | None:
     """The whole number that a cell spells, with 0 for an empty one."""
     if field.lower() in _BLANKS:
         return 0
-    if _NUMBER.fullmatch(field):
-        return int(re.split("[.,]", field)[0])
+    if _NUMBER.fullmatch(field) and (number := float(field.replace(",", "."))).is_integer():
+        return int(number)
     return int(re.sub(r"\D", "", field)) if _GROUPED.fullmatch(field) else None
 
 
 def read_numbers(text: str, rows: int, cols: int, fix: str) -> list[list[int]]:
     """`rows` rows of `cols` numbers. `fix` says what to do about a grid of another size."""
-    grid = _without_titles(split_rows(text, cols), rows)
-    if len(grid) == 1:  # The whole board on one line.
-        fields = [part for field in grid[0].fields for part in re.split(r"[\s,/]+", field)]
-        if len(fields) == rows * cols:
-            grid = [Row(grid[0].line, fields[at : at + cols]) for at in range(0, len(fields), cols)]
+    lines = _lines(text)
+    grid = _on_one_line(lines, rows, cols) or _without_titles(_split_rows(lines, cols), rows)
     grid = _without_margins(_without_spacers(grid, rows), cols)
     for row in grid:
         for column, field in enumerate(row.fields, 1):
@@ -62,15 +60,31 @@ def read_numbers(text: str, rows: int, cols: int, fix: str) -> list[list[int]]:
     return [[cell_number(field) or 0 for field in row.fields] for row in grid]
 
 
-def split_rows(text: str, cols: int) -> list[Row]:
-    """The fields of each line that has any, split by the separator that suits the whole text."""
+def _lines(text: str) -> list[tuple[int, str]]:
+    """The numbered lines that are not blank or ruled. Each bracketed row counts as a line."""
     lines = []
     for number, line in enumerate(text.translate(_BARS).split("\n"), 1):
-        if "[" in line or "]" in line:  # A list as Python or NumPy prints it.
-            line = re.sub(r"^.*\[|,?\s*\].*$", "", line)
-        line = line.strip(" ")
-        if line and not _RULE.match(line):
-            lines.append((number, line))
+        if len(line) > _LONGEST_LINE:
+            raise PlygroundError(f"Line {number} has more than {_LONGEST_LINE:,} characters.")
+        bracketed = re.findall(r"\[([^\[\]]*)\]", line)  # As Python or NumPy prints a list.
+        for part in bracketed or [line.replace("[", "").replace("]", "")]:
+            if part.strip(" ") and not _RULE.match(part):
+                lines.append((number, part.strip(" ")))
+    return lines
+
+
+def _on_one_line(lines: list[tuple[int, str]], rows: int, cols: int) -> list[Row]:
+    numeric = [(number, line) for number, line in lines if not _LETTER.search(line)]
+    if len(numeric) != 1:
+        return []
+    ((number, line),) = numeric
+    fields = re.split(r"\s*[,;|/]\s*|\s+", line)
+    starts = range(0, len(fields), cols) if len(fields) == rows * cols else []
+    return [Row(number, fields[start : start + cols]) for start in starts]
+
+
+def _split_rows(lines: list[tuple[int, str]], cols: int) -> list[Row]:
+    """The fields of each line that has any, split by the separator that suits them all."""
 
     def fit(rows: list[Row]) -> tuple[int, int]:
         sizes = [len(row.fields) for row in rows if _is_numbers(row)]
@@ -102,8 +116,8 @@ def _without_titles(grid: list[Row], rows: int) -> list[Row]:
         return (has_letter and not _is_numbers(row)) or len(row.fields) == 1
 
     def is_slip(row: Row) -> bool:
-        numbers = sum(bool(field) and cell_number(field) is not None for field in row.fields)
-        return len(row.fields) > 1 and 2 * numbers > len(row.fields)
+        cells = sum(cell_number(field) is not None for field in row.fields)
+        return any(row.fields[1:]) and 2 * cells > len(row.fields)
 
     inside = [index for index, row in enumerate(grid) if not is_words(row) and any(row.fields)]
     if not inside:
@@ -118,6 +132,11 @@ def _without_spacers(grid: list[Row], rows: int) -> list[Row]:
     surplus = len(grid) - rows
     if not 0 < surplus <= len(blank):
         return grid
+    above = [index for place, index in enumerate(blank) if index == place]
+    below = [i for place, i in enumerate(reversed(blank), 1) if i == len(grid) - place]
+    outer = sorted({*above, *below})
+    if surplus <= len(outer):  # Gaps around the board are likelier than gaps inside it.
+        blank = outer
     if surplus < len(blank) and blank[-1] - blank[0] >= len(blank):
         raise PlygroundError(
             f"Lines {grid[blank[0]].line} and {grid[blank[-1]].line} are blank, and either could "

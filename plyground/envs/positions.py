@@ -106,10 +106,11 @@ def _listed_moves(text: str) -> list[str]:
     """Words such as d4 or 24, after any title. Move numbers such as `1.` are left out."""
     moves: list[str] = []
     for line in text.split("\n"):
-        line = re.sub(r"(?i)^\s*moves\s*[:=]|\b[0-9]+\.(?![0-9])", " ", line)
+        line = re.sub(r"(?i)^\s*moves\s*[:=]|\b[0-9]+\.(?![0-9])|\.0+\b|```.*", " ", line)
         words = re.sub(rf"{_SEPARATOR}|[\[\]]", " ", line).split()
         are_moves = [bool(re.fullmatch("[A-Za-z]?[0-9]+", word)) for word in words]
-        if moves or 2 * sum(are_moves) > len(words) or any(are_moves[:1]):
+        needed = len(words) / 2 if " " in line.strip() else 0  # `Opening 3` is a title.
+        if moves or sum(are_moves) > needed or any(are_moves[:1]):
             moves += words
     if not moves:
         raise PlygroundError("Give both players' moves, as in `d4 c2 b3`, or [] for the start.")

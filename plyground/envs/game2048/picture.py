@@ -24,7 +24,7 @@ def _tile(value: int) -> Image.Image:
     draw = ImageDraw.Draw(image)
     draw.rounded_rectangle((0, 0, side - 1, side - 1), 8 * scale, cell.colour)
     if value:
-        size = scale * min(44, 122 // len(cell.text))
+        size = scale * min(42, 112 // len(cell.text) + len(cell.text) // 5)
         draw.text((side / 2, side / 2), cell.text, cell.ink, font(size), anchor="mm")
     return image.reduce(scale)
 

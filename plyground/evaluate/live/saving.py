@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from PIL import Image
 
@@ -21,7 +22,7 @@ _MOST_SLIDING_MOVES = 150
 _SLIDE = (0.45, 0.85)
 #: Milliseconds. Browsers slow down any frame shorter than the first.
 _SHORTEST_FRAME, _SLIDE_FRAME, _LAST_FRAME = 20, 40, 2000
-_COLOURS = 96
+_COLOURS = 48
 
 
 def moves_of(
@@ -58,8 +59,9 @@ def save_gif(
             views, stride = views[::2], 2 * stride
     views.append(view_of(session, label))
     each = max(_SHORTEST_FRAME, 10 * round(100 / speed))
-    slides = len(views) <= _MOST_SLIDING_MOVES and each >= 2 * _SLIDE_FRAME * len(_SLIDE)
-    palette = _palette(views[:: -max(1, len(views) // 12)])
+    has_time = each >= 2 * _SLIDE_FRAME * len(_SLIDE)
+    slides = has_time and stride == 1 and len(views) <= _MOST_SLIDING_MOVES
+    palette = _palette(views[:: -max(1, len(views) // 24)])
     frames, durations = [], []
     for view in views:
         boards = [pictures.board_picture(view)]
@@ -85,4 +87,9 @@ def _palette(views: list[View]) -> Image.Image:
     sheet = Image.new("RGB", (width, height * len(samples)))
     for index, sample in enumerate(samples):
         sheet.paste(sample, (0, index * height))
-    return sheet.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
+    # The commonest colours exactly, for flat areas, and a spread of the rest, for smooth edges.
+    counts: Any = sheet.getcolors(sheet.width * sheet.height)
+    flat = [channel for _, rgb in sorted(counts, reverse=True)[:_COLOURS] for channel in rgb]
+    palette = sheet.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
+    palette.putpalette(flat + (palette.getpalette() or [])[: 3 * _COLOURS])
+    return palette

@@ -51,6 +51,8 @@ def value_text(value: float, largest: float) -> str:
     """With about five significant digits of the largest value beside it."""
     if not math.isfinite(value) or abs(value) >= 1e12:
         return f"{value:.5g}"
+    if value == round(value) and largest == round(largest):
+        return f"{value:,.0f}"
     decimals = 4 - math.floor(math.log10(largest)) if largest else 0
     return f"{value:,.{max(0, min(6, decimals))}f}"
 

@@ -37,7 +37,7 @@ def tournament_report(folder: Path) -> Document:
     document.facts |= {"seed": str(result.seed), **result.versions}
     rated = [one for one in result.policies if one.rating is not None]
     if ranked := sorted(rated, key=lambda one: -(one.rating or 0)):
-        document.plots = [_ratings(ranked), _cross(result, ranked)]
+        document.plots = [_ratings(ranked), _cross(result)]
     if result.forfeits:
         table = crosstables.forfeits_table(result)[: _MOST_FORFEITS + 1]
         document.listings.append(Listing("Forfeits", table, 3, "results.json lists them all."))
@@ -57,14 +57,15 @@ def _ratings(ranked: list[Standing]) -> Plot:
     return Plot("ratings", "Ratings", "Each rating with its 95% interval.", figure)
 
 
-def _cross(result: Tournament, ranked: list[Standing]) -> Plot:
+def _cross(result: Tournament) -> Plot:
+    players = result.policies  # In the order, and with the numbers, of the cross table.
     scores = {(pair.a, pair.b): pair.score for pair in result.pairs}
     scores |= {(b, a): 1 - score for (a, b), score in scores.items()}
-    shares = np.array([[scores.get((a.spec, b.spec), np.nan) for b in ranked] for a in ranked])
-    numbers = [str(number) for number in range(1, len(ranked) + 1)]
-    labels = [f"{short(one.spec, 22)} ({n})" for one, n in zip(ranked, numbers, strict=True)]
+    shares = np.array([[scores.get((a.spec, b.spec), np.nan) for b in players] for a in players])
+    numbers = [str(number) for number in range(1, len(players) + 1)]
+    labels = [f"{short(one.spec, 22)} ({n})" for one, n in zip(players, numbers, strict=True)]
     columns = [f"({number})" for number in numbers]
-    figure, axes = figures.share_grid(labels, columns, shares, "RdBu", abs(shares - 0.5) > 0.3)
+    figure, axes = figures.share_grid(labels, columns, shares, "RdBu", abs(shares - 0.5) > 0.27)
     axes.set_xlabel("Opponent")
     return Plot("cross", "Head to head", "Each row's score against each column.", figure)
 

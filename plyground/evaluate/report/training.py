@@ -51,7 +51,8 @@ def env_title(config: Mapping[str, Any]) -> str:
 
 
 def config_facts(config: Mapping[str, Any]) -> dict[str, str]:
-    return {name: str(value) for name, value in config.items() if value not in (None, [], {})}
+    shown = {name: value for name, value in config.items() if value not in (None, [], {})}
+    return {name: str(value) for name, value in shown.items() if name not in ("env", "env_kwargs")}
 
 
 def _read_progress(path: Path) -> Columns:

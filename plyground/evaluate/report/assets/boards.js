@@ -39,7 +39,7 @@ class Board2048 extends GridBoard {
     const tile = this.cell(index, className, text);
     tile.style.backgroundColor = this.colours[Math.min(exponent, this.colours.length - 1)];
     tile.style.color = exponent < this.light ? "" : "white";
-    tile.style.setProperty("--size", Math.min(0.42, 1.15 / text.length));
+    tile.style.setProperty("--size", Math.min(0.4, 1.08 / text.length));
     return tile;
   }
 
@@ -96,7 +96,9 @@ class IsolationBoard extends GridBoard {
       const option = options.get(index);
       const kind = !".+".includes(mark) ? "blocked" : option ? "option" : mark === "+" ? "legal" : "open";
       const cell = this.cell(index, index === action ? `${kind} chosen` : kind);
-      if (option) {
+      if (kind === "legal") {
+        cell.textContent = String.fromCharCode(97 + (index % this.cols)) + (Math.floor(index / this.cols) + 1);
+      } else if (option) {
         cell.textContent = option.value?.toLocaleString("en", this.brief) ?? "";
         cell.style.setProperty("--worth", option.worth);
       }
@@ -120,6 +122,7 @@ class IsolationBoard extends GridBoard {
 class TetrisBoard extends GridBoard {
   constructor(scene) {
     super(scene, 4);
+    this.root.classList.add("well");
     const count = (this.rows + 4) * this.cols;
     this.cells = Array.from({ length: count }, (_, index) => this.cell(index));
     this.root.append(...this.cells);

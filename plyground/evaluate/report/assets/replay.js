@@ -52,16 +52,21 @@ function optionsAt(index) {
 }
 
 function showValues(options, chosen) {
-  // Four directions keep their rows, so that the eye can follow them. Others go best first.
-  const ranked = [...options.keys()].sort((a, b) => options.get(b).worth - options.get(a).worth);
+  // Four directions keep their rows, so that the eye can follow them. Others go chosen first, then best.
+  const rank = (action) => (action === chosen ? 2 : options.get(action).worth);
+  const ranked = [...options.keys()].sort((a, b) => rank(b) - rank(a));
   const names = replay.scene.kind === "2048" && ["up", "right", "down", "left"];
   const actions = names && replay.values.some((own) => own.length) ? [0, 1, 2, 3] : ranked;
+  const largest = Math.max(0, ...[...options.values()].map(({ value }) => Math.abs(value)));
+  const isWhole = [...options.values()].every(({ value }) => Number.isInteger(value ?? 0));
+  const digits = isWhole ? 0 : Math.max(0, Math.min(6, 4 - Math.floor(Math.log10(largest))));
+  const format = { minimumFractionDigits: digits, maximumFractionDigits: digits };
   const rows = actions.map((action) => {
     const option = options.get(action);
     const row = element("div", action === chosen ? "chosen" : option ? "" : "illegal");
     const bar = element("i");
     bar.style.width = option ? `${6 + 94 * option.worth}%` : 0;
-    const value = option && option.value !== null ? spell(option.value) : "–";
+    const value = option?.value?.toLocaleString("en", format) ?? "–";
     const name = element("span", "", names ? names[action] : replay.action_names[action]);
     row.append(name, bar, element("data", "", value));
     return row;
