@@ -167,6 +167,27 @@ def test_a_proof_ends_the_search_and_takes_the_quickest_win():
         assert game.apply(state, policy.act(state))[1] == 1
 
 
+@pytest.mark.parametrize("seconds", [None, 1, 3, 10])
+def test_proof_takes_wins_and_only_ever_leaves_a_losing_choice(ticks, seconds):
+    game, changed = make(5, 5), 0
+    exact, shallow = (plyground.AlphaBeta(game, depth=n, value="center") for n in (25, 1))
+    policy = plyground.AlphaBeta(game, depth=1, value="center", proof=0.9, seconds=seconds)
+    for line in (random_game(game, seed)[:7] for seed in range(25)):
+        if legal(game, line):
+            state = state_of(game, line)
+            wins = {a: -exact_points(exact, game.apply(state, a)[0]) for a in legal(game, line)}
+            action, guess = policy.act(state), shallow.act(state)
+            assert action == guess or wins[guess] < 0
+            assert seconds or wins[action] == max(wins.values())
+            assert seconds or (policy.search(state).values[action] > 0) == (wins[action] > 0)
+            changed += action != guess
+    assert changed
+
+
+def exact_points(solver, state):
+    return -1 if solver.game.to_move(state) == TERMINAL else solver.prove(state)
+
+
 def test_a_lost_player_holds_out_longest():
     game, checked = make(5, 5), 0
 
@@ -224,6 +245,7 @@ def test_a_game_clock_follows_a_game_through_chance():
         ("alphabeta:seconds=-1", "seconds must be"),
         ("alphabeta:game_seconds=nan", "game_seconds must be"),
         ("alphabeta:moves_to_go=5", "give that too"),
+        ("alphabeta:proof=2", "proof must be"),
         ("alphabeta:stable=1", "stable must be"),
         ("alphabeta:table=4294967296", "GB of memory"),
         ("alphabeta:value=improvd", "Did you mean 'improved'"),

@@ -85,8 +85,10 @@ def reference_territory(game, moves, player):
             layer = {c for cell in layer for c in targets(game, cell, moves)} - found.keys()
         return found
 
-    own, other = distances(player), distances(1 - player)
-    return sum(np.sign(other.get(c, 99) - own.get(c, 99)) for c in range(game.num_actions))
+    mover, waiter = distances(len(moves) % 2), distances(1 - len(moves) % 2)
+    land = mover.keys() | waiter.keys()
+    lead = sum(1 if mover.get(cell, 99) <= waiter.get(cell, 99) else -1 for cell in land)
+    return (lead if player == len(moves) % 2 else -lead) / (len(land) + 2)
 
 
 @pytest.mark.parametrize("size", [(7, 7), (8, 8), (6, 4)])
@@ -97,7 +99,6 @@ def test_heuristics_follow_their_definitions(size):
         line = moves[:played]
         for player in (0, 1):
             own, other = (targets(game, cell_of(line, p), line) for p in (player, 1 - player))
-            further = [{c for m in side for c in targets(game, m, line)} for side in (own, other)]
             row, col = divmod(cell_of(line, player), game.width)
             expected = {
                 "null": 0,
@@ -105,7 +106,6 @@ def test_heuristics_follow_their_definitions(size):
                 "improved": len(own) - len(other),
                 "aggressive": len(own) - 2 * len(other),
                 "center": (row - game.height / 2) ** 2 + (col - game.width / 2) ** 2,
-                "reach": len(further[0]) - len(further[1]),
                 "territory": reference_territory(game, line, player),
             }
             expected["open-0.5*center"] = expected["open"] - expected["center"] / 2

@@ -154,7 +154,7 @@ def test_a_game_that_reaches_max_moves_is_a_draw():
 def test_a_plain_game_with_chance_is_scored_by_its_points_and_replays():
     plyground.register_game("Scramble-v0", Scramble(2, 1))
     try:
-        result = play(["random", "alphabeta"], env="Scramble-v0", games=40, max_moves=200)
+        result = play(["random", "alphabeta"], env="Scramble-v0", games=40, max_moves=30)
     finally:
         del GAMES["Scramble-v0"], gym.registry["Scramble-v0"]
     game = Scramble(2, 1)

@@ -4,7 +4,7 @@ import time
 from typing import Any
 
 from plyground.envs.evaluator import Evaluator
-from plyground.errors import PlygroundError, check_int
+from plyground.errors import PlygroundError, check_float, check_int
 from plyground.jit import is_compiled
 from plyground.limits import MAX_DEPTH, check_seconds
 from plyground.planners.alphabeta_search import NO_HINT, AlphaBetaSearch
@@ -26,6 +26,9 @@ class _Deepening(Policy):
 
     A tie goes to the choice of the depth before, which wins soonest and loses latest.
     """
+
+    #: The share of a move's time that is kept for `_try_proof`.
+    proof = 0.0
 
     def _configure(
         self,
@@ -78,15 +81,20 @@ class _Deepening(Policy):
         started, seconds = time.perf_counter(), self.seconds or float("inf")
         if self.game_clock:
             seconds = min(seconds, self.game_clock.allowance(state))
-        self.clock.deadline = started + _SEARCH_SHARE * seconds
-        analysis = self._deepen(self.evaluator.familiar(state), values_all)
+        self.clock.deadline = started + _SEARCH_SHARE * seconds * (1 - self.proof)
+        analysis, is_settled = self._deepen(self.evaluator.familiar(state), values_all)
+        if self.proof and not is_settled:
+            self.clock.deadline = started + _SEARCH_SHARE * seconds
+            self._try_proof(state, analysis)
+        analysis.nodes = int(self._search.progress[0]["nodes"])
         if self.game_clock:
             self.game_clock.charge(state, analysis.action, time.perf_counter() - started)
         return analysis
 
-    def _deepen(self, state: Any, values_all: bool) -> Analysis:
+    def _deepen(self, state: Any, values_all: bool) -> tuple[Analysis, bool]:
+        """The deepest finished search, and whether no deeper one could choose otherwise."""
         search, root = self._search, self._search.frames[0]
-        analysis, agreeing = Analysis(NO_HINT), 0
+        analysis, agreeing, is_settled = Analysis(NO_HINT), 0, False
         actions = self.game.legal_actions(state) if values_all else []
         search.forget()
         for depth in range(1, MAX_DEPTH + 1):
@@ -98,18 +106,38 @@ class _Deepening(Policy):
             analysis.action, analysis.depth = int(root["best"]), depth
             analysis.values = {action: float(search.root_values[action]) for action in actions}
             is_enough = depth >= self.depth and agreeing >= self.stable
-            is_forced = root["count"] == 1 and not values_all
-            if is_enough or is_forced or not root["is_guess"] or self.clock.expired():
+            is_settled = not root["is_guess"] or (root["count"] == 1 and not values_all)
+            if is_enough or is_settled or self.clock.expired():
                 break
         analysis.visits = dict.fromkeys(actions, 1)
-        analysis.nodes = int(search.progress[0]["nodes"])
-        return analysis
+        return analysis, is_settled
+
+    def _try_proof(self, state: Any, analysis: Analysis) -> None:
+        """Search to the end of the game, and correct the analysis by what that proves in time.
+
+        With only wins and losses at its leaves, this prunes far more than deepening does.
+        """
+        search, root = self._search, self._search.frames[0]
+        search.begin(state, MAX_DEPTH, analysis.action, False)
+        finished = any(map(search.run, self.clock.slices()))
+        if root["is_guess"]:
+            return
+        if root["value"] > search.lowest:
+            proven = [int(root["best"])] if finished else []
+            analysis.action = proven[0] if proven else analysis.action
+        else:  # All that it got through lose. If that is everything, hold out as deepening would.
+            ordered = search.lists.actions[MAX_DEPTH, : root["count"]].tolist()
+            done = root["tried"] - (search.progress[0]["top"] > 0)
+            proven = ordered[:done]
+            analysis.action = ordered[done % len(ordered)]
+        if analysis.values:
+            analysis.values |= dict.fromkeys(proven, float(root["value"]))
 
 
 class Minimax(_Deepening):
     """Assumes the worst of the opponent and of chance, and looks at every line to a depth.
 
-    It takes the options of `AlphaBeta`, apart from `table`, and gives the same answers.
+    It takes the options of `AlphaBeta`, apart from `table` and `proof`, and gives the same answers.
     """
 
     def __init__(
@@ -140,6 +168,8 @@ class AlphaBeta(_Deepening):
         which by default is 8 with two players and 500 with one.
     stable: go on past `depth` until this many depths in a row choose the same action.
     table: entries in the transposition table, or 0 for none.
+    proof: the share of the time to spend, after deepening, on one search to the end of the game.
+        It takes a proven win and avoids a proven loss. With no time limit it runs until it ends.
     """
 
     def __init__(
@@ -153,11 +183,15 @@ class AlphaBeta(_Deepening):
         moves_to_go: int | None = None,
         stable: int | None = None,
         table: int = _DEFAULT_TABLE_ENTRIES,
+        proof: float = 0.0,
         seed: int | None = None,
     ) -> None:
         super().__init__(env)
         evaluator = make_evaluator(value, self.game).for_afterstates()
         table = check_int("table", table, 0, MAX_TABLE_ENTRIES)
+        self.proof = check_float("proof", proof, 0, 0.99)
+        if self.proof and self.game.players != 2:
+            raise PlygroundError("proof is for two-player games.")
         search = AlphaBetaSearch(self.game, evaluator, prunes=True, table_size=table)
         self._configure(search, depth, seconds, game_seconds, moves_to_go, stable)
         self.seed(seed)

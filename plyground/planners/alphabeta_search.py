@@ -36,7 +36,9 @@ _FRAME = np.dtype(
         ("is_guess", "i8"),  # Whether a deeper search could change the value.
     ]
 )
-_PROGRESS = np.dtype([("top", "i8"), ("player", "i8"), ("nodes", "i8"), ("values_all", "i8")])
+_PROGRESS = np.dtype(
+    [("top", "i8"), ("highest", "i8"), ("player", "i8"), ("nodes", "i8"), ("values_all", "i8")]
+)
 
 
 def value_limits(game: AnyGame, evaluator: Evaluator) -> tuple[float, float]:
@@ -66,14 +68,16 @@ class AlphaBetaSearch(Compiled):
         self.lists = (BitMoveLists if has_bits else MoveLists)(game, evaluator, MAX_DEPTH + 1)
         self.states = make_states(game, _STACK_SIZE)
         self.frames = np.zeros(_STACK_SIZE, _FRAME)
+        self.frames["killer"] = NO_HINT
         self.progress = np.zeros(1, _PROGRESS)
         self.root_values = np.zeros(game.num_actions)
 
     def forget(self) -> None:
         self.table.clear()
         self.progress[0]["nodes"] = 0
-        for index in range(_STACK_SIZE):
+        for index in range(self.progress[0]["highest"] + 1):
             self.frames[index]["killer"] = NO_HINT
+        self.progress[0]["highest"] = 0
 
     def begin(self, state: Any, depth: int, hint: int, values_all: bool) -> None:
         """With `values_all`, every root action gets its exact value, and not only the best."""
@@ -159,6 +163,7 @@ class AlphaBetaSearch(Compiled):
         top = progress["top"] = progress["top"] + 1
         if top == _STACK_SIZE:
             raise ValueError("Chance moves too many times in a row for minimax. Use mcts.")
+        progress["highest"] = max(progress["highest"], top)
         self.states.put(top, state)
         frame, sign = self.frames[top], 1.0 if mover == progress["player"] else -1.0
         frame["mover"], frame["sign"], frame["depth"] = mover, sign, depth

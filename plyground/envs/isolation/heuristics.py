@@ -15,7 +15,7 @@ from plyground.jit.bits import popcount
 if TYPE_CHECKING:
     from plyground.envs.isolation.rules import Isolation, Position
 
-FEATURES = ("open", "opponent_open", "center", "reach", "territory")
+FEATURES = ("open", "opponent_open", "center", "territory")
 
 HEURISTICS: dict[str, dict[str, float]] = {
     "null": {},
@@ -34,9 +34,8 @@ class WeightedFeatures(Heuristic):
         distances[: game.num_actions] = (rows - game.height / 2) ** 2 + (cols - game.width / 2) ** 2
         largest = max(game.num_actions, distances.max())  # No feature is larger in size.
         super().__init__(game, floor=-1 - largest * sum(map(abs, weights.values())))
-        own, other, center, reach, territory = (float(weights.get(name, 0)) for name in FEATURES)
-        self.own_weight, self.other_weight = own, other
-        self.reach_weight, self.territory_weight = reach, territory
+        own, other, center, territory = (float(weights.get(name, 0)) for name in FEATURES)
+        self.own_weight, self.other_weight, self.territory_weight = own, other, territory
         self.cell_values = center * distances
 
     @inline
@@ -46,18 +45,21 @@ class WeightedFeatures(Heuristic):
         own = game.moves_from(cell, visited)
         other = game.moves_from(game.cell_of(state, 1 - player), visited)
         total = self.own_weight * popcount(own) + self.other_weight * popcount(other)
-        if self.reach_weight:
-            lead = popcount(game.neighbours(own) & ~visited)
-            total += self.reach_weight * (lead - popcount(game.neighbours(other) & ~visited))
         if self.territory_weight:
-            total += self.territory_weight * self.territory(own, other, visited)
+            if game.seat(state) == player:
+                total += self.territory_weight * self.territory(own, other, visited)
+            else:
+                total -= self.territory_weight * self.territory(other, own, visited)
         return float(total + self.cell_values[cell])
 
-    def territory(self, own: int, other: int, visited: int) -> int:
-        """The cells that one piece reaches in fewer steps than the other, less the reverse."""
-        lead, seen = 0, visited
-        while own | other:
-            lead += popcount(own) - popcount(other)
-            seen |= own | other
-            own, other = self.game.neighbours(own) & ~seen, self.game.neighbours(other) & ~seen
-        return lead
+    @inline
+    def territory(self, mover: int, waiter: int, visited: int) -> float:
+        """The mover's lead as a share of the land, if both spread in turn from their moves."""
+        taken, own, other = visited, 0, 0
+        while mover | waiter:
+            waiter &= ~(taken | mover)
+            taken |= mover | waiter
+            own, other = own + popcount(mover), other + popcount(waiter)
+            mover = self.game.neighbours(mover) & ~taken
+            waiter = self.game.neighbours(waiter) & ~taken
+        return (own - other) / (own + other + 2)
