@@ -10,10 +10,12 @@ from torch import Tensor, nn
 
 from plyground.envs.evaluator import Evaluator
 from plyground.envs.game import REWARD_KINDS, AnyGame, Array
+from plyground.envs.game2048 import Game2048
 from plyground.errors import PlygroundError, brief, check_choice
 from plyground.models.batched import BatchedModel
 from plyground.models.model import ModelInfo
-from plyground.models.networks import Architecture, Network, q_values
+from plyground.models.networks import Architecture, BoardNetwork, Network, q_values
+from plyground.models.pattern_values import PatternValues, can_compile
 
 
 class NeuralModel(BatchedModel):
@@ -44,6 +46,17 @@ class NeuralModel(BatchedModel):
 
     def tensors(self) -> dict[str, Array]:
         return weights_of(self.network)
+
+    def evaluator(self, game: AnyGame) -> Evaluator:
+        network = self.network
+        if (
+            isinstance(game, Game2048)
+            and isinstance(network, BoardNetwork)
+            and can_compile(network)
+        ):
+            self.view_of(game)  # Refuses another size of board.
+            return PatternValues(game, network, self.info)
+        return super().evaluator(game)
 
     def action_scores(self, observations: Array) -> Array:
         outputs = self._outputs(observations)

@@ -11,10 +11,10 @@ from plyground.jit import Compiled, Fixed, inline, jit
 
 #: An embedding's width is a multiple of this.
 LANES = 4
-_LINE = 4
+LINE = 4
 _MAX_LEVELS = 16
 #: A row is seen far less often than a dense weight, so it has to learn this much faster.
-_GAIN = 4.0
+GAIN = 4.0
 _DIRECTIONS = [(-1, 0), (0, 1), (1, 0), (0, -1)]
 
 
@@ -36,7 +36,7 @@ def patterns(rows: int, cols: int) -> list[list[int]]:
     """Straight lines of up to four cells and 2×2 blocks, one of each up to symmetry."""
     cells, views = np.arange(rows * cols).reshape(rows, cols), symmetries(rows, cols)
     found: dict[tuple[int, ...], list[int]] = {}
-    for shape in [(1, min(cols, _LINE)), (min(rows, _LINE), 1), (2, 2)]:
+    for shape in [(1, min(cols, LINE)), (min(rows, LINE), 1), (2, 2)]:
         windows = np.lib.stride_tricks.sliding_window_view(cells, shape)
         for window in windows.reshape(-1, shape[0] * shape[1]):
             key = min(tuple(sorted(view.ravel()[window])) for view in views)
@@ -55,7 +55,7 @@ def _levels(rows: int, cols: int) -> int:
 
 @jit
 @inline
-def _add_row(total: Array, row: Array, width: int) -> None:
+def add_row(total: Array, row: Array, width: int) -> None:
     for first in range(0, width, LANES):
         # Reading all before writing any lets the compiler use one vector instruction.
         a, b = total[first] + row[first], total[first + 1] + row[first + 1]
@@ -72,8 +72,8 @@ class _Lookups(Compiled):
         self.width = Fixed(width)
         self.starts = np.cumsum([0] + [levels ** len(shape) for shape in shapes[:-1]])
         # A short pattern is padded with cells whose place value is 0.
-        self.cells = np.zeros((len(views), len(shapes), _LINE), np.uint64)
-        self.places = np.zeros((len(shapes), _LINE), np.int32)
+        self.cells = np.zeros((len(views), len(shapes), LINE), np.uint64)
+        self.places = np.zeros((len(shapes), LINE), np.int32)
         for index, shape in enumerate(shapes):
             self.cells[:, index, : len(shape)] = [view.ravel()[shape] for view in views]
             self.places[index, : len(shape)] = levels ** np.arange(len(shape))
@@ -85,7 +85,7 @@ class _Lookups(Compiled):
                 rows = out[view, pattern]
                 for board in range(len(rows)):
                     rows[board] = self.starts[pattern]
-                for place in range(_LINE):
+                for place in range(LINE):
                     exponents, top = columns[self.cells[view, pattern, place]], self.levels - 1
                     worth = self.places[pattern, place]
                     for board in range(len(rows)):
@@ -96,7 +96,7 @@ class _Lookups(Compiled):
         for pattern in range(rows.shape[1]):
             for view in range(len(rows)):
                 for board in range(rows.shape[2]):
-                    _add_row(
+                    add_row(
                         out[view, board], table[np.uint64(rows[view, pattern, board])], self.width
                     )
 
@@ -104,7 +104,7 @@ class _Lookups(Compiled):
         for pattern in range(rows.shape[1]):
             for view in range(len(rows)):
                 for board in range(rows.shape[2]):
-                    _add_row(
+                    add_row(
                         out[np.uint64(rows[view, pattern, board])],
                         gradient[view, board],
                         self.width,
@@ -141,6 +141,10 @@ class PatternEmbedding(nn.Module):
         self.views = len(self.lookups.cells)
         self.table = nn.Parameter(torch.zeros(table_rows(rows, cols), width))
 
+    @property
+    def is_compiled(self) -> bool:
+        return self.table.is_cpu and self.table.dtype == torch.float32
+
     def forward(self, observations: Tensor) -> Tensor:
         if observations.shape[-2:] != self.shape or observations.ndim not in (3, 4):
             raise ValueError(f"Expected a batch of {self.shape} boards, not {observations.shape}.")
@@ -148,9 +152,8 @@ class PatternEmbedding(nn.Module):
             planes = torch.arange(observations.shape[1], device=observations.device)
             observations = (observations * planes[:, None, None]).sum(1)
         boards = observations.flatten(1).to(torch.uint8)
-        on_cpu = self.table.is_cpu and self.table.dtype == torch.float32
-        sums = self.compiled_sums(boards) if on_cpu else self.portable_sums(boards)
-        return _GAIN * sums
+        sums = self.compiled_sums(boards) if self.is_compiled else self.portable_sums(boards)
+        return GAIN * sums
 
     def compiled_sums(self, boards: Tensor) -> Tensor:
         rows = np.empty((self.views, len(self.lookups.starts), len(boards)), np.int32)

@@ -13,6 +13,7 @@ from plyground.envs.streams import derive_seed
 from plyground.envs.vector import GameVectorEnv
 from plyground.errors import PlygroundError, brief, import_extra
 from plyground.limits import check_memory, count_cores
+from plyground.models.batched import NetworkValues
 from plyground.models.model import ModelInfo
 from plyground.models.networks import Architecture, Head, count_classes
 from plyground.models.neural import NeuralModel, load_weights, weights_of
@@ -117,7 +118,7 @@ class Learner:
         scores, playing = np.zeros(env.num_envs), np.ones(env.num_envs, np.bool_)
         greedy = None
         if self.game and not model.has_scores:
-            greedy = greedy_actor(self.game, model.evaluator(self.game))
+            greedy = greedy_actor(self.game, NetworkValues(self.game, model))
         for _ in range(max_moves):
             actions = np.zeros(env.num_envs, np.int64)
             if greedy and isinstance(env, GameVectorEnv):

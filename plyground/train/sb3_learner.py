@@ -45,6 +45,8 @@ class SB3Learner(Learner):
     def arguments(self) -> dict[str, Any]:
         config = self.config
         env = make_vec_env(config.env, config.envs, **config.env_kwargs)
+        if isinstance(env, GameVecEnv):
+            env.full_infos = False
         policy = policy_arguments(self.info.architecture)
         return {
             "env": ScaledRewards(env, self.info.reward_scale, self.scores),

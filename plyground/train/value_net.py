@@ -9,6 +9,7 @@ from pydantic import Field
 from plyground.configs import Fraction, Positive
 from plyground.envs.game import Array
 from plyground.errors import PlygroundError, import_extra
+from plyground.models.batched import NetworkValues
 from plyground.planners.lookahead import Lookahead
 from plyground.train.deep_config import Batch, DeepConfig
 from plyground.train.self_play import SelfPlay
@@ -51,7 +52,7 @@ class Trainer(Learner):
         network.fit_inputs(game.observation_space)
         self.model = NeuralModel(network.to(self.device), self.info)
         self.optimizer = torch.optim.Adam(network.parameters(), **self.adam_arguments)
-        values = self.model.evaluator(game)
+        values = NetworkValues(game, self.model)
         self.lookahead = Lookahead(game, values, config.envs)
         self.games = SelfPlay(game, values.units(), config.envs)
         self.teacher = None

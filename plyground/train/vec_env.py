@@ -41,6 +41,9 @@ def make_vec_env(env: str, n_envs: int = 1, seed: int | None = None, **env_kwarg
 class GameVecEnv(VecEnv):
     """Gives the same steps as a DummyVecEnv of Monitor-wrapped envs with the same seeds."""
 
+    #: False leaves an info empty unless its episode ended, which is all that a learner reads.
+    full_infos = True
+
     def __init__(self, batch: GameVectorEnv) -> None:
         self.batch = batch
         self.game = batch.game
@@ -78,13 +81,14 @@ class GameVecEnv(VecEnv):
     def step_wait(self) -> VecEnvStepReturn:
         rewards, terminated, truncated = self.batch.advance(self._actions)
         observations, info = self.batch.observe()
-        infos, ended = self._infos(info), terminated | truncated
+        ended = terminated | truncated
+        infos = self._infos(info) if self.full_infos else [{} for _ in range(self.num_envs)]
         self._returns += rewards
         if finished := ended.nonzero()[0].tolist():
             seconds = round(time.time() - self._started, 6)
-            for index in finished:
+            for index, last in zip(finished, self._infos(info, ended), strict=True):
                 total, steps = self._returns[index], self.episodes.progress[index]["steps"]
-                infos[index] |= {
+                infos[index] = last | {
                     "episode": {"r": round(float(total), 6), "l": int(steps), "t": seconds},
                     "terminal_observation": observations[index].copy(),
                     "TimeLimit.truncated": not terminated[index],
