@@ -99,7 +99,12 @@ def test_the_simple_bots_rank_as_expected():
 
 
 @pytest.mark.parametrize(
-    "spec", ["greedy", "expectimax:depth=2", "montecarlo:rollouts=2,horizon=2,rollout=greedy"]
+    "spec",
+    [
+        "greedy",
+        "expectimax:depth=2,value=bcts_board",
+        "montecarlo:horizon=1,value=bcts_board,rollout=greedy",
+    ],
 )
 def test_planners_survive_until_the_cap_on_moves(spec):
     result = compare("Tetris-v0", [spec], games=2, max_moves=100, env_kwargs=SMALL, workers=1)

@@ -118,6 +118,16 @@ def test_classic_scoring(full, lines, points):
     assert env.game.apply(rebuilt, 10)[1] == env.step(10)[1] == points + 6
 
 
+def test_canonical_states_keep_only_what_bears_on_future_points():
+    def canonical(scoring, lines):
+        game = make_game("Tetris-v0", scoring=scoring, **SMALL)
+        before = game.from_options({"board": ["....######"], "piece": "I", "lines": lines})
+        return game.canonical(game.apply(before, 0)[0])
+
+    assert canonical("lines", 50) == make_game("Tetris-v0", **SMALL).initial_state()
+    assert canonical("classic", 198) != canonical("classic", 199) == canonical("classic", 900)
+
+
 def test_an_illegal_placement_changes_nothing():
     env = start(piece="O")
     before = env.state

@@ -53,6 +53,7 @@ def test_a_grid_plays_every_combination_on_the_same_seeds(tmp_path, no_report):
     assert result.spec == "greedy:value=-1*height-5*holes"
     assert first_seed >= result.seed + result.games
     assert result.mean == mean_of(result.spec, result.seed, 6)
+    assert mean_of(str(tmp_path), result.seed, 6) == result.mean  # The folder is that policy.
     assert read_tuning(tmp_path) == result
     assert timeless(tune(tmp_path / "config.toml")) == timeless(result)
 

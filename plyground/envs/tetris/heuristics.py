@@ -30,15 +30,18 @@ _PUBLISHED_WEIGHTS = {
 
 
 def named_weights(width: int) -> dict[str, dict[str, float]]:
+    published = {
+        name: {feature: float(row[bot]) for feature, row in _PUBLISHED_WEIGHTS.items() if row[bot]}
+        for bot, name in enumerate(_PUBLISHED_NAMES)
+    }
     return {
         **{name: {name: 1.0} for name in FEATURES},
         "average_height": {"column_heights": -1 / width},
         "aggregate_height": {"height": -1.0},
         "aggregate_height_lines": {"height": -1.0, "lines": 10.0},
-        **{
-            name: {feature: row[bot] for feature, row in _PUBLISHED_WEIGHTS.items() if row[bot]}
-            for bot, name in enumerate(_PUBLISHED_NAMES)
-        },
+        **published,
+        # A search sees the placement features of its last move only, so this does without them.
+        "bcts_board": published["bcts"] | {"landing_height": 0, "eroded_cells": 0, "height": -1},
     }
 
 
