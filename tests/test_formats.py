@@ -1,0 +1,45 @@
+"""Files as each release wrote them. These must open for ever, so never regenerate them."""
+
+import shutil
+
+import pytest
+
+import plyground
+
+ENV = "Game2048-v0"
+
+
+def action_values(model):
+    game = plyground.make_game(ENV, size=2)
+    return (
+        plyground.make_policy(model, game).analyze_state(game.from_tiles([[2, 2], [4, 0]])).values
+    )
+
+
+STORED_VALUES = pytest.approx({1: 66.816042, 2: 65.332077, 3: 66.816042})
+
+
+def test_an_ntuple_model_and_its_config(data, tmp_path):
+    folder = data / "formats" / "ntuple-1"
+    assert action_values(folder) == STORED_VALUES
+    assert action_values(plyground.train_model(folder / "config.toml", tmp_path)) == STORED_VALUES
+
+
+def test_a_td_checkpoint(data, tmp_path):
+    folder = shutil.copytree(data / "formats" / "checkpoint-1", tmp_path / "run")
+    model = plyground.train_model(folder / "config.toml", folder, resume=True)
+    assert action_values(model) == STORED_VALUES
+
+
+def test_a_comparison_and_its_journal(data, tmp_path):
+    folder = shutil.copytree(data / "formats" / "comparison-1", tmp_path / "run")
+    stored = plyground.load_results(folder)
+    assert (stored.scores("random"), stored["greedy"].median) == ([1612, 652, 460], 4580)
+    options = {"games": 3, "workers": 1, "out": folder, "resume": True, "report": False}
+    resumed = plyground.compare(ENV, ["random", "greedy"], **options)
+    assert resumed["greedy"] == stored["greedy"]  # Even the times, so no game was played again.
+
+
+def test_the_envs_random_stream_is_as_released():
+    result = plyground.compare(ENV, ["random", "greedy"], games=3, workers=1)
+    assert (result.scores(0), result.scores(1)) == ([1612, 652, 460], [4584, 3648, 4580])
