@@ -1,4 +1,4 @@
-"""Shut the Box: roll two dice, and shut open tiles that add up to the roll. See docs/own-game.md."""
+"""Shut the Box: roll two dice, and shut tiles that add up to the roll. See docs/own-game.md."""
 
 from gymnasium import spaces
 
@@ -53,16 +53,12 @@ class FastShutTheBox(ShutTheBox, plyground.Compiled):
     """The same rules as machine code."""
 
 
-def rolls_covered(game, state, player):
-    """The chance that the open tiles can meet the next roll."""
-    chance = 0.0
-    for index in range(11):
-        rolled, probability = game.outcome(state, index)
-        chance += probability * can_make(rolled[0], rolled[1])
-    return chance
+def paid(game, state, player):
+    """The less of the roll is left the better, so large tiles go first."""
+    return -state[1]
 
 
 plyground.register_game("ShutTheBox-v0", ShutTheBox)
 plyground.register_game("FastShutTheBox-v0", FastShutTheBox)
 for id in ("ShutTheBox-v0", "FastShutTheBox-v0"):
-    plyground.register_heuristic(id, "covered", rolls_covered, bounds=(0, 1))
+    plyground.register_heuristic(id, "paid", paid, bounds=(-12, 0))

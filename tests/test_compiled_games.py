@@ -25,9 +25,15 @@ def with_a_generator(self, state, action):
     return any(state + step < 6 for step in (action,))
 
 
+def count_down(steps):
+    return count_down(steps - 1) if steps else 0
+
+
 @pytest.mark.parametrize(
     ("game", "message"),
     [
+        # Cached recursion can crash Numba in the next process, so it must never compile.
+        (compiled(own_games.Stairs, to_move=lambda self, state: count_down(state)), "count_down"),
         (compiled(own_games.Stairs, __init__=prizes_in_a_list), "prizes is a list"),
         (compiled(own_games.TicTacToe), "must be an int or a flat tuple of ints"),
         (compiled(own_games.Pig), "initial_state cannot be compiled"),
@@ -36,6 +42,7 @@ def with_a_generator(self, state, action):
             compiled(own_games.Stairs, apply=lambda self, state, action: ((state, action), 0)),
             "same length",
         ),
+        (compiled(own_games.Stairs, to_move=lambda self, state: own_games.LINES[0][0]), "a list"),
         (
             compiled(own_games.Stairs, to_move=lambda self, state: self.typo),
             r"(?s)to_move cannot be compiled: Unknown attribute 'typo'.*line \d+: .*self.typo",
@@ -53,7 +60,7 @@ def test_a_compiled_game_from_a_script_reaches_workers_with_its_helpers(python):
     source = (Path(__file__).parents[1] / "examples" / "shut_the_box.py").read_text()
     printed = python(f"""{source}
 for id, workers in (("ShutTheBox-v0", 1), ("FastShutTheBox-v0", 2)):
-    result = plyground.compare(id, ["greedy:value=covered"], games=8, workers=workers)
+    result = plyground.compare(id, ["greedy:value=paid"], games=8, workers=workers)
     print(result.policies[0].compiled, [game.score for game in result.games])
 """)
     slow, fast = (line.split(" ", 1) for line in printed.splitlines())

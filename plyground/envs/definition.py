@@ -2,8 +2,10 @@
 
 import inspect
 import re
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from types import CodeType
 from typing import Any
 
@@ -18,7 +20,7 @@ from plyground.jit.objects import python_attributes
 from plyground.limits import MAX_ACTIONS
 
 _REQUIRED = ("initial_state", "to_move", "is_legal", "apply", "observe")
-_LIBRARIES = ("numba", "numpy", "plyground")
+_LIBRARIES = frozenset({"numba", "numpy", "plyground", *sys.stdlib_module_names})
 #: How far into a game to look for a turn of chance and a player's turn to compile.
 _TRIAL_STEPS = 20
 
@@ -65,18 +67,26 @@ def compiling(what: str, alternative: str) -> Iterator[None]:
         yield
     except (NumbaError, UnsupportedBytecodeError) as error:
         text = re.sub(r"\x1b\[[0-9;]*m", "", str(error))
-        lines = [line.strip() for line in text.splitlines()]
-        reason = next((line for line in lines if line and not line.startswith("Failed in")), "")
+        # A helper's own error is nested in its caller's.
+        lines = [line.strip() for line in text.split("raised a specific error:")[-1].splitlines()]
+        reasons = (line for line in lines if not re.search("^$|Failed in|Resolution failure", line))
+        reason = next(reasons, "")
         if reason.startswith("No implementation"):
             reason = "No compiled version of " + next(
                 (line[4:] for line in lines if line.startswith(">>>")), "a call"
             )
+        elif re.search(r"OverloadSelector.*List|reflected (list|set)", reason):
+            reason = "It reads a list or set from outside. Make that a tuple or an array."
         place = re.search(r'File "(.*)", line (\d+):\n(?:.*\n)*?\s*(.*)\n\s*\^', text)
-        where = f"\n  {place[1]}, line {place[2]}: {place[3]}" if place else ""
+        where = (
+            f"\n  {place[1]}, line {place[2]}: {place[3]}"
+            if place and Path(place[1]).parent.name != "jit"
+            else ""
+        )
         raise PlygroundError(
             f"{what} cannot be compiled: {reason[:300]}{where}\n"
             "Compiled code works on numbers, tuples and NumPy arrays, with loops in place of "
-            f"generators (see docs/own-game.md). {alternative}"
+            f"generators and recursion (see docs/own-game.md). {alternative}"
         ) from error
 
 

@@ -220,4 +220,4 @@ def _frozen(value: Any) -> Hashable:
         return value.tobytes()
     if isinstance(value, Mapping):
         return tuple(map(_frozen, value.values()))
-    return tuple(map(_frozen, value)) if isinstance(value, tuple | list) else value  # type: ignore[no-any-return]
+    return tuple(map(_frozen, value)) if isinstance(value, tuple | list) else value

@@ -97,10 +97,10 @@ def _tuned_spec(source: PathLike) -> str | None:
 
 
 def _wrap(source: Any, env: Any) -> Policy:
-    if model := as_model(source, find_game(env)):
-        return ModelPolicy(env, model)
     if callable(getattr(source, "predict", None)):
         return PredictorPolicy(env, source)
+    if model := as_model(source, find_game(env)):
+        return ModelPolicy(env, model)
     if callable(source):
         return FunctionPolicy(env, source)
     raise PlygroundError(

@@ -1,0 +1,54 @@
+"""docs/own-game.md, from the rules to the comparison, on a tiny budget."""
+
+import json
+import re
+import shlex
+import sys
+from pathlib import Path
+
+import gymnasium as gym
+import pytest
+
+from plyground.envs.registry import GAMES
+
+ROOT = Path(__file__).parents[1]
+PAGE = (ROOT / "docs" / "own-game.md").read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def run(cli, tmp_path, monkeypatch):
+    """Run the page's first command that starts with some words, with more flags."""
+    (tmp_path / "examples").mkdir()
+    example = Path("examples", "shut_the_box.py")
+    (tmp_path / example).write_bytes((ROOT / example).read_bytes())
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def run(start, *flags):
+        line = re.search(f"^plyground ({start} .*)", PAGE.replace("\\\n", ""), re.MULTILINE)[1]
+        finished = cli(*shlex.split(line), *flags)
+        assert finished.status == 0, finished.err
+        return finished.out
+
+    yield run
+    sys.modules.pop("shut_the_box", None)
+    for id in ("ShutTheBox-v0", "FastShutTheBox-v0"):
+        GAMES.pop(id, None)
+        gym.registry.pop(id, None)
+
+
+def test_the_page_shows_the_example():
+    example = (ROOT / "examples" / "shut_the_box.py").read_text()
+    rules = re.search("```python\n(.*?)```", PAGE, re.DOTALL)[1]
+    assert rules in example
+
+
+def test_from_rules_to_mcts_against_maskable_ppo(run):
+    pytest.importorskip("sb3_contrib")
+    assert run("solve").strip() in PAGE
+    run("train", "--set", "steps=1024", "--set", "envs=4")
+    results = json.loads(run("compare ShutTheBox-v0", "--games", 4, "--workers", 1, "--json"))
+    by_spec = {policy["spec"]: policy for policy in results["policies"]}
+    for spec in ("mcts:simulations=100", "runs/box"):
+        assert (by_spec[spec]["games"], by_spec[spec]["truncated"]) == (4, 0)
+        assert 2 <= by_spec[spec]["mean"] <= 45
