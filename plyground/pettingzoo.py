@@ -52,7 +52,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self.render_mode = check_render_mode(render_mode)
         self.on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
         self.max_illegal_moves = check_int("max_illegal_moves", max_illegal_moves, 1)
-        self.metadata = {
+        self.metadata: dict[str, Any] = {
             "name": game.env_id,
             "render_modes": RENDER_MODES,
             "render_fps": 2,

@@ -41,9 +41,10 @@ class _Deepening(Policy):
     ) -> None:
         require_listed_outcomes(self.game, type(self).__name__.lower())
         self.seconds = None if seconds is None else check_seconds("seconds", seconds)
-        self.game_clock = None
+        self.game_clock, usual = None, self.seconds
         if game_seconds is not None:
             self.game_clock = GameClock(self.game, game_seconds, moves_to_go)
+            usual = usual or max(self.game_clock.seconds / self.game_clock.moves_to_go, 1e-6)
         elif moves_to_go is not None:
             raise PlygroundError("moves_to_go shares out game_seconds, so give that too.")
         self.stable = 1 if stable is None else check_int("stable", stable, 2, MAX_DEPTH)
@@ -51,8 +52,7 @@ class _Deepening(Policy):
             is_timed = seconds is not None or game_seconds is not None
             depth = 1 if stable else MAX_DEPTH if is_timed else _DEFAULT_DEPTH
         self.depth = check_int("depth", depth, 1, MAX_DEPTH)
-        first_share = self.game_clock and self.game_clock.seconds / self.game_clock.moves_to_go
-        self.clock = Clock(self.seconds or first_share)
+        self.clock = Clock(usual)
         self.evaluator, self._search = search.evaluator, search
         self.compiled = is_compiled(search)
         self._is_warm = False
@@ -123,8 +123,10 @@ class _Deepening(Policy):
         if root["is_guess"]:
             return
         if root["value"] > search.lowest:
-            proven = [int(root["best"])] if finished else []
-            analysis.action = proven[0] if proven else analysis.action
+            if not finished:
+                return
+            analysis.action = int(root["best"])
+            proven = [analysis.action]
         else:  # All that it got through lose. If that is everything, hold out as deepening would.
             ordered = search.lists.actions[MAX_DEPTH, : root["count"]].tolist()
             done = root["tried"] - (search.progress[0]["top"] > 0)
