@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from plyground.limits import check_seconds
 
@@ -19,7 +20,10 @@ class Clock:
         self._slice_seconds = min(_LONGEST_SLICE, (self.seconds or math.inf) / 50)
         self._work = 1
 
-    def start(self) -> None:
+    def start(self, warm_up: Callable[[Any], None], state: Any) -> None:
+        """Begin a move. The first one compiles before its time starts to run."""
+        if self.seconds and self.deadline == math.inf:
+            warm_up(state)
         self.deadline = time.perf_counter() + (self.seconds or math.inf)
 
     def expired(self) -> bool:

@@ -206,7 +206,7 @@ class Expectimax(Policy):
         self.seed(seed)
 
     def search(self, state: Any) -> Analysis:
-        self.clock.start()
+        self.clock.start(self.warm_up, state)
         state = self.evaluator.familiar(state)
         deepest = self.depth or self._auto_depth(state)
         analysis = Analysis(0)

@@ -138,7 +138,7 @@ class MCTS(Policy):
         self.seed(seed)
 
     def search(self, state: Any) -> Analysis:
-        self.clock.start()
+        self.clock.start(self.warm_up, state)
         self._begin(self.evaluator.familiar(state))
         # The first simulation only opens the root.
         wanted = self.simulations + int(self._tree.nodes[0]["visits"] == 0)

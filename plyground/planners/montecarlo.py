@@ -51,7 +51,7 @@ class MonteCarlo(Policy):
         self.seed(seed)
 
     def search(self, state: Any) -> Analysis:
-        self.clock.start()
+        self.clock.start(self.warm_up, state)
         actions, gains = self._expand(state)
         totals, played = np.zeros(len(actions)), 0
         while played < self.rollouts and not (played and self.clock.expired()):

@@ -71,6 +71,7 @@ class ActorPolicy(Policy):
     """A policy that is one actor."""
 
     actor: Actor
+    _viewer: tuple[Lookahead, States] | None = None
 
     def _adopt(self, actor: Actor, seed: int | None) -> None:
         self.actor, self.compiled = actor, is_compiled(actor)
@@ -84,9 +85,11 @@ class ActorPolicy(Policy):
         analysis = Analysis(self.act(state), visits=dict.fromkeys(actions, 0))
         # An env that can only be sampled has no afterstates to value.
         if (evaluator := self.own_evaluator()) and not isinstance(self.game, PlainGame):
-            states, values = make_states(self.game, 1), np.empty((1, self.game.num_actions))
+            if self._viewer is None:
+                lookahead = Lookahead(self.game, evaluator.for_afterstates(), 1)
+                self._viewer = lookahead, make_states(self.game, 1)
+            (lookahead, states), values = self._viewer, np.empty((1, self.game.num_actions))
             states.put(0, evaluator.familiar(state))
-            lookahead = Lookahead(self.game, evaluator.for_afterstates(), 1)
             lookahead.action_values(states, 1, self.game.to_move(state), values)
             analysis.values = {action: float(values[0, action]) for action in actions}
             analysis.visits = dict.fromkeys(actions, 1)

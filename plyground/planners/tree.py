@@ -34,6 +34,8 @@ NODE = np.dtype(
         ("guess", "f8"),  # The evaluator's value of the move here, with its gain, or NaN.
         ("mean", "f8"),  # Of the returns through here, with the gain.
         ("spread", "f8"),  # Their summed squared deviations.
+        ("lowest", "f8"),
+        ("highest", "f8"),
         ("prior", "f4"),
         ("draw", "f4"),  # At a chance node, the last number drawn.
     ]
@@ -91,6 +93,7 @@ class Tree(Compiled):
         node["mover"], node["gain"], node["guess"] = self.game.to_move(state), gain, np.nan
         node["visits"] = node["waiting"] = 0
         node["mean"] = node["spread"] = 0.0
+        node["lowest"], node["highest"] = np.inf, -np.inf
         if parent != NONE:
             node["sibling"], self.nodes[parent]["child"] = self.nodes[parent]["child"], index
         return index
@@ -148,6 +151,8 @@ class Tree(Compiled):
         # Exploring in proportion to the spread of this node's returns makes the search blind
         # to the game's scale and offset, so one constant serves every game.
         deviation = math.sqrt(node["spread"] / max(node["visits"], 1))
+        # Once one action has most of the visits that spread fades, and the rest would starve.
+        deviation = max(deviation, (node["highest"] - node["lowest"]) / 4)
         reach = self.exploration * max(deviation, 1e-9 * abs(node["mean"]), 1e-12)
         reach *= math.sqrt(tries if self.selection == PUCT else math.log(tries + 1))
         best, best_score, child = NONE, -np.inf, int(node["child"])
@@ -198,6 +203,8 @@ class Tree(Compiled):
                 surprise = future - node["mean"]
                 node["mean"] += surprise / node["visits"]
                 node["spread"] += surprise * (future - node["mean"])
+                node["lowest"] = min(node["lowest"], future)
+                node["highest"] = max(node["highest"], future)
 
     def expand(self, index: int, slot: int) -> None:
         game, state, header = self.game, self.states.get(index), self.header[0]
