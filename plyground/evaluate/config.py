@@ -65,7 +65,7 @@ class CompareConfig(GamesConfig):
 
     def arguments(self) -> dict[str, Any]:
         """A group's member that is not among the policies joins them."""
-        plain = self.model_dump() | {"policies": {}}
+        plain: dict[str, Any] = self.model_dump() | {"policies": {}}
         arguments = super().arguments() if self.policies else plain
         groups: dict[str, list[str]] = {}
         for group in self.groups:
@@ -73,6 +73,11 @@ class CompareConfig(GamesConfig):
             for pattern in group.members:
                 if not matching(pattern, arguments["policies"]):
                     specs = sorted(glob.glob(pattern)) if glob.has_magic(pattern) else [pattern]
+                    if not specs:
+                        raise PlygroundError(
+                            f"The group {brief(group.name)} has {brief(pattern)}, which matches "
+                            "no policy's label and no folder."
+                        )
                     arguments["policies"] |= {spec: spec for spec in specs}
         return arguments | {"groups": groups}
 

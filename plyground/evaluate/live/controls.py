@@ -29,6 +29,10 @@ def view_of(session: Session, title: str, analysis: Analysis | None = None) -> V
 class Playing:
     """A person plays, with hints from `adviser`."""
 
+    hint: Analysis | None
+    selected: int | None
+    message: str
+
     def __init__(self, session: Session, adviser: Policy, screen: Screen) -> None:
         self.session = session
         self.adviser = adviser
@@ -85,9 +89,9 @@ class Playing:
 
     def _start_turn(self) -> None:
         session = self.session
-        self.hint: Analysis | None = None
+        self.hint = None
         self.message = ""
-        self.selected: int | None = None
+        self.selected = None
         if not (session.is_over or session.scene.moves_at_once):
             self.selected = session.scene.first_choice(session.state)
 

@@ -17,6 +17,7 @@ from plyground.evaluate.report.document import Document, Listing, Plot
 from plyground.evaluate.report.figures import GREY, INK, colour, short
 from plyground.evaluate.results import Comparison, PolicySummary, load_results, read_json
 
+_MARKERS = "osD^v"
 _MOST_DOTS = 200
 _MOST_TILES = 9
 _MOST_ENTRIES_FOR_ALL_PAIRS = 4
@@ -93,24 +94,31 @@ def _strength(entries: Entries) -> Plot | None:
     log = figures.spans_decades([mean for _, mean in points]) and all(
         not p.ci95 or p.ci95[0] > 0 for p, _ in timed
     )
+    dots = []
     for (policy, ink), (ms, mean) in zip(timed, points, strict=True):
         axes.plot([ms, ms], policy.ci95 or (mean, mean), color=ink, linewidth=1.5)
-        axes.plot(ms, mean, "o", color=ink, markersize=6, markeredgecolor="white", mew=0.6)
+        dots += axes.plot(ms, mean, "o", color=ink, markersize=6, markeredgecolor="white", mew=0.6)
     times = [ms for ms, _ in points]
     margin = max(2.0, (max(times) / min(times)) ** 0.1)
     axes.set_xlim(min(times) / margin, max(times) * margin)
     axes.margins(y=0.12)
     figures.number_axis(axes, "x", "Milliseconds a move", log=True)
     figures.number_axis(axes, "y", "Mean score", log)
-    _label_points(axes, points, [(short(p.spec, 30), figures.darker(ink)) for p, ink in timed])
+    labels = [(short(policy.spec, 30), figures.darker(ink)) for policy, ink in timed]
+    if not _label_points(axes, points, labels):
+        for index, dot in enumerate(dots):
+            dot.set_marker(_MARKERS[index % len(_MARKERS)])
+        names = [short(policy.spec, 32) for policy, _ in timed]
+        figure.legend(dots, names, loc="outside lower center", ncols=2, fontsize=8)
+        figure.set_figheight(3.4 + 0.14 * len(timed))
     caption = "Mean score with its 95% interval. Higher and further left is better."
     return Plot("strength", "Strength against time", caption, figure)
 
 
 def _label_points(
     axes: Axes, points: Sequence[tuple[float, float]], labels: Sequence[tuple[str, str]]
-) -> None:
-    """Put each label beside its point, where it covers least and stays inside the axes."""
+) -> bool:
+    """Put each label in a free place beside its point, or none if there is no room for all."""
     axes.figure.draw_without_rendering()  # type: ignore[union-attr]
     frame, scale = axes.get_window_extent(), axes.figure.dpi / 72
     taken = [line.get_window_extent().padded(2) for line in axes.lines]
@@ -120,7 +128,14 @@ def _label_points(
         box = text.get_window_extent()
         across, up = box.width / 2 + 7 * scale, box.height / 2 + 6 * scale
         sides = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
-        offsets = [(x * across, y * up * far) for far in (1, 2) for x, y in sides]
+        offsets = [(x * across, y * up) for x, y in sides]
+        # Above or below an interval, and flush with the point where the frame is near.
+        offsets += [
+            (x * (across - 14 * scale), y * up * far)
+            for far in (1, 1.5)
+            for x in (0, 1, -1)
+            for y in (1, -1)
+        ]
 
         def cost(offset: tuple[float, float], box: Bbox = box) -> float:
             moved = box.translated(*offset)
@@ -128,8 +143,13 @@ def _label_points(
             return round(3 * outside + sum(_overlap(moved, other) for other in taken))
 
         x, y = min(offsets, key=cost)
+        if cost((x, y)) > 0.03 * box.width * box.height:
+            for placed in list(axes.texts):
+                placed.remove()
+            return False
         text.xyann = x / scale, y / scale
         taken.append(box.translated(x, y).padded(2))
+    return True
 
 
 def _overlap(a: Bbox, b: Bbox) -> float:
@@ -165,6 +185,8 @@ def _tiles(entries: Entries) -> Plot | None:
     tiles = sorted(reached, key=lambda tile: (len(tile), tile))[-_MOST_TILES:]
     if not tiles:
         return None
+    while len(tiles) > 4 and all(own.get(tiles[1]) == 1 for own in rates):
+        del tiles[0]  # One column that every game reached says enough.
     shares = np.array([[own.get(tile, 0.0) for tile in tiles] for own in rates])
     labels = [short(policy.spec, 22) for policy, _ in entries]
     figure, axes = figures.share_grid(labels, tiles, shares, "Blues", shares > 0.55)

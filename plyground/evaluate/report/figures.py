@@ -68,6 +68,8 @@ def new_axes(height: float = 3.3, width: float = WIDTH) -> tuple[Figure, Axes]:
 
 def short(label: str, width: int = 26, lines: int = 2) -> str:
     """A label that fits beside an axis, broken after a spec's colon or commas where it can be."""
+    if len(printable(label)) <= width:
+        return printable(label)
     marked = re.sub(r"([:,/+])(?! )", "\\1\t", printable(label)[:500])
     wrapped = [""]
     for piece in re.split(r"\t|(?<= )", marked):
@@ -76,7 +78,9 @@ def short(label: str, width: int = 26, lines: int = 2) -> str:
         wrapped[-1] += piece
     wrapped = [part for line in wrapped for part in textwrap.wrap(line, width + 4)]
     if len(wrapped) > lines:  # Labels tend to differ at their ends.
-        wrapped = [*wrapped[: lines - 1], "…" + "".join(wrapped[lines - 1 :])[1 - width :]]
+        rest = "".join(wrapped[lines - 1 :])
+        head = rest[: width // 2] if lines == 1 else ""
+        wrapped = [*wrapped[: lines - 1], f"{head}…{rest[len(head) + 1 - width :]}"]
     return "\n".join(wrapped)
 
 
@@ -138,7 +142,7 @@ def share_grid(
     rows: Sequence[str], columns: Sequence[str], shares: Any, colour_map: str, strong: Any
 ) -> tuple[Figure, Axes]:
     """A table of percentages, shaded. NaN is blank, and `strong` marks cells with white text."""
-    figure, axes = new_axes(0.85 + 0.36 * len(rows), max(WIDTH, 2 + 0.42 * len(columns)))
+    figure, axes = new_axes(0.85 + 0.36 * len(rows), max(WIDTH, 2 + 0.38 * len(columns)))
     edges = [x - 0.5 for x in range(len(columns) + 1)], [y - 0.5 for y in range(len(rows) + 1)]
     axes.pcolormesh(*edges, shares, cmap=colour_map, vmin=0, vmax=1, edgecolor="white", lw=1)
     for y, row in enumerate(shares):

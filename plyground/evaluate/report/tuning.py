@@ -83,8 +83,8 @@ def _progress(trials: Trials, stored: Mapping[str, Any]) -> Plot:
     steps, shown = np.unique(generations), _sample(len(means))
     if len(steps) > 1:
         axes.plot(generations[shown], means[shown], "o", ms=2.2, mew=0, color=GREY, alpha=0.5)
-        for index, (name, pick) in enumerate([("Best", np.max), ("Median", np.median)]):
-            line = [pick(means[generations == step]) for step in steps]
+        for index, (name, rank) in enumerate([("Best", 100), ("Median", 50)]):
+            line = [np.percentile(means[generations == step], rank) for step in steps]
             axes.plot(steps, line, color=colour(index), label=name)
         caption = "A dot for each candidate, with the best and median of each generation."
     else:

@@ -97,9 +97,10 @@ class IsolationBoard extends GridBoard {
       const kind = !".+".includes(mark) ? "blocked" : option ? "option" : mark === "+" ? "legal" : "open";
       const cell = this.cell(index, index === action ? `${kind} chosen` : kind);
       if (kind === "legal") {
-        cell.textContent = String.fromCharCode(97 + (index % this.cols)) + (Math.floor(index / this.cols) + 1);
+        const letter = String.fromCharCode(97 + (index % this.cols));
+        cell.textContent = letter + (Math.floor(index / this.cols) + 1);
       } else if (option) {
-        cell.textContent = option.value?.toLocaleString("en", this.brief) ?? "";
+        cell.textContent = option.value === null ? "" : this.brief(option.value);
         cell.style.setProperty("--worth", option.worth);
       }
       return cell;
@@ -115,7 +116,7 @@ class IsolationBoard extends GridBoard {
     this.root.replaceChildren(...parts);
   }
 
-  brief = { notation: "compact", maximumSignificantDigits: 2 };
+  brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 }).format;
 }
 
 // A frame is the cells from the top, and then the piece. The piece waits above the well.
@@ -142,7 +143,9 @@ class TetrisBoard extends GridBoard {
       for (const index of places) kinds[index] = "landing";
       for (const index of start) kinds[index] = "piece";
     }
-    kinds.forEach((kind, index) => (this.cells[index].className = kind));
+    this.cells.forEach((cell, index) => {
+      if (cell.className !== kinds[index]) cell.className = kinds[index];
+    });
   }
 }
 

@@ -1,7 +1,11 @@
 // Plays the replays that are packed into this page. Only one frame is ever in the document.
 
 const byId = (id) => document.getElementById(id);
-const spell = (number) => number.toLocaleString("en", { maximumSignificantDigits: 15 });
+// Making a format takes far longer than using one.
+const spell = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 }).format;
+const WITH_DECIMALS = [0, 1, 2, 3, 4, 5, 6].map(
+  (n) => new Intl.NumberFormat("en", { minimumFractionDigits: n, maximumFractionDigits: n }).format,
+);
 const LONGEST_SLIDE = 240;
 const SHORTEST_SLIDE = 50;
 const prefersStill = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -60,13 +64,12 @@ function showValues(options, chosen) {
   const largest = Math.max(0, ...[...options.values()].map(({ value }) => Math.abs(value)));
   const isWhole = [...options.values()].every(({ value }) => Number.isInteger(value ?? 0));
   const digits = isWhole ? 0 : Math.max(0, Math.min(6, 4 - Math.floor(Math.log10(largest))));
-  const format = { minimumFractionDigits: digits, maximumFractionDigits: digits };
   const rows = actions.map((action) => {
     const option = options.get(action);
     const row = element("div", action === chosen ? "chosen" : option ? "" : "illegal");
     const bar = element("i");
     bar.style.width = option ? `${6 + 94 * option.worth}%` : 0;
-    const value = option?.value?.toLocaleString("en", format) ?? "–";
+    const value = option && option.value !== null ? WITH_DECIMALS[digits](option.value) : "–";
     const name = element("span", "", names ? names[action] : replay.action_names[action]);
     row.append(name, bar, element("data", "", value));
     return row;
