@@ -8,67 +8,97 @@ from typing import TYPE_CHECKING, Any
 
 from plyground import catalogue as _catalogue
 from plyground.envs.game import CHANCE, TERMINAL, Game
-from plyground.envs.registry import make_game, register_game
+from plyground.envs.registry import make_game, register_game, register_heuristic
 from plyground.errors import PlygroundError
 from plyground.jit import Compiled
 from plyground.models.functions import heuristic
+from plyground.planners.alphabeta import AlphaBeta, Minimax
+from plyground.planners.book import Book
 from plyground.planners.expectimax import Expectimax
 from plyground.planners.mcts import MCTS
+from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
+from plyground.planners.optimal import Optimal
 from plyground.planners.policy import Analysis, Policy
 from plyground.planners.registry import make_policy, register_policy
 from plyground.planners.simple import Greedy, NTuple, Random
 
 if TYPE_CHECKING:
-    from plyground.evaluate.comparison import compare
+    from plyground.envs.checking import check_game
+    from plyground.evaluate.comparison import PolicyFailed, compare
+    from plyground.evaluate.report import write_report
     from plyground.evaluate.results import Comparison, load_results
+    from plyground.evaluate.standings import Tournament, load_tournament
+    from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
+    from plyground.models.neural import TorchModel as TorchModel
+    from plyground.planners.solver import Solution, solve
     from plyground.train.training import train_model
+    from plyground.train.tuning import Tuning, tune
 
 __version__ = "0.1.0"
 
+# TorchModel is public too, but listing it would make `import *` need torch.
 __all__ = [
     "CHANCE",
     "MCTS",
     "TERMINAL",
+    "AlphaBeta",
     "Analysis",
+    "Book",
     "Comparison",
     "Compiled",
     "Expectimax",
     "Game",
     "Greedy",
+    "Minimax",
+    "Mirror",
     "MonteCarlo",
     "NTuple",
+    "Optimal",
     "PlygroundError",
     "Policy",
+    "PolicyFailed",
     "Random",
+    "Solution",
+    "Tournament",
+    "Tuning",
+    "check_game",
     "compare",
     "heuristic",
     "load_model",
     "load_results",
+    "load_tournament",
     "make_game",
     "make_policy",
     "register_game",
+    "register_heuristic",
     "register_policy",
+    "solve",
+    "tournament",
     "train_model",
+    "tune",
+    "write_report",
 ]
 
 # These load on first use, which keeps `import plyground` quick in every worker process.
 _LAZY = {
-    "AlphaBeta": "plyground.planners.alphabeta",
-    "Minimax": "plyground.planners.alphabeta",
-    "Optimal": "plyground.planners.optimal",
-    "check_game": "plyground.envs.checking",
-    "register_heuristic": "plyground.envs.registry",
-    "solve": "plyground.planners.solver",
-    "tournament": "plyground.evaluate.tournaments",
-    "tune": "plyground.train.tuning",
-    "write_report": "plyground.evaluate.report",
     "Comparison": "plyground.evaluate.results",
+    "PolicyFailed": "plyground.evaluate.comparison",
+    "Solution": "plyground.planners.solver",
+    "TorchModel": "plyground.models.neural",
+    "Tournament": "plyground.evaluate.standings",
+    "Tuning": "plyground.train.tuning",
+    "check_game": "plyground.envs.checking",
     "compare": "plyground.evaluate.comparison",
     "load_model": "plyground.models.loading",
     "load_results": "plyground.evaluate.results",
+    "load_tournament": "plyground.evaluate.standings",
+    "solve": "plyground.planners.solver",
+    "tournament": "plyground.evaluate.tournaments",
     "train_model": "plyground.train.training",
+    "tune": "plyground.train.tuning",
+    "write_report": "plyground.evaluate.report",
 }
 
 
