@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -23,8 +23,9 @@ Array = NDArray[Any]
 CHANCE = -1
 TERMINAL = -2
 
+RewardKind = Literal["score", "log_score", "survival"]
 #: The ways to turn a move's points into a reward.
-REWARD_KINDS = ("score", "log_score", "survival")
+REWARD_KINDS: tuple[RewardKind, ...] = ("score", "log_score", "survival")
 SCORE, LOG_SCORE, SURVIVAL = range(3)
 
 

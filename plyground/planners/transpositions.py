@@ -37,7 +37,8 @@ class Transpositions(Compiled):
     def locate(self, state: Any, depth: int) -> tuple[int, int]:
         """A state's slot, and its key there without the depth."""
         hashed = self.states.hash(state)
-        return (hashed ^ depth * self.exact) & (len(self.entries) - 1), (hashed ^ self.salt[0]) & ~_DEPTH
+        slot = (hashed ^ depth * self.exact) & (_SLOTS - 1)
+        return slot, (hashed ^ self.salt[0]) & ~_DEPTH
 
     @inline
     def find(self, state: Any, depth: int) -> tuple[bool, float]:

@@ -70,6 +70,7 @@ class Trainer:
             kind=NTupleNetwork.kind,
             env=game.env_id,
             env_kwargs=dict(game.arguments),
+            discount=1.0,
             reward=REWARD_KINDS[game.reward_kind],
             architecture=architecture.model_dump(mode="json"),
         )
@@ -115,7 +116,7 @@ class Trainer:
         self.players[0].play(0, 0.0, False)  # Compile before the clock starts.
 
     def _arrays(self) -> dict[str, Array]:
-        arrays = {"weights": self.network.weights, "coherence": self.coherence}
+        arrays: dict[str, Array] = {"weights": self.network.weights, "coherence": self.coherence}
         arrays |= {"stages": self.values.stages, "recent_games": self.recent_games}
         for index, player in enumerate(self.players):
             arrays |= {f"thread{index}.{name}": array for name, array in player.arrays().items()}
