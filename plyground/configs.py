@@ -77,7 +77,7 @@ def read_config(
             f"The config has format = {brief(version)}, and this plyground reads format "
             f"{CONFIG_FORMAT}. Upgrade plyground."
         )
-    return _unset_nones(values)
+    return dict(_unset_nones(values))
 
 
 def config_text(values: Mapping[str, Any]) -> str:

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterator
-from concurrent.futures import CancelledError, Executor
+from concurrent.futures import BrokenExecutor, CancelledError, Executor
 from contextlib import contextmanager
 from typing import Any
 
@@ -50,7 +50,7 @@ def width(executor: Executor | None) -> int:
 def lost_work_errors() -> tuple[type[BaseException], ...]:
     """What a future raises when its worker or its scheduler is gone."""
     distributed = sys.modules.get("distributed")
-    return (CancelledError, distributed.KilledWorker) if distributed else (CancelledError,)
+    return BrokenExecutor, CancelledError, *([distributed.KilledWorker] if distributed else [])
 
 
 def _client(executor: Executor | None) -> Any:

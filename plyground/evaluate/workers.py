@@ -9,7 +9,7 @@ import time
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
 from itertools import groupby, islice
 from typing import Any, Protocol, Self, TypeVar
 
@@ -95,7 +95,7 @@ class Workers:
                     fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
                     sizes[kind(batch[0])] = max(1, min(fitting, 2 * len(batch)))
                     yield from results
-        except (BrokenExecutor, *cluster.lost_work_errors()) as error:
+        except cluster.lost_work_errors() as error:
             raise RunFailed(
                 "A worker died or was cut off: it may have crashed or run out of memory "
                 f"({type(error).__name__}). With --out, finished work is kept for --resume."

@@ -116,7 +116,7 @@ class SelfPlay(Compiled):
             slot[feature] = chosen[feature]
         if coherent:
             for feature in range(self.features):
-                prefetch(self.coherence, 2 * int(chosen[feature]))
+                prefetch(self.coherence, 2 * np.int64(chosen[feature]).item())
         self.path_rewards[lane, progress["length"]] = network.gain(self.option_points[lane, best])
         progress["length"] += 1
         progress["score"] += self.option_points[lane, best]

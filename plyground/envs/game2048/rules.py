@@ -258,7 +258,7 @@ class Game2048(Game[Board], Compiled):
         state = self.with_pending(self.initial_state(), 0)
         for row in range(self.rows):
             for col in range(self.cols):
-                state = self.with_exponent(state, row, col, np.int64(exponents[row, col]))
+                state = self.with_exponent(state, row, col, np.int64(exponents[row, col]).item())
         return state
 
     @python_only
