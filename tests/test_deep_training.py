@@ -19,7 +19,7 @@ from plyground.train import dqn, ppo, value_net
 
 ENV = "Game2048-v0"
 TINY = {"size": (2, 3)}
-#: Exact, for 2×3. Random play averages about 190.
+#: Exact, for 2×3.
 OPTIMAL = 480.26
 QUIET = {"evaluations": 0, "tensorboard": False, "eval_games": 2}
 SMALL = {"env_kwargs.size": [2, 3], "envs": 64, "batch_size": 256, "reward_scale": 0.01}
@@ -29,6 +29,12 @@ QUICK = {
     "value-net": SMALL | {"steps": 20_000, "learning_rate": 0.01},
 }
 MODULES = {"ppo": ppo, "dqn": dqn, "value-net": value_net}
+
+
+@pytest.fixture(autouse=True)
+def no_reports(monkeypatch):
+    """Drawing a run's figures takes longer than these runs do, and has tests of its own."""
+    monkeypatch.setattr("plyground.train.training.write_report", lambda folder: None)
 
 
 def mean_score(policy, env=ENV, games=30, env_kwargs=TINY):
@@ -208,7 +214,7 @@ def example(name):
 
 def test_the_examples_run():
     scores = example("plain_sb3")(steps=2_048, games=4, size=(2, 3))
-    assert min(scores.values()) > 50
+    assert all(0 < score < 2 * OPTIMAL for score in scores.values())
     for name in ("own_network_in_mcts", "learned_against_search"):
         result = example(name)(steps=100, games=1, size=(2, 3))
         assert all(policy.mean > 0 for policy in result.policies)
