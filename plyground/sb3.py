@@ -41,15 +41,15 @@ def to_sb3(run: PathLike | Model, n_envs: int = 1, **arguments: Any) -> Maskable
             "plyground.make_policy gives any other model SB3's predict."
         )
     info = model.info
-    defaults = {"gamma": info.discount, "policy_kwargs": policy_arguments(info.architecture)}
+    defaults: dict[str, Any] = {"gamma": info.discount}
+    defaults["policy_kwargs"] = policy_arguments(info.architecture)
     if "env" not in arguments:
         env = make_vec_env(info.env, n_envs, **info.env_kwargs)
         defaults["env"] = ScaledRewards(env, info.reward_scale)
     algorithm: MaskablePPO | MaskableDQN
     if model.scores_are_values:
-        algorithm = MaskableDQN(
-            NetworkQPolicy, **{"buffer_size": _REPLAY_SIZE} | defaults | arguments
-        )
+        defaults["buffer_size"] = _REPLAY_SIZE
+        algorithm = MaskableDQN(NetworkQPolicy, **defaults | arguments)
     else:
         algorithm = MaskablePPO(NetworkPolicy, **defaults | arguments)
     for network in networks_of(algorithm):

@@ -49,7 +49,7 @@ class PatternValues(LearnedValues):
         total = 0.0
         for view in range(views):
             features = self.features[view]
-            total += GAIN * self.dot(self.direct, features)
+            total += GAIN * float(self.dot(self.direct, features))
             for unit in range(len(self.hidden)):
                 level = GAIN * self.dot(self.hidden[unit], features) + self.hidden_bias[unit]
                 total += self.last[unit] * max(level, 0.0)

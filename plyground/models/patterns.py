@@ -171,4 +171,4 @@ class PatternEmbedding(nn.Module):
         )
         rows = (boards.long().clamp(max=lookups.levels - 1)[:, cells] * places).sum(-1) + starts
         sums = nn.functional.embedding_bag(rows.flatten(0, 1), self.table, mode="sum")
-        return sums.unflatten(0, rows.shape[:2]).transpose(0, 1)
+        return sums.view(*rows.shape[:2], self.table.shape[1]).transpose(0, 1)

@@ -19,7 +19,7 @@ class BoardExtractor(BaseFeaturesExtractor):
 
     def __init__(self, observation_space: Space[Any], embedding: int = 16) -> None:
         keys = {"head": "value", "body": "patterns", "actions": 0, "layers": []}
-        keys |= {"shape": observation_space.shape or (), "embedding": embedding}  # type: ignore[dict-item]
+        keys |= {"shape": observation_space.shape or (), "embedding": embedding}
         board = Architecture.check(keys, "BoardExtractor").build().embedding
         assert isinstance(board, PatternEmbedding)
         super().__init__(observation_space, board.views * embedding)
@@ -69,7 +69,7 @@ class NetworkPolicy(MaskableActorCriticPolicy):
             self.parameters(), **{"lr": lr_schedule(1), **self.optimizer_kwargs}
         )
 
-    def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:  # type: ignore[override]
+    def extract_features(self, obs: Any, features_extractor: Any = None) -> Any:
         return self.features_extractor(obs)
 
     def get_distribution(self, obs: Any, action_masks: Any = None) -> Any:

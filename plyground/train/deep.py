@@ -59,7 +59,7 @@ class Learner:
             values="afterstates" if head == "value" else "states",
             architecture=self.architecture.model_dump(mode="json"),
         )
-        self.adam_arguments = {"eps": config.adam_epsilon, "fused": True}
+        self.adam_arguments: dict[str, Any] = {"eps": config.adam_epsilon, "fused": True}
         #: Of the training games that have ended since the last row of progress.csv.
         self.scores: list[float] = []
         torch.manual_seed(derive_seed(config.seed, "network"))
@@ -137,7 +137,7 @@ class Learner:
         """Run every kernel once, before the clock starts."""
         self.evaluate(1)
         if isinstance(env := self.eval_env, GameVectorEnv):
-            env.episodes.restart_all(env.action_masks().any(1))
+            env.episodes.restart_all(np.ones(env.num_envs, np.bool_))
         observations = torch.as_tensor(env.reset(seed=0)[0], device=self.device)
         self.model.network(observations).sum().backward()
         self.model.network.zero_grad()

@@ -48,7 +48,8 @@ class GameVecEnv(VecEnv):
         self.batch = batch
         self.game = batch.game
         self.episodes = batch.episodes
-        self._shared = {"game": batch.game, "render_mode": batch.render_mode, "spec": batch.spec}
+        self._shared: dict[str, Any] = {"game": batch.game, "spec": batch.spec}
+        self._shared |= {"render_mode": batch.render_mode}
         self._shared |= {"metadata": batch.metadata, "action_space": batch.single_action_space}
         self._shared |= {"observation_space": batch.single_observation_space}
         super().__init__(batch.num_envs, batch.single_observation_space, batch.single_action_space)
@@ -63,10 +64,11 @@ class GameVecEnv(VecEnv):
             self.batch.reset(seed=self._seeds)
             for index, (seed, options) in enumerate(zip(self._seeds, self._options, strict=True)):
                 if options:
-                    word = counters[index] if seed is None else 0
-                    self.episodes.streams.seed(
-                        index, word or stream_seed(seeding.np_random(seed)[0])
-                    )
+                    word = counters[index]
+                    if seed is not None:
+                        word = stream_seed(seeding.np_random(seed)[0])
+                    # A counter of 0 is a stream that was never seeded.
+                    self.episodes.streams.seed(index, word or stream_seed(self.batch.np_random))
                     begin_episode(self.episodes, index, options)
         self._reset_seeds()
         self._reset_options()
