@@ -96,10 +96,10 @@ def test_monte_carlo_estimates_the_exact_value_of_random_play():
 def test_mcts_approaches_the_optimal_value():
     game, board = plyground.make_game(ENV, size=2), [[8, 4], [16, 0]]
     exact = plain_2048.expectimax(board, 12, lambda after: 0, add_points=True, lost=0)
-    analysis = plyground.MCTS(game, simulations=20_000, seed=0).analyze(observe(board, game))
+    analysis = plyground.MCTS(game, simulations=200_000, seed=0).analyze(observe(board, game))
     assert analysis.action == max(exact, key=exact.get)
     assert analysis.values[analysis.action] == pytest.approx(max(exact.values()), rel=0.05)
-    assert sum(analysis.visits.values()) == 20_000
+    assert sum(analysis.visits.values()) == 200_000
 
 
 def test_mcts_is_blind_to_the_scale_of_values():

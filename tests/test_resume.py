@@ -118,11 +118,12 @@ def test_ctrl_c_gets_into_a_search_that_would_never_end(spec):
     state = policy.game.from_tiles([[2, 2, 0, 0], [0] * 4, [0] * 4, [0] * 4])
     policy.warm_up(state)
     handler = signal.signal(signal.SIGALRM, signal.default_int_handler)
-    signal.setitimer(signal.ITIMER_REAL, 0.2)
+    signal.setitimer(signal.ITIMER_REAL, 0.2, 5)  # Again, in case a GC callback swallows it.
     try:
         with pytest.raises(KeyboardInterrupt):
             policy.act(state)
     finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
         signal.signal(signal.SIGALRM, handler)
 
 

@@ -3,7 +3,8 @@
 import importlib
 import signal
 import sys
-from typing import NoReturn
+import threading
+from typing import Any, NoReturn
 
 import typer
 
@@ -62,6 +63,14 @@ def _stop(number: int, frame: object) -> NoReturn:
     raise _Stopped(number)
 
 
+def _stop_again(unraisable: Any) -> None:
+    """Python drops an exception raised in a finalizer or a callback, as happens in compiling."""
+    if isinstance(unraisable.exc_value, _Stopped):
+        threading.Timer(0.02, signal.raise_signal, unraisable.exc_value.args).start()
+    else:
+        sys.__unraisablehook__(unraisable)
+
+
 def _exit(status: int, message: str) -> NoReturn:
     print(message, file=sys.stderr)
     sys.exit(status)
@@ -71,6 +80,7 @@ def main(arguments: list[str] | None = None) -> None:
     """Exits 2 for a user's mistake, 1 for a run that failed, and 128 + n for signal n."""
     arguments = sys.argv[1:] if arguments is None else arguments
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    hook, sys.unraisablehook = sys.unraisablehook, _stop_again
     can_resume = arguments[:1] in (["compare"], ["train"], ["tune"], ["tournament"])
     has_out = any(argument.startswith("--out") for argument in arguments)
     hint = " Add --resume to the same command to carry on." if can_resume and has_out else ""
@@ -85,5 +95,6 @@ def main(arguments: list[str] | None = None) -> None:
     except _Stopped as stopped:
         _exit(128 + stopped.args[0], f"Stopped.{hint}")
     finally:
+        sys.unraisablehook = hook
         for number, handler in handlers.items():
             signal.signal(number, handler)
