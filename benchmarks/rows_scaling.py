@@ -9,10 +9,10 @@ from rows_envs import batch_stepper
 
 import plyground
 
-PEAK_MEMORY = """
-import resource, sys, plyground
-plyground.compare("Game2048-v0", ["random"], games=int(sys.argv[1]), workers=1)
-print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3)
+RESIDENT_MEMORY = """
+import psutil, sys, plyground
+result = plyground.compare("Game2048-v0", ["random"], games=int(sys.argv[1]), workers=1)
+print(psutil.Process().memory_info().rss / 1e6)
 """
 
 
@@ -40,7 +40,7 @@ def more_envs(setup: Setup) -> tuple[Contender, Contender]:
 
 
 def memory(setup: Setup) -> tuple[Contender, Contender]:
-    run = partial(process, sys.executable, "-c", PEAK_MEMORY)
+    run = partial(process, sys.executable, "-c", RESIDENT_MEMORY)
     return run(20_000), run(2_000)
 
 
@@ -49,5 +49,5 @@ ROWS = {
     "workers": Row("`compare` on two workers (games/s)", "one worker", 1.7, two_workers, 2, 1),
     "games": Row("`compare` of 1,000 games (games/s)", "100 games", 0.91, more_games, rounds=3),
     "envs": Row("10,240 envs (steps/s)", "1,024 envs", 0.91, more_envs),
-    "memory": Row("`compare` of 20,000 games (peak MB)", "2,000 games", None, memory, rounds=1),
+    "memory": Row("`compare` of 20,000 games (MB held)", "2,000 games", None, memory, rounds=1),
 }
