@@ -75,11 +75,16 @@ class Evaluator(Units):
         return best, sign * best_worth
 
     @inline
+    def best_value(self, state: Any, player: int) -> float:
+        """The second half of `best_move`, which an evaluator may have a quicker way to."""
+        return self.best_move(state, player)[1]
+
+    @inline
     def last_layer(self, afterstate: Any, limit: float) -> tuple[bool, float, int]:
         """An optional shortcut for where expectimax spends nearly all its time.
 
         It may apply if each outcome's probability is below `limit`. Returns whether it did, the
-        average of `best_move` over the outcomes, and their number.
+        average of `best_value` over the outcomes, and their number.
         """
         return False, 0.0, 0
 

@@ -15,6 +15,7 @@ from plyground.jit import inline, jit, python_only
 
 if TYPE_CHECKING:
     from plyground.envs.evaluator import Evaluator
+    from plyground.envs.states import Moves
 
 State = TypeVar("State")
 Array = NDArray[Any]
@@ -120,6 +121,19 @@ class Game(Generic[State]):
             return False, state, 0.0
         afterstate, points = self.apply(state, action)
         return True, afterstate, float(points)
+
+    @inline
+    def write_moves(self, state: State, out: Moves, end: int) -> int:
+        """Write each legal move into `out` from row `end` on, and return the new end.
+
+        There must be room for every action.
+        """
+        for action in range(self.num_actions):
+            legal, afterstate, points = self.attempt(state, action)
+            if legal:
+                out.put(end, action, afterstate, points)
+                end += 1
+        return end
 
     def write_mask(self, state: State, out: Array) -> None:
         """Mark the legal actions of the player to move."""

@@ -87,6 +87,21 @@ def make_states(game: AnyGame, capacity: int) -> States:
     return (PackedStates if is_compiled(game) else ListedStates)(game, capacity)
 
 
+class Moves(Compiled):
+    """Rows of an action, its afterstate and its points, for `Game.write_moves` to fill."""
+
+    def __init__(self, game: AnyGame, capacity: int) -> None:
+        self.actions = np.zeros(capacity, np.int64)
+        self.afterstates = make_states(game, capacity)
+        self.points = np.zeros(capacity)
+
+    @inline
+    def put(self, index: int, action: int, afterstate: Any, points: float) -> None:
+        row = np.uint64(index)  # Unsigned, which spares the test for a negative index.
+        self.actions[row], self.points[row] = action, points
+        self.afterstates.put(index, afterstate)
+
+
 def state_bytes(game: AnyGame) -> int:
     """The memory that one stored state takes; a rough guess for a Python object."""
     return 8 * int(np.size(game.initial_state())) if is_compiled(game) else 200

@@ -58,7 +58,9 @@ def _as_words(typing_context: Any, state: Any) -> Any:
 
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(array)(context, builder, args[0]).data
+        data = args[0]
+        if isinstance(array, types.Array):
+            data = context.make_array(array)(context, builder, args[0]).data
         address = builder.bitcast(builder.gep(data, [args[1]]), cgutils.voidptr_t)
         int32 = cgutils.int32_t
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
@@ -68,6 +70,15 @@ def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     return types.void(array, types.int64), emit
 
 
+def _tail(typing_context: Any, array: Any, start: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+
+    return types.CPointer(array.dtype)(array, types.int64), emit
+
+
+#: `tail(array, start)`: `array[start:]` as a bare pointer, which is cheaper to make and to index.
+tail: Callable[[Any, int], Any] = intrinsic(_tail)
 #: `load_row(array, row, example)`: that row of an int64 array, as a state like `example`.
 load_row: Callable[[Any, int, Any], Any] = intrinsic(_load_row)
 #: `store_row(array, row, state, example)`: the reverse.

@@ -8,6 +8,7 @@ from plyground.envs.game import AnyGame
 from plyground.envs.states import make_states
 from plyground.envs.streams import Streams
 from plyground.jit import Compiled, Fixed, inline, is_compiled
+from plyground.jit.memory import prefetch
 
 _SLOTS = 1 << 18
 #: The low bits of an entry's key hold its depth. The slot already stands for those of the hash.
@@ -34,23 +35,32 @@ class Transpositions(Compiled):
         self.salt[0] = self.salts.word(0)
 
     @inline
-    def locate(self, state: Any, depth: int) -> tuple[int, int]:
-        """A state's slot, and its key there without the depth."""
+    def foresee(self, state: Any, depth: int) -> int:
+        """The state's hash, for `find` and `store`. Its entry starts to load from memory."""
         hashed = self.states.hash(state)
-        slot = (hashed ^ depth * self.exact) & (_SLOTS - 1)
-        return slot, (hashed ^ self.salt[0]) & ~_DEPTH
+        if not self.keeps_states:
+            prefetch(self.entries, self.slot(hashed, depth))
+        return hashed
 
     @inline
-    def find(self, state: Any, depth: int) -> tuple[bool, float]:
-        slot, key = self.locate(state, depth)
+    def slot(self, hashed: int, depth: int) -> int:
+        return (hashed ^ depth * self.exact) & (_SLOTS - 1)
+
+    @inline
+    def key(self, hashed: int) -> int:
+        return int((hashed ^ self.salt[0]) & ~_DEPTH)
+
+    @inline
+    def find(self, state: Any, hashed: int, depth: int) -> tuple[bool, float]:
+        slot = self.slot(hashed, depth)
         entry = self.entries[slot]
-        own_depth = entry["key"] ^ key  # Far out of range if the rest of the key differs.
+        own_depth = entry["key"] ^ self.key(hashed)  # Far out of range if the keys differ.
         found = depth <= own_depth <= (depth if self.exact else _DEPTH)
         return found and (not self.keeps_states or self.states.get(slot) == state), entry["value"]
 
     @inline
-    def store(self, state: Any, depth: int, value: float) -> None:
-        slot, key = self.locate(state, depth)
-        self.entries[slot]["key"], self.entries[slot]["value"] = key | depth, value
+    def store(self, state: Any, hashed: int, depth: int, value: float) -> None:
+        slot = self.slot(hashed, depth)
+        self.entries[slot]["key"], self.entries[slot]["value"] = self.key(hashed) | depth, value
         if self.keeps_states:
             self.states.put(slot, state)

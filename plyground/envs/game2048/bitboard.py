@@ -14,20 +14,17 @@ import numpy as np
 from plyground.envs.evaluator import Evaluator
 from plyground.envs.game import CHANCE, TERMINAL, Array
 from plyground.envs.game2048 import heuristics
-from plyground.envs.game2048.nibbles import ONES, spread, transpose
+from plyground.envs.game2048.incremental import IncrementalLines
+from plyground.envs.game2048.nibbles import COLUMN, ONES, may_overflow, spread, transpose
 from plyground.envs.game2048.rules import DOWN, LEFT, RIGHT, UP, Board, Game2048, slide_line
+from plyground.envs.states import Moves
 from plyground.jit import Compiled, inline, jit
-from plyground.jit.bits import deposit, extract, lowest_bit, popcount, swap_bytes
+from plyground.jit.bits import deposit, extract, swap_bytes
 
 # A row's table entry: the row slid left, the row slid right, then these. Points come last, so
 # that the four rows' entries can be or-ed for the flags and added for the points.
 _MOVES_LEFT, _MOVES_RIGHT, _OVERFLOWS, _POINTS = 32, 33, 34, 40
 _BYTES_LOW = 0x0F0F0F0F0F0F0F0F
-_COLUMN = 0x000F000F000F000F
-_UNLESS_LEGAL = np.array([-np.inf, 0.0])
-
-#: A board after a move, its transpose, and the value of its rows.
-_Slid = tuple[int, int, float]
 
 
 class _RowTable(Compiled):
@@ -53,8 +50,9 @@ def _row_table() -> Array:
 
 @jit
 @inline
-def _join(a: int, b: int, c: int, d: int, shift: int) -> int:
+def _join(entries: tuple[int, int, int, int], shift: int) -> int:
     """The board made of one field from each row's entry."""
+    a, b, c, d = entries
     top = a >> shift & 0xFFFF | (b >> shift & 0xFFFF) << 16
     return top | (c >> shift & 0xFFFF) << 32 | (d >> shift & 0xFFFF) << 48
 
@@ -128,8 +126,11 @@ class Bitboard2048(Game2048):
     def to_move(self, state: Board) -> int:
         if self.pending(state):
             return CHANCE
-        has_tile_and_gap = state[0] != 0 and self.empty_cells(state) != 0
-        return 0 if has_tile_and_gap or self.legal_bits(state) else TERMINAL
+        # Testing for a merge even when there is a gap spares a branch that is hard to predict.
+        low, fifth = state
+        across = self.empty_cells((low ^ low >> 4, fifth ^ fifth >> 4)) & ~(COLUMN << 12)
+        along = self.empty_cells((low ^ low >> 16, fifth ^ fifth >> 16)) << 16
+        return 0 if low | fifth and self.empty_cells(state) | across | along else TERMINAL
 
     @inline
     def attempt(self, state: Board, action: int) -> tuple[bool, Board, float]:
@@ -142,10 +143,34 @@ class Bitboard2048(Game2048):
             exact, points = self.slide(state, action)
             legal = exact != state
             return legal, self.with_pending(exact, int(legal)), float(points)
-        slid = _join(a, b, c, d, shift)
+        slid = _join((a, b, c, d), shift)
         legal = slid != word
         slid = slid & ~vertical | transpose(slid) & vertical
         return legal, (slid, int(legal) << 1), float((a + b + c + d) >> _POINTS)
+
+    @inline
+    def write_moves(self, state: Board, out: Moves, end: int) -> int:
+        word, flipped = state[0], transpose(state[0])
+        if state[1] & ONES or may_overflow(word):
+            return self.write_exact_moves(state, out, end)
+        rows, cols = self.entries(word), self.entries(flipped)
+        across, along = float(sum(rows) >> _POINTS), float(sum(cols) >> _POINTS)
+        for action, slid, points in (
+            (UP, transpose(_join(cols, 0)), along),
+            (RIGHT, _join(rows, 16), across),
+            (DOWN, transpose(_join(cols, 16)), along),
+            (LEFT, _join(rows, 0), across),
+        ):
+            out.put(end, action, (slid, 1 << 1), points)
+            end += slid != word  # The next move overwrites an illegal one: no branch to predict.
+        return end
+
+    def write_exact_moves(self, state: Board, out: Moves, end: int) -> int:
+        for action in range(4):
+            legal, afterstate, points = self.attempt(state, action)
+            out.put(end, action, afterstate, points)
+            end += legal
+        return end
 
     @inline
     def observe(self, state: Board, out: Array) -> None:
@@ -171,63 +196,4 @@ class Bitboard2048(Game2048):
 
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
         general = heuristics.WeightedFeatures(self, weights)
-        return _IncrementalLines(general) if general.only_lines else general
-
-
-class _IncrementalLines(heuristics.TabulatedLines):
-    """A spawn changes one row and one column, so the moves after it share most of their work.
-
-    A board and its transpose are worth the same, so up and down are left and right again.
-    """
-
-    game: Bitboard2048
-
-    def last_layer(self, afterstate: Board, limit: float) -> tuple[bool, float, int]:
-        game, word, flipped = self.game, afterstate[0], transpose(afterstate[0])
-        empty, four = game.empty_cells(afterstate), game.four_probability
-        count = popcount(empty)
-        rows, cols = game.entries(word), game.entries(flipped)
-        flags = rows[0] | rows[1] | rows[2] | rows[3] | cols[0] | cols[1] | cols[2] | cols[3]
-        if (
-            afterstate[1] != 1 << 1
-            or flags >> _OVERFLOWS & 1
-            or max(four, 1 - four) >= limit * count
-        ):
-            return False, 0.0, 0
-        left, right = self.slid(rows, 0), self.slid(rows, 16)
-        up, down = self.slid(cols, 0), self.slid(cols, 16)
-        twos = fours = 0.0
-        while empty:
-            row, col = lowest_bit(empty) >> 4, lowest_bit(empty) >> 2 & 3
-            empty &= empty - 1
-            for exponent in range(1, 3):
-                across = self.best_slide(word, left, right, row, col, exponent)
-                along = self.best_slide(flipped, up, down, col, row, exponent)
-                best = max(across, along, self.final_value)
-                twos, fours = (twos + best, fours) if exponent == 1 else (twos, fours + best)
-        return True, ((1 - four) * twos + four * fours) / count, 2 * count
-
-    @inline
-    def slid(self, entries: tuple[int, int, int, int], shift: int) -> _Slid:
-        word = _join(entries[0], entries[1], entries[2], entries[3], shift)
-        return word, transpose(word), self.four_lines(word)
-
-    @inline
-    def best_slide(
-        self, word: int, left: _Slid, right: _Slid, row: int, col: int, exponent: int
-    ) -> float:
-        word |= exponent << 16 * row + 4 * col
-        entry = self.game.table[word >> 16 * row & 0xFFFF]
-        to_left = self.with_row(word, left, row, entry & 0xFFFF)
-        return max(to_left, self.with_row(word, right, row, entry >> 16 & 0xFFFF))
-
-    @inline
-    def with_row(self, word: int, slid: _Slid, row: int, new: int) -> float:
-        """The value of a slid board with one row replaced, or -inf if that is `word` again."""
-        board, flipped, rows_value = slid
-        old = board >> 16 * row & 0xFFFF
-        columns_value = self.four_lines(flipped ^ deposit(old ^ new, _COLUMN) << 4 * row)
-        # Valuing an illegal move too is cheaper than a branch that cannot be predicted.
-        is_legal = board ^ (old ^ new) << 16 * row != word
-        change = self.table[new] - self.table[old] + _UNLESS_LEGAL[int(is_legal)]
-        return float(rows_value + change + columns_value)
+        return IncrementalLines(general) if general.only_lines else general
