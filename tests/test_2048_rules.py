@@ -11,6 +11,7 @@ from scipy.stats import chisquare
 
 import plyground
 from plyground.envs.game2048 import Game2048
+from plyground.envs.states import Moves
 
 FAST = plyground.make_game("Game2048-v0", observation="exponents")
 GENERAL = Game2048((4, 4), "exponents", "score", 0.1, None)
@@ -43,6 +44,12 @@ def test_both_engines_agree_with_plain_rules(exponents, uniform):
         assert game.observation(state).tolist() == exponents.tolist()
         assert game.legal_actions(state) == list(expected)
         assert game.statistic(state) == np.max(board)
+        moves = Moves(game, 5)
+        listed = {
+            moves.actions[row]: (game.tiles(moves.afterstates.get(row)), moves.points[row])
+            for row in range(1, game.write_moves(state, moves, 1))
+        }
+        assert listed == expected
         for action, (after, points) in expected.items():
             afterstate, gained = game.apply(state, action)
             assert (game.tiles(afterstate), gained) == (after, points)
@@ -50,6 +57,15 @@ def test_both_engines_agree_with_plain_rules(exponents, uniform):
             assert outcomes == list(plain_2048.spawns(after))
             spawned.append(game.tiles(game.sample(afterstate, uniform)))
     assert spawned[: len(expected)] == spawned[len(expected) :]
+
+
+@given(st.integers(0, 15), st.integers(0, 17), st.sampled_from([(1, 2), (1, 17), (15, 16)]))
+def test_a_full_board_is_over_unless_two_neighbours_match(cell, exponent, pair):
+    exponents = np.array(pair, np.uint8)[np.indices((4, 4)).sum(axis=0) % 2]
+    exponents.flat[cell] = exponent
+    board = np.where(exponents, 2 ** exponents.astype(int), 0).tolist()
+    is_over = FAST.to_move(FAST.from_observation(exponents)) == plyground.TERMINAL
+    assert is_over == (not plain_2048.moves(board))
 
 
 def test_spawns_are_uniform_after_merges_on_a_full_board():
@@ -86,10 +102,12 @@ def test_the_score_follows_from_the_final_tiles(size):
 
 
 def test_the_portable_instructions_give_the_same_games(python):
-    code = """
+    specs = ["ntuple", "random", "expectimax:depth=2"]
+    code = f"""
 import plyground
-result = plyground.compare("Game2048-v0", ["ntuple"], games=2, workers=1)
-print(result.scores(0))
+result = plyground.compare("Game2048-v0", {specs}, games=2, workers=1)
+print([result.scores(spec) for spec in {specs}])
 """
-    expected = plyground.compare("Game2048-v0", ["ntuple"], games=2, workers=1).scores(0)
+    result = plyground.compare("Game2048-v0", specs, games=2, workers=1)
+    expected = [result.scores(spec) for spec in specs]
     assert python(code, NUMBA_CPU_NAME="generic").strip() == str(expected)

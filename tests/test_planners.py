@@ -2,14 +2,21 @@ import gymnasium as gym
 import numpy as np
 import plain_2048
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import plyground
 from plyground import PlygroundError, make_policy
+from plyground.envs.actor import Actor
+from plyground.envs.evaluator import Evaluator
+from plyground.envs.states import make_states
+from plyground.planners.rollouts import Rollouts
 from plyground.planners.tree import NONE
 
 ENV = "Game2048-v0"
 GAME = plyground.make_game(ENV, observation="exponents")
 SMALL = plyground.make_game(ENV, observation="exponents", size=(2, 3))
+ROWS = GAME.weighted_features({"rows": 1.0})
 BOARDS = [
     [[2, 4, 8, 16], [32, 64, 128, 4], [2, 2, 16, 8], [4, 8, 0, 2]],
     [[512, 64, 8, 2], [128, 32, 4, 8], [16, 8, 2, 4], [4, 4, 16, 0]],
@@ -31,6 +38,49 @@ def test_expectimax_agrees_with_plain_recursion(board, depth, cutoff):
     analysis = policy.analyze(observe(board))
     assert analysis.values == pytest.approx(expected, rel=1e-12 if cutoff == 0 else 1e-2)
     assert (analysis.depth, analysis.compiled) == (depth, True)
+
+
+def test_expectimax_lists_an_open_boards_many_outcomes_in_parts():
+    board = [[2, 2, 0, 0], [0, 4, 0, 0], [0] * 4, [0] * 4]
+    policy = plyground.Expectimax(GAME, depth=3, cutoff=0)
+    options = {"add_points": False, "lost": policy.evaluator.floor}
+    expected = plain_2048.expectimax(board, 3, plain_2048.rows_heuristic, **options)
+    assert policy.analyze(observe(board)).values == pytest.approx(expected, rel=1e-12)
+
+
+@given(st.lists(st.sampled_from([0, 1, 1, 2, 3, 9, 14, 15]), min_size=15, max_size=15))
+def test_the_shortcuts_of_line_heuristics_agree_with_making_each_move(cells):
+    state = GAME.from_observation(np.array([*cells, 0], np.uint8).reshape(4, 4))
+    for action in GAME.legal_actions(state):
+        afterstate, expected = GAME.apply(state, action)[0], 0.0
+        for outcome, probability in GAME.outcomes(afterstate):
+            best = ROWS.floor
+            if GAME.legal_actions(outcome):
+                best = ROWS.best_move(outcome, 0)[1]
+                assert ROWS.best_value(outcome, 0) == pytest.approx(best)
+            expected += probability * best
+        applies, value, _ = ROWS.last_layer(afterstate, 2.0)
+        assert applies or cells.count(15) + cells.count(14) // 2 > 1
+        assert not applies or value == pytest.approx(expected)
+
+
+def test_a_lone_rollout_plays_as_one_in_a_batch_does():
+    class InBatches(Actor):
+        batched = True
+
+    start, returns = make_states(SMALL, 1), []
+    start.put(0, SMALL.from_tiles([[2, 0, 4], [0, 8, 0]]))
+    for actor in (Actor(SMALL), InBatches(SMALL)):
+        rollouts = Rollouts(actor, Evaluator(SMALL), horizon=12, capacity=1)
+        rollouts.seed(0)
+        returns.append([])
+        for _ in range(30):
+            rollouts.begin(start, 1, 1, 0)
+            while rollouts.run(5) < 0:
+                pass
+            returns[-1].append(rollouts.returns[0])
+    assert returns[0] == returns[1]
+    assert len(set(returns[0])) > 5
 
 
 def test_a_value_function_has_rewards_added_and_a_heuristic_does_not():
@@ -148,7 +198,16 @@ def test_a_short_rollout_ends_in_the_networks_value(spec):
 
 
 @pytest.mark.parametrize(
-    "spec", ["greedy", "expectimax:depth=2", "montecarlo", "ntuple", "mcts:rollout=ntuple"]
+    "spec",
+    [
+        "greedy",
+        "expectimax:depth=2",
+        "minimax:depth=2",
+        "alphabeta",
+        "montecarlo",
+        "ntuple",
+        "mcts:rollout=ntuple",
+    ],
 )
 @pytest.mark.parametrize("top", [[32768, 32768, 0, 0], [65536, 0, 0, 0]])
 def test_planners_play_on_from_the_largest_tiles(spec, top):

@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, TERMINATED, TRUNCATED, Episodes, Opponent
+from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, LoneEpisode, Opponent
 from plyground.envs.game import AnyGame, Array
 from plyground.envs.window import EnvWindow
 from plyground.errors import PlygroundError, brief, check_choice, check_int
@@ -100,8 +100,7 @@ class GameEnv(gym.Env[Any, Any]):
         self.observation_space = copy.deepcopy(game.observation_space)  # It holds a generator.
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
         self._seeded_from: np.random.Generator | None = None
-        self._blank_observation = np.zeros_like(game.observation(game.initial_state()))
-        self._blank_mask = np.zeros(game.num_actions, np.int8)
+        self._episode = LoneEpisode(self.episodes)
 
     @property
     def state(self) -> Any:
@@ -117,8 +116,7 @@ class GameEnv(gym.Env[Any, Any]):
             self.episodes.streams.seed(0, stream_seed(self.np_random))
         begin_episode(self.episodes, 0, options)
         self._seeded_from = self.np_random
-        observation, mask = self._blank_observation.copy(), self._blank_mask.copy()
-        return self._present(observation, mask, *self.episodes.show(0, observation, mask))
+        return self._present(*self._episode.show())
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         if type(action) is not int or not 0 <= action < self.game.num_actions:
@@ -127,10 +125,9 @@ class GameEnv(gym.Env[Any, Any]):
             self._require_reset()
         if self._raises_on_illegal and not self.action_masks()[action]:
             raise illegal_action(self.game, self.state, action)
-        observation, mask = self._blank_observation.copy(), self._blank_mask.copy()
-        reward, status, score, statistic = self.episodes.step_one(action, observation, mask)
-        observation, info = self._present(observation, mask, score, statistic)
-        return observation, float(reward), bool(status & TERMINATED), bool(status & TRUNCATED), info
+        reward, terminated, truncated, score, statistic = self._episode.step(action)
+        observation, info = self._present(score, statistic)
+        return observation, reward, terminated, truncated, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now, as sb3-contrib asks for it."""
@@ -160,12 +157,11 @@ class GameEnv(gym.Env[Any, Any]):
         if self._window:
             self._window.close()
 
-    def _present(
-        self, observation: Array, mask: Array, score: float, statistic: int
-    ) -> tuple[Any, dict[str, Any]]:
+    def _present(self, score: float, statistic: int) -> tuple[Any, dict[str, Any]]:
         if self._window is not None:
             self.render()
-        info = {"action_mask": mask, "score": float(score)}
+        observation = self._episode.observation.copy()
+        info = {"action_mask": self._episode.mask.copy(), "score": score}
         if name := self.game.statistic_name:
             info[name] = statistic
         return observation if observation.ndim else observation[()], info

@@ -127,21 +127,16 @@ class Episodes(Compiled):
             self.game.write_mask(state, mask)
         return self.progress[index]["score"], self.game.statistic(state)
 
-    def step_one(
-        self, action: int, observation: Array, mask: Array
-    ) -> tuple[float, int, float, int]:
-        """`step` and `show` for a lone env, in one call."""
-        reward = self.step(0, action)
-        score, statistic = self.show(0, observation, mask)
-        return reward, self.status[0], score, statistic
-
-    def step_all(self, actions: Array, restart_ended: bool, rewards: Array) -> None:
+    def step_all(self, actions: Array, restart_ended: bool, rewards: Array, ends: Array) -> None:
+        """`ends` gets a row of terminations and a row of truncations."""
         for index in range(self.count):
             if restart_ended and self.status[index] != RUNNING:
                 self.restart(index)
                 rewards[index] = 0.0
             else:
                 rewards[index] = self.step(index, actions[index])
+            status = self.status[index]
+            ends[0, index], ends[1, index] = status & TERMINATED, status & TRUNCATED
 
     def restart_all(self, chosen: Array) -> None:
         for index in range(self.count):
@@ -159,3 +154,25 @@ class Episodes(Compiled):
             if not 0 <= actions[index] < self.game.num_actions:
                 return index
         return -1
+
+
+class LoneEpisode(Compiled):
+    """Steps the first episode into arrays of its own: passing an array in takes longer."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self.episodes = episodes
+        self.observation = episodes.game.observation(episodes.game.initial_state())
+        self.mask = np.zeros(episodes.game.num_actions, np.int8)
+
+    def step(self, action: int) -> tuple[float, bool, bool, float, int]:
+        """The reward, terminated, truncated, and what `show` returns."""
+        reward, status = self.episodes.step(0, action), self.episodes.status[0]
+        score, statistic = self.show()
+        return float(reward), bool(status & TERMINATED), bool(status & TRUNCATED), score, statistic
+
+    @inline
+    def show(self) -> tuple[float, int]:
+        self.observation.fill(0)
+        self.mask.fill(0)
+        score, statistic = self.episodes.show(0, self.observation, self.mask)
+        return float(score), statistic

@@ -22,7 +22,7 @@ from plyground.envs.env import (
     stream_seed,
     window_for,
 )
-from plyground.envs.episodes import NO_LIMIT, TERMINATED, TRUNCATED
+from plyground.envs.episodes import NO_LIMIT
 from plyground.envs.game import AnyGame, Array
 from plyground.envs.states import state_bytes
 from plyground.errors import PlygroundError, brief, check_choice, check_int
@@ -104,10 +104,10 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def advance(self, actions: Any) -> tuple[Array, Array, Array]:
         """The first half of `step`: rewards, terminations and truncations."""
         actions = self._checked(actions)
-        rewards = np.empty(self.num_envs)
-        self.episodes.step_all(actions, self.autoreset_mode is AutoresetMode.NEXT_STEP, rewards)
-        status = self.episodes.status
-        return rewards, (status & TERMINATED).view(np.bool_), status >= TRUNCATED
+        rewards, ends = np.empty(self.num_envs), np.empty((2, self.num_envs), np.bool_)
+        restart_ended = self.autoreset_mode is AutoresetMode.NEXT_STEP
+        self.episodes.step_all(actions, restart_ended, rewards, ends)
+        return rewards, ends[0], ends[1]
 
     def observe(self) -> tuple[Array, Info]:
         """The second half of `step`: new arrays of the current observations and info."""
@@ -118,9 +118,10 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         scores, statistics = np.empty(self.num_envs), np.empty(self.num_envs, np.int64)
         self.episodes.show_all(observations, masks, scores, statistics)
         info: Info = {"action_mask": masks, "score": scores}
+        info["_action_mask"], info["_score"] = self._everyone.copy(), self._everyone.copy()
         if name := self.game.statistic_name:
-            info[name] = statistics
-        return observations, info | {f"_{key}": self._everyone.copy() for key in info}
+            info[name], info["_" + name] = statistics, self._everyone.copy()
+        return observations, info
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now, a row for each env."""

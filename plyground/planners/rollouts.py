@@ -38,18 +38,26 @@ class _Lanes(Compiled):
         return count * repeats
 
     @inline
+    def roll(self, state: Any, player: int, weight: float, total: float) -> tuple[Any, int, float]:
+        """Let chance move. Returns the new state, who moves there, and the new total."""
+        game, mover = self.game, self.game.to_move(state)
+        while mover == CHANCE:
+            outcome = game.sample(state, self.streams.uniform(0))
+            points = game.chance_points(state, outcome)
+            if points:
+                total += weight * sign_for(game, 0, player) * self.units.gain(points)
+            state, mover = outcome, game.to_move(outcome)
+        return state, mover, total
+
+    @inline
     def settle(self, running: int, roll: bool, player: int, weight: float, totals: Array) -> int:
         """Let chance move if `roll`, and retire finished games. Returns how many run on."""
         game, kept = self.game, 0
         for lane in range(running):
             state, owner = self.states.get(lane), self.owners[lane]
             mover = game.to_move(state)
-            while roll and mover == CHANCE:
-                outcome = game.sample(state, self.streams.uniform(0))
-                points = game.chance_points(state, outcome)
-                if points:
-                    totals[owner] += weight * sign_for(game, 0, player) * self.units.gain(points)
-                state, mover = outcome, game.to_move(outcome)
+            if roll:
+                state, mover, totals[owner] = self.roll(state, player, weight, totals[owner])
             if mover == TERMINAL:
                 totals[owner] += weight * self.units.final(state)
             else:
@@ -102,6 +110,11 @@ class Rollouts(Compiled):
             if played >= work:
                 progress["running"], progress["moves"], progress["weight"] = running, moves, weight
                 return -1
+            if running == 1 and not self.actor.batched:
+                limit = min(self.horizon - moves, work - played)
+                running, made, weight = self.play_alone(limit, player, weight)
+                moves, played = moves + made, played + made
+                continue
             running = lanes.settle(running, True, player, weight, self.returns)
             self.actor.choose_all(lanes.states, running, lanes.actions)
             lanes.move(running, player, weight, self.returns)
@@ -111,6 +124,26 @@ class Rollouts(Compiled):
         self.evaluator.values(lanes.states, running, player, lanes.futures)
         lanes.add_futures(running, weight, self.returns)
         return played
+
+    def play_alone(self, limit: int, player: int, weight: float) -> tuple[int, int, float]:
+        """The same moves for one lane, with its state in registers, which is quicker.
+
+        Returns how many lanes run on, the moves made, and the new weight.
+        """
+        lanes, game = self.lanes, self.lanes.game
+        state, total = lanes.states.get(0), self.returns[lanes.owners[0]]
+        running, made = 1, 0
+        while made < limit:
+            state, mover, total = lanes.roll(state, player, weight, total)
+            if mover == TERMINAL:
+                running, total = 0, total + weight * lanes.units.final(state)
+                break
+            state, points = game.apply(state, self.actor.choose(state))
+            total += weight * sign_for(game, mover, player) * lanes.units.gain(points)
+            made, weight = made + 1, weight * self.evaluator.discount
+        lanes.states.put(0, state)
+        self.returns[lanes.owners[0]] = total
+        return running, made, weight
 
     @python_only
     def seed(self, word: int) -> None:

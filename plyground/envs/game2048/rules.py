@@ -24,6 +24,14 @@ Board = tuple[int, ...]
 UP, RIGHT, DOWN, LEFT = range(4)
 ACTION_NAMES = ("up", "right", "down", "left")
 _PENDING = boards.MAX_SIDE
+_POINT = 53
+
+
+@jit
+@inline
+def _fixed(fraction: float) -> int:
+    """With _POINT binary places. A rollout waits far longer for a product of floats."""
+    return int(fraction * float(1 << _POINT))
 
 
 @jit
@@ -194,7 +202,7 @@ class Game2048(Game[Board], Compiled):
     @inline
     def random_action(self, state: Board, uniform: float) -> int:
         legal = self.legal_bits(state)
-        return lowest_bit(deposit(1 << int(uniform * popcount(legal)), legal)) & 3
+        return lowest_bit(deposit(1 << (_fixed(uniform) * popcount(legal) >> _POINT), legal)) & 3
 
     # Spawns.
 
@@ -219,10 +227,10 @@ class Game2048(Game[Board], Compiled):
     @inline
     def sample(self, state: Board, uniform: float) -> Board:
         empty = self.empty_cells(state)
-        scaled = uniform * popcount(empty)
-        nth = int(scaled)  # The whole part picks the cell, and the fraction picks the tile.
-        is_four = scaled - nth < self.four_probability
-        return self.spawn(state, deposit(1 << nth, empty), 1 + is_four)
+        # The whole part picks the cell, and the fraction picks the tile.
+        scaled = _fixed(uniform) * popcount(empty)
+        is_four = scaled & ((1 << _POINT) - 1) < _fixed(self.four_probability)
+        return self.spawn(state, deposit(1 << (scaled >> _POINT), empty), 1 + is_four)
 
     # What a player sees.
 
