@@ -10,7 +10,7 @@ from plyground import PlygroundError
 from plyground.envs.game2048 import Game2048
 from plyground.models.loading import SHIPPED
 from plyground.models.model import ModelInfo
-from plyground.models.ntuple import NTupleNetwork
+from plyground.models.ntuple import NTupleNetwork, parse_tuples
 
 ENV = "Game2048-v0"
 TINY = {"algorithm": "td", "env_kwargs": {"size": 2}, "steps": 200_000, "workers": 1}
@@ -44,10 +44,19 @@ def test_both_engines_read_the_documented_weights():
     general.env_id = ENV
     for game in (plyground.make_game(ENV), general):
         values = network.evaluator(game)
+        place, indices = np.zeros(17, np.int64), np.zeros(16, np.uint64)
         for top in [16, 18] * 20:
             exponents = rng.integers(top, size=(4, 4))
             expected = plain_value(network.weights[int(exponents.max() > 15)], tuples, exponents)
-            assert values.value(game.from_observation(exponents), 0) == expected
+            state = game.from_observation(exponents)
+            values.locate(state, place)
+            values.write_indices(place, indices)
+            assert values.value(state, 0) == expected
+            assert values.value_at(place) == values.sum_at(indices) == expected
+
+
+def test_sets_and_single_tuples_mix():
+    assert parse_tuples("4×5 01a", (4, 4)) == [*parse_tuples("4x5", (4, 4)), [0, 1, 10]]
 
 
 def test_downgrading_halves_the_tiles_above_the_largest_gap():

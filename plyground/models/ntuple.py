@@ -25,6 +25,8 @@ TUPLE_SETS = {
     "4x6": "012345 456789 012456 45689a",
     "8x6": "012456 456789 012345 234569 01259a 345678 134567 01489a",
 }
+# The 2×2 blocks lie inside the larger tuples, but learn far sooner (Jaśkowski, 2016).
+_AUTO_TUPLES = "4x6 0145 1256"
 
 
 class Architecture(Settings):
@@ -62,15 +64,17 @@ def parse_tuples(tuples: Any, shape: tuple[int, int]) -> Any:
         name = tuples.lower().replace("×", "x")
         if name == "auto" and shape != (4, 4):
             return _rectangles(shape)
-        tuples = TUPLE_SETS.get("4x6" if name == "auto" else name, name).split()
+        words = (_AUTO_TUPLES if name == "auto" else name).split()
+        tuples = [cells for word in words for cells in TUPLE_SETS.get(word, word).split()]
     try:
         return [
             [int(c, 16) for c in cells] if isinstance(cells, str) else cells for cells in tuples
         ]
     except (ValueError, TypeError):
         raise PlygroundError(
-            f"tuples must be 'auto', one of {', '.join(TUPLE_SETS)}, hexadecimal words such as "
-            f"'0123 4567', or lists of cell numbers, not {brief(tuples)}."
+            f"tuples must be 'auto', words such as '4x6 0123' that name a set "
+            f"({', '.join(TUPLE_SETS)}) or give hexadecimal cells, "
+            f"or lists of cell numbers, not {brief(tuples)}."
         ) from None
 
 

@@ -10,11 +10,13 @@ from plyground.envs.game2048.nibbles import ONES, swap_bits
 from plyground.envs.game2048.rules import Board
 from plyground.jit import Fixed, inline, jit
 from plyground.jit.bits import bit_length, extract, shift_right, swap_bytes
+from plyground.jit.memory import load_row, prefetch, store_row, tail
 from plyground.models.learned import LearnedValues
 from plyground.models.model import ModelInfo
 
 #: The exponents of 2 and 4, which spawn, so that downgrading must leave them alone.
 _SPAWNED = 0b111
+_EIGHT_WORDS = (0,) * 8
 
 
 class NTupleValues(LearnedValues):
@@ -73,12 +75,34 @@ class NTupleValues(LearnedValues):
                 total += self.weights[start + self.entry(state, table, view)]
         return total
 
-    def write_indices(self, state: Board, out: Array) -> None:
-        """Where in `weights` each feature of this board is."""
+    # For learning, `value` in two halves, so that the weights can load in between.
+
+    def locate(self, state: Board, place: Array) -> None:
+        """Note in `place`, of `features + 1` words, where this board's weights are."""
         start, views = self.stage_start(state), self.places.shape[1]
         for table in range(self.tables):
             for view in range(views):
-                out[table * views + view] = start + self.entry(state, table, view)
+                place[table * views + view] = start + self.entry(state, table, view)
+                prefetch(self.weights, place[table * views + view])
+
+    def value_at(self, place: Array) -> float:
+        return self.sum_at(place)
+
+    def write_indices(self, place: Array, out: Array) -> None:
+        """Where in `weights` each feature is."""
+        for feature in range(self.features):
+            out[feature] = place[feature]
+
+    @inline
+    def sum_at(self, indices: Array) -> float:
+        weights = self.weights
+        a = b = c = d = np.float32(0)  # Four sums, so that no addition waits for the last.
+        for feature in range(self.features >> 2):
+            a += weights[indices[np.uint64(4 * feature)]]
+            b += weights[indices[np.uint64(4 * feature + 1)]]
+            c += weights[indices[np.uint64(4 * feature + 2)]]
+            d += weights[indices[np.uint64(4 * feature + 3)]]
+        return float((a + b) + (c + d))
 
     def familiar(self, state: Board) -> Board:
         """Tile downgrading (Guei et al., 2021): halve the tiles above the largest missing one.
@@ -109,18 +133,37 @@ class BitboardNTupleValues(NTupleValues):
 
     @inline
     def value(self, state: Board, player: int) -> float:
-        views, start, total = _views(state), self.stage_start(state), 0.0
+        return self.add_up(_views(state), self.stage_start(state))
+
+    @inline
+    def add_up(self, views: tuple[int, ...], start: int) -> float:
+        total = 0.0
         for table in range(self.tables):
-            first, mask = start + self.table_starts[table], self.masks[table]
-            partial = np.float32(0)
-            for view in views:
-                partial += self.weights[np.uint64(first + extract(view, mask))]
+            weights, mask = tail(self.weights, start + self.table_starts[table]), self.masks[table]
+            partial = weights[extract(views[0], mask)]
+            for view in views[1:]:
+                partial += weights[extract(view, mask)]
             total += float(partial)
         return total
 
     @inline
-    def write_indices(self, state: Board, out: Array) -> None:
+    def locate(self, state: Board, place: Array) -> None:
+        """A place is the eight views and the stage: gathering again is cheaper than storing."""
         views, start = _views(state), self.stage_start(state)
+        store_row(place, 0, views, views)
+        place[8] = start
+        for table in range(self.tables):
+            weights, mask = tail(self.weights, start + self.table_starts[table]), self.masks[table]
+            for view in views:
+                prefetch(weights, extract(view, mask))
+
+    @inline
+    def value_at(self, place: Array) -> float:
+        return self.add_up(load_row(place, 0, _EIGHT_WORDS), place[8])
+
+    @inline
+    def write_indices(self, place: Array, out: Array) -> None:
+        views, start = load_row(place, 0, _EIGHT_WORDS), place[8]
         for table in range(self.tables):
             first, mask = start + self.table_starts[table], self.masks[table]
             for view in range(8):

@@ -8,7 +8,7 @@ import numpy as np
 
 from plyground.envs.game import CHANCE, Array
 from plyground.envs.game2048.rules import Board
-from plyground.envs.states import make_states
+from plyground.envs.states import Moves, make_states
 from plyground.envs.streams import Streams
 from plyground.jit import Compiled, inline, python_only
 from plyground.jit.bits import bit_length
@@ -43,10 +43,10 @@ class SelfPlay(Compiled):
         self.streams = Streams()
         self.lanes = np.zeros(LANES, _LANE)
         self.boards = make_states(game, LANES)
-        # Each lane's four moves: afterstates, points (-1 if illegal) and weight indices.
-        self.options = make_states(game, 4 * LANES)
-        self.option_points = np.zeros((LANES, 4))
-        self.option_indices = np.zeros((LANES, 4, network.features), np.uint64)
+        # Four rows for each lane, of which its legal moves fill those before its `ends`.
+        self.options = Moves(game, 4 * LANES)
+        self.ends = np.zeros(LANES, np.int64)
+        self.places = np.zeros((4 * LANES, network.features + 1), np.int64)
         # The afterstates that each lane has not yet learned from, and the reward for each.
         self.path = np.zeros((LANES, window + 1, network.features), np.uint64)
         self.path_rewards = np.zeros((LANES, window + 1))
@@ -85,63 +85,45 @@ class SelfPlay(Compiled):
 
     @inline
     def look(self, lane: int) -> None:
-        board = self.boards.get(lane)
-        for action in range(4):
-            legal, afterstate, points = self.game.attempt(board, action)
-            self.option_points[lane, action] = points if legal else -1.0
-            if legal:
-                self.options.put(4 * lane + action, afterstate)
-                indices = self.option_indices[lane, action]
-                self.network.write_indices(afterstate, indices)
-                for feature in range(self.features):
-                    prefetch(self.network.weights, indices[feature])
+        """List the lane's moves, and start to load their weights."""
+        self.ends[lane] = self.game.write_moves(self.boards.get(lane), self.options, 4 * lane)
+        for option in range(4 * lane, self.ends[lane]):
+            place = self.places[np.uint64(option)]
+            self.network.locate(self.options.afterstates.get(option), place)
 
     @inline
     def move(self, lane: int, step: float, coherent: bool) -> None:
         network, progress = self.network, self.lanes[lane]
-        best, best_total = -1, -np.inf
-        for action in range(4):
-            if self.option_points[lane, action] >= 0:
-                total = network.gain(self.option_points[lane, action])
-                total += network.discount * self.value(self.option_indices[lane, action])
-                if best < 0 or total > best_total:
-                    best, best_total = action, total
-        if best < 0 or progress["length"] == self.window:
-            self.learn(lane, 0.0 if best < 0 else best_total, step, coherent)
-        if best < 0:
+        best, best_total, is_over = 4 * lane, -np.inf, self.ends[lane] == 4 * lane
+        for option in range(4 * lane, self.ends[lane]):
+            total = network.gain(self.options.points[np.uint64(option)])
+            total += network.discount * network.value_at(self.places[np.uint64(option)])
+            if total > best_total:
+                best, best_total = option, total
+        if is_over or progress["length"] == self.window:
+            self.learn(lane, 0.0 if is_over else best_total, step, coherent)
+        if is_over:
             self.end_game(lane)
             return
-        chosen, slot = self.option_indices[lane, best], self.path[lane, progress["length"]]
-        for feature in range(self.features):
-            slot[feature] = chosen[feature]
+        chosen, points = self.path[lane, progress["length"]], self.options.points[best]
+        network.write_indices(self.places[best], chosen)
         if coherent:
             for feature in range(self.features):
                 prefetch(self.coherence, 2 * np.int64(chosen[feature]).item())
-        self.path_rewards[lane, progress["length"]] = network.gain(self.option_points[lane, best])
+        self.path_rewards[lane, progress["length"]] = network.gain(points)
         progress["length"] += 1
-        progress["score"] += self.option_points[lane, best]
-        board = self.game.sample(self.options.get(4 * lane + best), self.streams.uniform(0))
+        progress["score"] += points
+        board = self.game.sample(self.options.afterstates.get(best), self.streams.uniform(0))
         self.boards.put(lane, board)
         if progress["level"] < len(self.restart_tiles):
             self.remember(lane, board)
 
-    @inline
-    def value(self, indices: Array) -> float:
-        weights = self.network.weights
-        a = b = c = d = np.float32(0)  # Four sums, so that no addition waits for the last.
-        for feature in range(self.features >> 2):
-            a += weights[indices[np.uint64(4 * feature)]]
-            b += weights[indices[np.uint64(4 * feature + 1)]]
-            c += weights[indices[np.uint64(4 * feature + 2)]]
-            d += weights[indices[np.uint64(4 * feature + 3)]]
-        return float((a + b) + (c + d))
-
     def learn(self, lane: int, target: float, step: float, coherent: bool) -> None:
         """Move each afterstate of the path towards its λ-return. `target` is the last one's."""
-        weights = self.network.weights
+        network, weights = self.network, self.network.weights
         for position in range(self.lanes[lane]["length"] - 1, -1, -1):
             indices = self.path[lane, position]
-            error = np.float32(target - self.value(indices))
+            error = np.float32(target - network.sum_at(indices))
             change = np.float32(step * error)
             if coherent:
                 for feature in range(self.features):
@@ -150,8 +132,9 @@ class SelfPlay(Compiled):
                 for feature in range(self.features):
                     weights[indices[feature]] += change
             if position:
-                future = self.trace_decay * target + (1 - self.trace_decay) * self.value(indices)
-                target = self.path_rewards[lane, position] + self.network.discount * future
+                value = network.sum_at(indices)
+                future = self.trace_decay * target + (1 - self.trace_decay) * value
+                target = self.path_rewards[lane, position] + network.discount * future
         self.lanes[lane]["length"] = 0
 
     @inline
