@@ -108,6 +108,7 @@ class ExpectimaxSearch(Compiled):
             elif probability > 0:
                 end = self.list_moves(end, outcome, probability, depth)
         frame["next"], frame["end"] = frame["first"], end
+        progress["nodes"] += end - frame["first"]
 
     @inline
     def list_moves(self, first: int, state: Any, probability: float, depth: int) -> int:
@@ -121,7 +122,7 @@ class ExpectimaxSearch(Compiled):
         if end == first:
             raise ValueError("A player is to move but has no legal action. Run check_game.")
         for index in range(first, end):
-            branch = self.branches[index]
+            branch = self.branches[np.uint64(index)]
             branch["hash"] = self.table.foresee(self.states.get(index), depth)
             branch["depth"], branch["sign"], branch["probability"] = depth, sign, probability
             branch["is_last"] = index == end - 1
@@ -129,30 +130,37 @@ class ExpectimaxSearch(Compiled):
 
     @inline
     def visit(self, frame: Any) -> None:
-        """Report the next branch's value if it is known or a leaf, and otherwise push it."""
-        progress, branch = self.progress[0], self.branches[frame["next"]]
-        state = self.states.get(frame["next"])
-        mover, depth = self.game.to_move(state), branch["depth"]
-        reach = frame["reach"] * branch["probability"]
-        progress["nodes"] += 1
-        if mover == TERMINAL:
-            value = self.evaluator.final(state)
-        elif depth == 0 or reach < self.cutoff:
-            value = self.evaluator.value(state, progress["player"])
-            progress["hit_depth"] |= depth == 0
-        else:
-            known, value = self.table.find(state, branch["hash"], depth)
-            if not known and mover == CHANCE:
-                limit = 2.0 if depth == 1 else self.cutoff / reach
-                known, value, leaves = self.evaluator.last_layer(state, limit)
-                if known:
-                    self.table.store(state, branch["hash"], depth, value)
-                    progress["nodes"] += leaves
-                    progress["hit_depth"] |= depth == 1
+        """Report the values of the next branches, up to one that needs a frame of its own."""
+        progress, reach_here = self.progress[0], frame["reach"]
+        for index in range(frame["next"], frame["end"]):
+            branch = self.branches[np.uint64(index)]
+            reach = reach_here * branch["probability"]
+            known, value = self.look_up(
+                self.states.get(index), branch["hash"], branch["depth"], reach
+            )
             if not known:
-                self.push(frame["next"], frame["end"], depth, reach)
+                self.push(index, frame["end"], branch["depth"], reach)
                 return
-        self.report(frame, value)
+            self.report(frame, index, value)
+
+    @inline
+    def look_up(self, state: Any, hashed: int, depth: int, reach: float) -> tuple[bool, float]:
+        """Whether a state is a leaf, in the table or in the last layer, and then its value."""
+        progress, mover = self.progress[0], self.game.to_move(state)
+        if mover == TERMINAL:
+            return True, self.evaluator.final(state)
+        if depth == 0 or reach < self.cutoff:
+            progress["hit_depth"] |= depth == 0
+            return True, self.evaluator.value(state, progress["player"])
+        known, value = self.table.find(state, hashed, depth)
+        if not known and mover == CHANCE:
+            limit = 2.0 if depth == 1 else self.cutoff / reach
+            known, value, leaves = self.evaluator.last_layer(state, limit)
+            if known:
+                self.table.store(state, hashed, depth, value)
+                progress["nodes"] += leaves
+                progress["hit_depth"] |= depth == 1
+        return known, value
 
     @inline
     def push(self, origin: int, first: int, depth: int, reach: float) -> None:
@@ -171,16 +179,15 @@ class ExpectimaxSearch(Compiled):
         state, hashed = self.states.get(frame["origin"]), self.branches[frame["origin"]]["hash"]
         self.table.store(state, hashed, frame["depth"], frame["value"])
         self.progress[0]["top"] -= 1
-        self.report(self.frames[self.progress[0]["top"]], frame["value"])
+        self.report(self.frames[self.progress[0]["top"]], frame["origin"], frame["value"])
 
     @inline
-    def report(self, frame: Any, value: float) -> None:
-        """Hand the frame on top the value of its next branch."""
-        index = np.uint64(frame["next"])
-        frame["next"] += 1
-        branch, action, evaluator = self.branches[index], self.moves.actions[index], self.evaluator
+    def report(self, frame: Any, index: int, value: float) -> None:
+        """Hand the frame on top the value of one of its branches."""
+        row, frame["next"] = np.uint64(index), index + 1
+        branch, action, evaluator = self.branches[row], self.moves.actions[row], self.evaluator
         if action != _PASS:
-            gain = branch["sign"] * evaluator.gain(self.moves.points[index])
+            gain = branch["sign"] * evaluator.gain(self.moves.points[row])
             value = gain + evaluator.discount * value
         frame["best"] = max(frame["best"], branch["sign"] * value)
         if branch["is_last"]:
