@@ -74,13 +74,11 @@ ROWS = {
         "Pgx, jitted and scanned",
         20,
         partial(batch, "exponents", "pgx_steps.py"),
-        rounds=3,
     ),
     "batch-onehot": Row(
         "1,024 envs, random legal moves, one-hot (steps/s)",
         "Pgx, jitted and scanned",
         None,
         partial(batch, "onehot", "pgx_steps.py"),
-        rounds=3,
     ),
 }

@@ -63,7 +63,6 @@ ROWS = {
         "nneonneo/2048-ai",
         4,
         expectimax,
-        rounds=3,
     ),
     "mcts": Row("MCTS, full random rollouts (simulations/s)", "OpenSpiel's C++ MCTS", 75, mcts),
 }

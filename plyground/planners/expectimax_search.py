@@ -131,13 +131,10 @@ class ExpectimaxSearch(Compiled):
     @inline
     def visit(self, frame: Any) -> None:
         """Report the values of the next branches, up to one that needs a frame of its own."""
-        progress, reach_here = self.progress[0], frame["reach"]
         for index in range(frame["next"], frame["end"]):
-            branch = self.branches[np.uint64(index)]
-            reach = reach_here * branch["probability"]
-            known, value = self.look_up(
-                self.states.get(index), branch["hash"], branch["depth"], reach
-            )
+            state, branch = self.states.get(index), self.branches[np.uint64(index)]
+            reach = frame["reach"] * branch["probability"]
+            known, value = self.look_up(state, branch["hash"], branch["depth"], reach)
             if not known:
                 self.push(index, frame["end"], branch["depth"], reach)
                 return
