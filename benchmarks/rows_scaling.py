@@ -40,13 +40,14 @@ def more_envs(setup: Setup) -> tuple[Contender, Contender]:
 
 
 def memory(setup: Setup) -> tuple[Contender, Contender]:
+    games_a_second("random", 2, 1)  # Compiling would hold 40 MB more on one side alone.
     run = partial(process, sys.executable, "-c", RESIDENT_MEMORY)
     return run(20_000), run(2_000)
 
 
 # A rate of 10/11 of the smaller job's means that ten times the work takes eleven times as long.
 ROWS = {
-    "workers": Row("`compare` on two workers (games/s)", "one worker", 1.7, two_workers, 2, 1),
+    "workers": Row("`compare` on two workers (games/s)", "one worker", 1.7, two_workers, 2, 3),
     "games": Row("`compare` of 1,000 games (games/s)", "100 games", 0.91, more_games, rounds=3),
     "envs": Row("10,240 envs (steps/s)", "1,024 envs", 0.91, more_envs),
     "memory": Row("`compare` of 20,000 games (MB held)", "2,000 games", None, memory, rounds=1),

@@ -24,7 +24,7 @@ def number(value: float | None, scale: float | None = None) -> str:
     if value is None:
         return "-"
     size = abs(scale or value)
-    return f"{value:,.{max(0, min(4, 3 - math.floor(math.log10(size)))) if size else 0}f}"
+    return f"{value:z,.{max(0, min(4, 3 - math.floor(math.log10(size)))) if size else 0}f}"
 
 
 def interval(bounds: Interval | None, scale: float | None = None) -> str:
