@@ -18,6 +18,7 @@ from plyground.evaluate import comparison, playing
 from plyground.evaluate.report import write_report
 from plyground.evaluate.report.comparison import read_replays
 from plyground.evaluate.report.markup import latex_table, markdown_table
+from plyground.evaluate.tables import interval
 
 
 def unrepeatable(observation, mask):
@@ -169,6 +170,11 @@ def test_report_says_what_is_wrong_with_a_folder(cli, data, tmp_path, name, text
     done = cli("report", tmp_path)
     assert done.status == 2
     assert message in done.err
+
+
+def test_a_bound_that_rounds_to_zero_has_no_sign():
+    assert interval((-0.004, 0.3), scale=150) == "[0.0, 0.3]"
+    assert interval((-0.4, 0.3), scale=150) == "[-0.4, 0.3]"
 
 
 def test_labels_stay_text_in_markdown_and_latex():
