@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from plyground.train.training import train_model
     from plyground.train.tuning import Tuning, tune
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # TorchModel is public too, but listing it would make `import *` need torch.
 __all__ = [
