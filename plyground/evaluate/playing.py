@@ -44,6 +44,9 @@ class GameRecord:
     truncated: bool = False
     #: The game's own columns, such as `max_tile`.
     statistics: dict[str, float] = field(default_factory=dict)
+    #: How many of its moves were illegal, and whether that lost it a two-player game.
+    illegal_moves: int = 0
+    forfeited: bool = False
 
 
 @dataclass(slots=True)

@@ -78,6 +78,8 @@ class Comparison:
     games: list[GameRecord] = field(default_factory=list, repr=False)
     #: The labels of the training seeds that `grouped` shows as one entry, by its name.
     groups: dict[str, list[str]] = field(default_factory=dict)
+    #: What a reader must know to trust the numbers.
+    notes: list[str] = field(default_factory=list)
 
     def __getitem__(self, policy: str | int) -> PolicySummary:
         if isinstance(policy, int):

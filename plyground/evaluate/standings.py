@@ -100,6 +100,8 @@ class Tournament:
     forfeits: list[Forfeit] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     games: list[Match] = field(default_factory=list, repr=False)
+    #: What a reader must know to trust the numbers.
+    notes: list[str] = field(default_factory=list)
 
     def __getitem__(self, policy: str | int) -> Standing:
         if isinstance(policy, int):

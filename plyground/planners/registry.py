@@ -1,28 +1,22 @@
 """Policies by name, and `make_policy`, which turns anything that names one into a Policy."""
 
 import inspect
-import json
 import os
 import re
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any
 
 from plyground.envs.registry import load_plugins
 from plyground.envs.unwrap import find_game
 from plyground.errors import PlygroundError, brief, check_keywords, unknown
-from plyground.files import PathLike, read_text
-from plyground.models import carried
 from plyground.planners.external import FunctionPolicy, PredictorPolicy
 from plyground.planners.policy import Policy
 from plyground.planners.simple import ModelPolicy
 from plyground.planners.sources import as_model, names_a_model
 from plyground.planners.specs import format_spec, parse_options
+from plyground.planners.tuned import tuned_spec
 
 POLICIES: dict[str, Callable[..., Policy]] = {}
-
-_RESULTS = "results.json"
-_MAX_RESULTS_BYTES = 1 << 28
 
 
 def register_policy(name: str, factory: Callable[..., Policy]) -> None:
@@ -70,30 +64,9 @@ def _build(spec: Any, env: Any, defaults: Mapping[str, Any]) -> Policy:
             return made if isinstance(made, Policy) else _wrap(made, env)
         if not names_a_model(spec if spec[1:3] in (":\\", ":/") or not text else name):
             raise unknown("policy", name, POLICIES)
-    if isinstance(spec, str | os.PathLike) and (tuned := _tuned_spec(spec)):
+    if isinstance(spec, str | os.PathLike) and (tuned := tuned_spec(spec, POLICIES)):
         return _build(tuned, env, defaults)
     return _wrap(spec, env)
-
-
-def _tuned_spec(source: PathLike) -> str | None:
-    """The winner's spec, if `source` is the folder of a `tune` run."""
-    path = carried.stand_in(source) or Path(os.path.expanduser(source), _RESULTS)
-    if not (path.name.endswith(_RESULTS) and os.path.isfile(path)):
-        return None
-    try:
-        results = json.loads(read_text(path, _MAX_RESULTS_BYTES))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise PlygroundError(f"{path} is damaged: {error}") from None
-    if not isinstance(results, dict) or results.get("kind") != "tune":
-        return None
-    if results.get("format") != 1:
-        raise PlygroundError(f"{path} has a format that this version cannot read. Upgrade.")
-    spec = results.get("spec")
-    load_plugins()
-    if not isinstance(spec, str) or spec.partition(":")[0].strip().lower() not in POLICIES:
-        raise PlygroundError(f"The spec in {path} must name a policy, not {brief(spec)}.")
-    carried.note(source, path)
-    return spec
 
 
 def _wrap(source: Any, env: Any) -> Policy:
