@@ -1,10 +1,10 @@
 """`plyground solve`."""
 
-import json
 from dataclasses import asdict
 from typing import Annotated
 
 from plyground.cli import options as o
+from plyground.cli.output import print_json
 from plyground.configs import parse_assignments
 from plyground.envs.registry import GAMES, make_game, resolve_id
 from plyground.envs.unwrap import find_game
@@ -26,7 +26,7 @@ def command(
     game = make_game(env, **arguments) if resolve_id(env) in GAMES else find_game(env)
     solution = solve(game, target_tile=target_tile, max_states=max_states, progress=True)
     if as_json:
-        print(json.dumps(asdict(solution)))
+        print_json(asdict(solution), indent=None)
         return
     meaning = "Expected score" if game.players == 1 else "Points for player 0"
     if target_tile is not None:

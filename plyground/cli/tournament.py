@@ -1,11 +1,11 @@
 """`plyground tournament`."""
 
-import json
 from typing import Annotated
 
 import typer
 
 from plyground.cli import options as o
+from plyground.cli.output import print_json
 from plyground.configs import parse_assignments
 from plyground.evaluate.cluster import connect
 from plyground.evaluate.comparison import PolicyFailed
@@ -82,6 +82,9 @@ def command(
             )
         except PolicyFailed as error:
             failure, result = error, error.result
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result)
     if failure:
         raise failure

@@ -1,9 +1,11 @@
-"""Carrying model files to workers that do not share our disk."""
+"""Which files a run's policies open, and carrying them to workers that do not share our disk."""
 
 import os
 import tempfile
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from plyground.files import PathLike
@@ -12,10 +14,30 @@ from plyground.files import PathLike
 _opened: dict[str, Path] = {}
 # For each thread, so that an executor's threads cannot redirect the paths of their caller.
 _received = threading.local()
+_recorded = ContextVar[dict[str, Path] | None]("recorded", default=None)
 
 
 def note(source: PathLike, path: Path) -> None:
+    """A policy that names `source` is read from `path`, which workers will need too."""
     _opened[os.fspath(source)] = path
+    record(Path(source, path.name) if path.parent == Path(source).expanduser() else source, path)
+
+
+def record(name: PathLike, path: Path) -> None:
+    """A policy's play depends on this file, so a resumed run must find it unchanged."""
+    if (files := _recorded.get()) is not None:
+        files[Path(name).as_posix()] = path
+
+
+@contextmanager
+def recording() -> Iterator[dict[str, Path]]:
+    """The files that the policies made in this block depend on, as the user named them."""
+    files: dict[str, Path] = {}
+    token = _recorded.set(files)
+    try:
+        yield files
+    finally:
+        _recorded.reset(token)
 
 
 def stand_in(source: PathLike) -> Path | None:

@@ -1,0 +1,95 @@
+"""Digests of a run's models. They join its settings, so `--resume` refuses a model that changed."""
+
+import hashlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from types import FunctionType, MethodType, ModuleType
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from plyground.envs.game import Array, Game
+from plyground.models.ntuple import NTupleNetwork
+from plyground.planners.sources import is_sb3
+
+_DIGITS = 16
+#: How far from a policy we look for weights, and the largest list or dict that we look into.
+_DEPTH, _ITEMS = 8, 100
+
+
+def model_digests(
+    files: Mapping[str, Path], objects: Mapping[str, Any] | None = None
+) -> dict[str, str]:
+    """Settings for `run_folder`: one for each of `carried.recording`'s files, and one for each set
+    of weights that the labelled `objects` hold."""
+    digests = {}
+    for name, path in files.items():
+        with path.open("rb") as file:
+            digests[f"the digest of the file {name}"] = hashlib.file_digest(file, "sha256")
+    for label, value in (objects or {}).items():
+        for place, arrays in _weights(label, value):
+            digest = digests.setdefault(f"the digest of the weights in {place}", hashlib.sha256())
+            for array in arrays:
+                digest.update(np.ascontiguousarray(array).data)
+    return {name: digest.hexdigest()[:_DIGITS] for name, digest in digests.items()}
+
+
+def _weights(label: str, root: Any) -> Iterator[tuple[str, list[Array]]]:
+    """Each set of weights within reach of `root`, and the names that lead to it."""
+    torch = sys.modules.get("torch")
+    found, seen = [(label, root, 0)], {id(root)}
+    for place, value, depth in found:
+        if isinstance(value, NTupleNetwork):
+            yield place, [value.weights]
+        elif torch and isinstance(value, torch.nn.Module):
+            ready = (one for one in value.parameters() if not torch.nn.parameter.is_lazy(one))
+            yield place, [one.detach().cpu().float().numpy() for one in ready]
+        elif torch and isinstance(value, torch.Tensor):
+            yield place, [value.detach().cpu().float().numpy()]
+        elif isinstance(value, np.ndarray):
+            yield place, [value] if value.dtype.kind in "fiu" else []
+        elif depth < _DEPTH:
+            for name, part in _parts(value).items():
+                is_array = isinstance(part, (np.ndarray, *([torch.Tensor] if torch else [])))
+                if id(part) not in seen and (not is_array or _may_be_weights(value, name)):
+                    seen.add(id(part))
+                    found.append((f"{place}.{name}", part, depth + 1))
+
+
+def _may_be_weights(holder: Any, name: str) -> bool:
+    """Most arrays in our own objects are a search's scratch, and those in lists a game's record."""
+    if type(holder).__module__.startswith("plyground."):
+        return name == "weights"
+    return not isinstance(holder, list)
+
+
+def _parts(value: Any) -> dict[str, Any]:
+    if isinstance(value, type | ModuleType | gym.Env | Game):
+        return {}
+    if isinstance(value, dict | list | tuple):
+        items = value.items() if isinstance(value, dict) else enumerate(value)
+        is_small = len(value) <= _ITEMS
+        return (
+            {str(key): item for key, item in items if isinstance(key, str | int)}
+            if is_small
+            else {}
+        )
+    if isinstance(value, partial):
+        return {"func": value.func, "args": value.args, **value.keywords}
+    if isinstance(value, MethodType):
+        return {"self": value.__self__, "func": value.__func__}
+    if isinstance(value, FunctionType):
+        with suppress(ValueError):  # A closure's variable has no value yet.
+            used = inspect.getclosurevars(value)
+            defaults = {"defaults": value.__defaults__, **(value.__kwdefaults__ or {})}
+            return dict(sorted({**defaults, **used.globals, **used.nonlocals}.items()))
+    attributes = dict(getattr(value, "__dict__", {}))
+    if "policy" in attributes and is_sb3(value):  # The rest is its training, which does not play.
+        normalizer = getattr(attributes.get("_vec_normalize_env"), "__dict__", {})
+        return {"policy": value.policy, "obs_rms": normalizer.get("obs_rms")}
+    return attributes
