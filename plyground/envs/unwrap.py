@@ -6,6 +6,7 @@ import gymnasium as gym
 
 from plyground.envs.definition import check_definition
 from plyground.envs.env import GameEnv
+from plyground.envs.episodes import NO_LIMIT
 from plyground.envs.game import AnyGame, Game
 from plyground.envs.plain import PlainGame, Watched
 from plyground.envs.registry import GAMES, make_game, resolve_id
@@ -60,6 +61,53 @@ def live_state(env: Any, game: AnyGame, observation: Any = None, mask: Any = Non
         f"{game.env_id or type(game).__name__} has no from_observation, so its policies read the "
         "env itself. Make the policy from the env that it will play."
     )
+
+
+def step_limit(env: Any) -> int | None:
+    """The `max_episode_steps` of one of our envs: lone, wrapped or vector."""
+    if episodes := _batch(env):
+        return None if episodes.max_steps == NO_LIMIT else int(episodes.max_steps)
+    if isinstance(lone := _first_env(env), gym.Env):
+        timer = _tightest_timer(lone)
+        return timer._max_episode_steps if timer else None
+    return int(limits[0]) if (limits := _remote(env, "_max_episode_steps")) else None
+
+
+def steps_taken(env: Any) -> list[int]:
+    """The steps of each sub-env's episode that count towards `step_limit`."""
+    if episodes := _batch(env):
+        return [int(steps) for steps in episodes.progress["steps"]]
+    inner = getattr(env, "unwrapped", env)
+    if not (lones := [env] if isinstance(env, gym.Env) else getattr(inner, "envs", [])):
+        return [steps or 0 for steps in _remote(env, "_elapsed_steps")]
+    return [
+        timer._elapsed_steps or 0
+        if (timer := _tightest_timer(lone))
+        else int(lone.unwrapped.episodes.progress[0]["steps"])
+        for lone in lones
+    ]
+
+
+def _batch(env: Any) -> Any:
+    """The episodes of a native vector env, or None."""
+    inner = getattr(env, "unwrapped", env)
+    return None if isinstance(inner, gym.Env) else getattr(inner, "episodes", None)
+
+
+def _tightest_timer(env: Any) -> Any:
+    timers = []
+    while isinstance(env, gym.Wrapper):
+        timers += [env] * isinstance(env, gym.wrappers.TimeLimit)
+        env = env.env
+    return min(timers, key=lambda timer: timer._max_episode_steps, default=None)
+
+
+def _remote(env: Any, name: str) -> list[Any]:
+    """An attribute of each env that lives in another process. Empty if they lack it."""
+    inner = getattr(env, "unwrapped", env)
+    if isinstance(inner, gym.vector.AsyncVectorEnv):
+        return list(inner.get_attr(name)) if inner.call("has_wrapper_attr", name)[0] else []
+    return inner.get_attr(name) if hasattr(inner, "has_attr") and inner.has_attr(name) else []
 
 
 def _first_env(env: Any) -> Any:

@@ -148,6 +148,14 @@ class MatchesJob:
             self._players[label] = make_policy(self.policies[label], self.game, defaults=defaults)
         return self._players[label]
 
+    def notes(self) -> list[str]:
+        """What a reader of the results must know about how they were played."""
+        return [
+            f"{label} was given as an object, so it keeps its own budget, not seconds_per_move."
+            for label, policy in self.policies.items()
+            if self.rules.seconds_per_move and isinstance(policy, Policy)
+        ]
+
     def warm_up(self, label: str, state: Any) -> None:
         """Compile, so that no clock counts it."""
         if label not in self._warm:

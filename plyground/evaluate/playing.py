@@ -17,12 +17,15 @@ from plyground.envs.actor import Actor
 from plyground.envs.env import GameEnv
 from plyground.envs.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
 from plyground.envs.game import TERMINAL
+from plyground.envs.plain import PlainGame
 from plyground.envs.unwrap import live_state
 from plyground.evaluate.portable import EnvRecipe
 from plyground.evaluate.replays import Recorder, Replay
 from plyground.jit import Compiled, is_compiled
+from plyground.planners.external import FunctionPolicy, PredictorPolicy
 from plyground.planners.policy import Policy
 from plyground.planners.registry import make_policy
+from plyground.planners.simple import ActorPolicy
 
 _MOVES_IN_A_CALL = 10_000
 #: A replay shows the end of a game, or of its first this many moves...
@@ -250,6 +253,16 @@ class GamesJob:
             policy = make_policy(self.policies[label], env, defaults=self.defaults)
             self._players[label] = Player(label, policy, env, self.max_moves)
         return self._players[label]
+
+    def notes(self) -> list[str]:
+        """What a reader of the results must know about how they were played."""
+        return [
+            f"{label} looks ahead in copies of the env, so it sees any hidden state, such as "
+            "face-down cards, that the observation leaves out."
+            for label in self.policies
+            if isinstance((policy := self.player(label).policy).game, PlainGame)
+            and not isinstance(policy, ActorPolicy | FunctionPolicy | PredictorPolicy)
+        ]
 
     def run(self, task: tuple[str, int]) -> GameRecord | Failure:
         label, seed = task
