@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
+
+from gymnasium import Space
 
 from plyground.envs.game import AnyGame
 from plyground.models import carried
@@ -35,7 +38,7 @@ def as_model(source: Any, game: AnyGame) -> Model | None:
         from plyground.models.sb3_models import SB3Model
 
         return SB3Model(source)
-    if _is_instance(source, "torch.nn", "Module") and not hasattr(source, "predict"):
+    if is_instance(source, "torch.nn", "Module") and not hasattr(source, "predict"):
         from plyground.models.neural import TorchModel
 
         return TorchModel.guess(source, game)
@@ -45,9 +48,25 @@ def as_model(source: Any, game: AnyGame) -> Model | None:
 def is_sb3(source: Any) -> bool:
     """Whether this is a Stable-Baselines3 algorithm or policy."""
     policy = getattr(source, "policy", source)
-    return _is_instance(policy, "stable_baselines3.common.policies", "BasePolicy")
+    return is_instance(policy, "stable_baselines3.common.policies", "BasePolicy")
 
 
-def _is_instance(value: Any, module: str, name: str) -> bool:
+def sight_of(
+    predictor: Any, space: Space[Any], actions: int, env: Any = None
+) -> Callable[[Any], Any] | None:
+    """What an observation of `space` must go through before an SB3 model's `predict`.
+
+    It refuses a model that was made for other observations or actions. None for other predictors.
+    """
+    if not is_sb3(predictor):
+        return None
+    from plyground.models.sb3_spaces import check_actions
+    from plyground.models.sb3_wrappers import Training
+
+    check_actions(getattr(predictor, "policy", predictor).action_space, actions)
+    return Training(predictor).sight_from(space, env)
+
+
+def is_instance(value: Any, module: str, name: str) -> bool:
     """`isinstance` with no import: a library that nobody has loaded has no instances."""
     return module in sys.modules and isinstance(value, getattr(sys.modules[module], name))
