@@ -288,3 +288,20 @@ def test_bad_specs_are_refused(spec, message):
 def test_specs_nest_and_ignore_case():
     policy = make_policy("MonteCarlo:Rollouts=1e1, rollout=(greedy:value=rows), horizon=3", GAME)
     assert set(policy.analyze(observe(BOARDS[0])).visits.values()) == {10}
+
+
+def test_one_policy_serves_several_threads(python):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+import plyground
+
+game = plyground.make_game("Game2048-v0", observation="exponents")
+tiles = ([[2 << n, 4, 2, 0], *[[0, 0, 8, 0]] * 3] for n in range(8))
+boards = [game.observation(game.from_tiles(one)) for one in tiles]
+exact, sampled = plyground.Expectimax(game, depth=3), plyground.MCTS(game, simulations=60)
+with ThreadPoolExecutor(4) as pool:
+    together = [found.values for found in pool.map(exact.analyze, boards * 20)]
+    visits = {sum(found.visits.values()) for found in pool.map(sampled.analyze, boards * 20)}
+print(together == [exact.analyze(board).values for board in boards] * 20, visits)
+"""
+    assert python(code) == "True {60}\n"

@@ -12,6 +12,7 @@ from plyground.envs.game import AnyGame, Array
 from plyground.envs.streams import derive_seed
 from plyground.envs.unwrap import find_game, live_state
 from plyground.errors import PlygroundError, brief
+from plyground.planners.turns import Turns, take_turns
 
 
 @dataclass
@@ -41,9 +42,15 @@ class Policy:
     compiled = False
     #: Set by a policy that is no more than this actor, which lets whole games run compiled.
     actor: Actor | None = None
+    _turns = Turns()
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        take_turns(cls, ("search", "act", "sample", "reseed", "warm_up", "prove"))
 
     def __init__(self, env: Any) -> None:
         self.game = find_game(env)
+        self._turns = Turns()
         # Only a game that cannot be rebuilt from an observation needs the env itself.
         self._env = None if self.game.offers("from_observation") else env
 
@@ -54,6 +61,10 @@ class Policy:
     def act(self, state: Any) -> int:
         """The action for a state of `game` in which a player is to move."""
         return self.search(state).action
+
+    def sample(self, state: Any) -> int:
+        """An action drawn from the policy's distribution, if it has one. Otherwise `act`'s."""
+        return self.act(state)
 
     def seed(self, seed: int | None = None) -> None:
         """Start afresh, as for a new game. The stream is unrelated to an env's with this seed."""
@@ -90,7 +101,8 @@ class Policy:
         A finished game, which a vector env shows for one step, gets action 0.
         """
         states, is_batch = self._states(observation, action_masks)
-        actions = [self.act(one) if self.game.to_move(one) >= 0 else 0 for one in states]
+        choose = self.act if deterministic else self.sample
+        actions = [choose(one) if self.game.to_move(one) >= 0 else 0 for one in states]
         return np.array(actions, np.int64) if is_batch else np.int64(actions[0]), None
 
     def analyze(self, observation: Any) -> Analysis:
