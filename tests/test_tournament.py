@@ -167,11 +167,9 @@ def test_a_plain_game_with_chance_is_scored_by_its_points_and_replays():
 def test_ratings_recover_the_strengths_behind_a_table():
     strengths = np.array([-300.0, -50, 100, 250])
     points = 1e6 / (1 + 10 ** ((strengths[None] - strengths[:, None]) / 400)) * (1 - np.eye(4))
-    assert fit_ratings(points)[0] == pytest.approx(strengths, abs=0.01)
-    ratings, errors = fit_ratings(np.array([[0.0, 10], [0, 0]]))
+    assert fit_ratings(points) == pytest.approx(strengths, abs=0.01)
+    ratings = fit_ratings(np.array([[0.0, 10], [0, 0]]))
     assert ratings[0] - ratings[1] == pytest.approx(400 * math.log10(10.5 / 0.5))
-    logit_error = math.sqrt(1 / 10.5 + 1 / 0.5)
-    assert 2 * errors[0] == pytest.approx(1.96 * logit_error * 400 / math.log(10), rel=1e-3)
 
 
 def test_labels_stay_text(tmp_path):

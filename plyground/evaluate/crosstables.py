@@ -1,14 +1,10 @@
 """A tournament as tables of text, which the terminal and the reports share."""
 
+from plyground.evaluate.ratings import is_bounded
 from plyground.evaluate.standings import Tournament
-from plyground.evaluate.statistics import Interval
-from plyground.evaluate.tables import Table, printable, table_text
+from plyground.evaluate.tables import Table, add_counts, percents, printable, table_text
 
 _FORFEITS_SHOWN = 20
-
-
-def _percents(bounds: Interval | None) -> str:
-    return "-" if bounds is None else f"[{100 * bounds[0]:.0f}, {100 * bounds[1]:.0f}]"
 
 
 def _milliseconds(ms: float | None) -> str:
@@ -23,19 +19,36 @@ def standings_table(result: Tournament) -> Table:
             *("timeouts", "illegal", "ms/move", "slowest"),
         ]
     ]
-    for one in sorted(result.policies, key=lambda one: (one.rating is None, -(one.rating or 0))):
+    ranked = sorted(result.policies, key=lambda one: (one.rating is None, -(one.rating or 0)))
+    for one in ranked:
         rating = "-"
         if one.rating is not None and one.rating_ci95:
-            rating = f"{round(one.rating):+} ± {one.rating_ci95[1] - one.rating:.0f}"
+            rating = "{:+} [{:+}, {:+}]".format(*map(round, (one.rating, *one.rating_ci95)))
         table.append(
             [
                 *(one.spec, f"{one.games:,}", f"{one.wins}-{one.draws}-{one.losses}"),
-                *("-" if one.score is None else f"{one.score:.1%}", _percents(one.ci95), rating),
+                *("-" if one.score is None else f"{one.score:.1%}", percents(one.ci95), rating),
                 *(str(one.timeouts), str(one.illegal_moves)),
                 *(_milliseconds(one.ms_per_move), _milliseconds(one.slowest_ms)),
             ]
         )
+    add_counts(table, ranked, {"failed": "failed", "truncated": "cut short"})
     return table
+
+
+def notes(result: Tournament) -> list[str]:
+    """What goes under the standings, wherever they are printed."""
+    found = []
+    if not is_bounded(result.points()):
+        found.append(
+            "Some policies took no point from those above them, so that gap in Elo may be "
+            "larger than the intervals show."
+        )
+    if any(one.failed for one in result.policies):
+        found.append("Failed games, in which a policy raised, are left out of every other figure.")
+    if any(one.truncated for one in result.policies):
+        found.append("A game that was cut short is a draw.")
+    return [*found, *result.notes]
 
 
 def cross_table(result: Tournament) -> Table:
@@ -46,8 +59,8 @@ def cross_table(result: Tournament) -> Table:
     cells = {}
     for pair in result.pairs:
         low, high = pair.ci95
-        cells[pair.a, pair.b] = f"{pair.score:.0%} {_percents(pair.ci95)}"
-        cells[pair.b, pair.a] = f"{1 - pair.score:.0%} {_percents((1 - high, 1 - low))}"
+        cells[pair.a, pair.b] = f"{pair.score:.0%} {percents(pair.ci95)}"
+        cells[pair.b, pair.a] = f"{1 - pair.score:.0%} {percents((1 - high, 1 - low))}"
     numbers = {one.spec: str(number) for number, one in enumerate(result.policies, 1)}
     challengers = {pair.a for pair in result.pairs}
     is_gauntlet = len(numbers) > 2 and not challengers & {pair.b for pair in result.pairs}
@@ -75,6 +88,7 @@ def tournament_text(result: Tournament) -> str:
             f"{result.seed}, each from both seats{limit}"
         ),
         table_text(standings_table(result)),
+        "\n".join(map(printable, notes(result))),
         "Each row's score, with its 95% interval",
         table_text(cross_table(result)),
     ]
@@ -82,4 +96,4 @@ def tournament_text(result: Tournament) -> str:
         parts += ["Forfeits", table_text(forfeits_table(result)[: _FORFEITS_SHOWN + 1], 3)]
     if (unlisted := len(result.forfeits) - _FORFEITS_SHOWN) > 0:
         parts.append(f"{unlisted:,} more are in results.json and --json.")
-    return "\n\n".join(parts)
+    return "\n\n".join(filter(None, parts))

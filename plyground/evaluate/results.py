@@ -6,8 +6,9 @@ import io
 import itertools
 import json
 import platform
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +17,15 @@ import pydantic
 
 from plyground.errors import PlygroundError, brief, unknown
 from plyground.evaluate.playing import Failure, GameRecord
-from plyground.evaluate.statistics import Interval, mean_interval
+from plyground.evaluate.statistics import Interval, Scale, rate_interval
 from plyground.files import PathLike, read_text, write_text
 
 FORMAT = 1
 RESULTS_FILE, GAMES_FILE = "results.json", "games.csv"
 MAX_RESULTS_BYTES = 1 << 30
 _COLUMNS = ("policy", "seed", "score", "moves", "seconds")
+#: Columns that games.csv has only if some game needs them.
+_FAULT_COLUMNS = ("illegal_moves", "forfeited")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 
 
@@ -44,6 +47,12 @@ class PolicySummary:
     source: str | None = None
     #: For a group, its number of training seeds. `ci95` is then the interval across them.
     runs: int = 1
+    tile_ci95: dict[str, Interval] = field(default_factory=dict)
+    illegal_moves: int = 0
+    #: Two-player games that an illegal move lost.
+    forfeits: int = 0
+    #: Games in which the policy raised. They count in nothing else.
+    failed: int = 0
 
 
 @dataclass
@@ -80,6 +89,30 @@ class Comparison:
     groups: dict[str, list[str]] = field(default_factory=dict)
     #: What a reader must know to trust the numbers.
     notes: list[str] = field(default_factory=list)
+    #: Whether a game can be lost to an opponent, though none may have been.
+    two_player: bool = False
+
+    def __post_init__(self) -> None:
+        """Work out the intervals and the count of failures from the games."""
+        games = games_by_policy(self.games)
+        for policy in self.policies:
+            policy.failed = sum(failure.policy == policy.spec for failure in self.failures)
+            if (own := games[policy.spec]) and len(own) == policy.games:
+                policy.ci95 = self.scale(own).mean([game.score for game in own])
+                policy.tile_ci95 = {
+                    tile: rate_interval(round(rate * len(own)), len(own))
+                    for tile, rate in policy.tile_rates.items()
+                }
+        whole = {policy.spec for policy in self.policies if len(games[policy.spec]) == policy.games}
+        for pair in self.pairs:
+            a, b = games[pair.a], games[pair.b]
+            if {pair.a, pair.b} <= whole:
+                pair.ci95 = self.scale(a + b).difference(seed_differences(a, b))
+
+    def scale(self, games: Sequence[GameRecord]) -> Scale:
+        """The kind of score that these of its games have."""
+        cut = any(game.truncated for game in games)
+        return Scale.of([game.score for game in games], self.two_player, cut)
 
     def __getitem__(self, policy: str | int) -> PolicySummary:
         if isinstance(policy, int):
@@ -118,19 +151,22 @@ class Comparison:
 
     def write(self, folder: Path) -> None:
         own = list(dict.fromkeys(name for game in self.games for name in game.statistics))
+        faults = [name for name in _FAULT_COLUMNS if any(getattr(g, name) for g in self.games)]
         rows = (
             [
                 *(game.policy, game.seed, game.score, game.moves, f"{game.seconds:.6g}"),
                 *(game.statistics.get(name, "") for name in own),
                 int(game.truncated),
+                *(int(getattr(game, name)) for name in faults),
             ]
             for game in self.games
         )
-        write_csv(folder / GAMES_FILE, [*_COLUMNS, *own, "truncated"], rows, labels=(0,))
+        write_csv(folder / GAMES_FILE, [*_COLUMNS, *own, "truncated", *faults], rows, labels=(0,))
         write_text(folder / RESULTS_FILE, json.dumps(self.to_dict(), indent=2) + "\n")
 
 
 def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySummary:
+    """A policy's summary, but for the intervals, which its `Comparison` adds."""
     if not games:
         return PolicySummary(label, 0, None, None, None, None, 0, **extra)
     scores = [game.score for game in games]
@@ -140,22 +176,44 @@ def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySu
         spec=label,
         games=len(games),
         mean=float(np.mean(scores)),
-        ci95=mean_interval(scores),
+        ci95=None,
         median=float(np.median(scores)),
         ms_per_move=1e3 * sum(g.seconds for g in games) / max(1, sum(g.moves for g in games)),
         truncated=sum(game.truncated for game in games),
         tile_rates={str(2**e): float(np.mean(tiles >= 2**e)) for e in range(2, top.bit_length())},
+        illegal_moves=sum(game.illegal_moves for game in games),
+        forfeits=sum(game.forfeited for game in games),
         **extra,
     )
 
 
 def paired_differences(games: Mapping[str, Sequence[GameRecord]]) -> list[Pair]:
-    scores = {label: {game.seed: game.score for game in own} for label, own in games.items()}
-    pairs = []
-    for a, b in itertools.combinations(scores, 2):
-        if shared := [score - scores[b][s] for s, score in scores[a].items() if s in scores[b]]:
-            pairs.append(Pair(a, b, float(np.mean(shared)), mean_interval(shared)))
-    return pairs
+    """Each pair that finished a seed in common. Their `Comparison` adds the intervals."""
+    return [
+        Pair(a, b, float(np.mean(shared)), None)
+        for a, b in itertools.combinations(games, 2)
+        if (shared := seed_differences(games[a], games[b]))
+    ]
+
+
+def seed_differences(a: Iterable[GameRecord], b: Iterable[GameRecord]) -> list[float]:
+    ours, theirs = seed_scores(a), seed_scores(b)
+    return [score - theirs[seed] for seed, score in ours.items() if seed in theirs]
+
+
+def seed_scores(games: Iterable[GameRecord]) -> dict[int, float]:
+    """The score on each seed. For the runs of a group, it is their mean."""
+    scores = defaultdict[int, list[float]](list)
+    for game in games:
+        scores[game.seed].append(game.score)
+    return {seed: sum(own) / len(own) for seed, own in scores.items()}
+
+
+def games_by_policy(games: Iterable[GameRecord]) -> defaultdict[str, list[GameRecord]]:
+    found = defaultdict[str, list[GameRecord]](list)
+    for game in games:
+        found[game.policy].append(game)
+    return found
 
 
 def versions() -> dict[str, str]:
@@ -201,14 +259,18 @@ def read_json(path: Path, newest: int = FORMAT) -> dict[str, Any]:
 def load_results(folder: PathLike) -> Comparison:
     """The comparison that `compare` wrote to this folder."""
     path = Path(folder) / RESULTS_FILE
+    stored = read_json(path)
     try:
-        comparison = pydantic.TypeAdapter(Comparison).validate_python(read_json(path))
+        comparison = pydantic.TypeAdapter(Comparison).validate_python(stored)
     except pydantic.ValidationError as error:
         problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
         raise PlygroundError(f"{path} is not a comparison: {place}: {problem['msg']}.") from None
-    comparison.games = _read_games(Path(folder) / GAMES_FILE)
-    return comparison
+    if "two_player" not in stored:  # Version 0.1.0 wrote it.
+        comparison.two_player = (
+            comparison.env == "Isolation-v0" or "opponent" in comparison.env_kwargs
+        )
+    return replace(comparison, games=_read_games(Path(folder) / GAMES_FILE))
 
 
 def _read_games(path: Path) -> list[GameRecord]:
@@ -227,9 +289,9 @@ def _parse_game(row: dict[str, str]) -> GameRecord:
     seed, moves = int(row.pop("seed")), int(row.pop("moves"))
     numbers = {name: _number(text) for name, text in row.items() if text != ""}
     score, seconds = numbers.pop("score"), numbers.pop("seconds")
-    return GameRecord(
-        label, seed, score, moves, seconds, bool(numbers.pop("truncated", 0)), numbers
-    )
+    truncated, forfeited = (bool(numbers.pop(name, 0)) for name in ("truncated", "forfeited"))
+    illegal = int(numbers.pop("illegal_moves", 0))
+    return GameRecord(label, seed, score, moves, seconds, truncated, numbers, illegal, forfeited)
 
 
 def _number(text: str) -> float:

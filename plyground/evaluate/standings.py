@@ -4,19 +4,20 @@ import csv
 import io
 import itertools
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pydantic
 
+from plyground.envs.game import Array
 from plyground.errors import PlygroundError, unknown
-from plyground.evaluate.matches import ILLEGAL, TIMEOUT, Match, Played
+from plyground.evaluate.matches import ILLEGAL, MAX_MOVES, TIMEOUT, Match, Played
 from plyground.evaluate.playing import Failure
-from plyground.evaluate.ratings import fit_ratings
+from plyground.evaluate.ratings import fit_ratings, rating_intervals
 from plyground.evaluate.results import (
     GAMES_FILE,
     MAX_RESULTS_BYTES,
@@ -24,7 +25,7 @@ from plyground.evaluate.results import (
     read_json,
     write_csv,
 )
-from plyground.evaluate.statistics import Interval, rate_interval
+from plyground.evaluate.statistics import Interval, bounded_interval
 from plyground.files import PathLike, read_text, write_text
 
 FORMAT, KIND = 1, "tournament"
@@ -54,6 +55,10 @@ class Standing:
     compiled: bool = False
     #: The spec that makes this policy again, or None if it was a Python object.
     source: str | None = None
+    #: Games in which the policy raised. They count in nothing else.
+    failed: int = 0
+    #: Games that reached `max_moves`, which are among the draws.
+    truncated: int = 0
 
 
 @dataclass
@@ -67,7 +72,7 @@ class Pairing:
     draws: int
     losses: int
     score: float
-    ci95: Interval
+    ci95: Interval = (0.0, 1.0)
 
 
 @dataclass
@@ -102,6 +107,41 @@ class Tournament:
     games: list[Match] = field(default_factory=list, repr=False)
     #: What a reader must know to trust the numbers.
     notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """Work out the intervals, and the counts of failed and cut games, from the games."""
+        for one in self.policies:
+            one.failed = sum(failure.policy == one.spec for failure in self.failures)
+        if not self.games or len(self.games) != sum(pair.games for pair in self.pairs):
+            return
+        # Games from one opening are not independent, so each opening counts once.
+        results = defaultdict[tuple[str, ...], defaultdict[int, list[float]]](
+            lambda: defaultdict(list)
+        )
+        cut = Counter[str]()
+        for game in self.games:
+            seats = game.first, game.second
+            for sides, result in ((seats, game.result), (seats[::-1], 1 - game.result)):
+                results[sides][game.seed].append(result)
+                results[sides[:1]][game.seed].append(result)
+                cut[sides[0]] += game.ending == MAX_MOVES
+        for pair in self.pairs:
+            pair.ci95 = _score_interval(results[pair.a, pair.b])
+        rated = [one for one in self.policies if one.games]
+        intervals = rating_intervals(self.points(), self.points(at_best=True))
+        for one, bounds in zip(rated, intervals, strict=True):
+            one.ci95, one.rating_ci95 = _score_interval(results[one.spec,]), bounds
+            one.truncated = cut[one.spec]
+
+    def points(self, at_best: bool = False) -> Array:
+        """What each rated policy scored against each other, or the top of its interval for that."""
+        place = {one.spec: n for n, one in enumerate(one for one in self.policies if one.games)}
+        points = np.zeros((len(place), len(place)))
+        for pair in self.pairs:
+            low, high = pair.ci95 if at_best else (pair.score, pair.score)
+            a, b = place[pair.a], place[pair.b]
+            points[a, b], points[b, a] = pair.games * high, pair.games * (1 - low)
+        return points
 
     def __getitem__(self, policy: str | int) -> Standing:
         if isinstance(policy, int):
@@ -140,7 +180,10 @@ class Tournament:
 def tally(
     details: Mapping[str, Mapping[str, Any]], played: Sequence[Played]
 ) -> tuple[list[Standing], list[Pairing], list[Forfeit]]:
-    """Sum up the games. `details` has each label's own fields of `Standing`."""
+    """Sum up the games. `details` has each label's own fields of `Standing`.
+
+    Their `Tournament` adds the intervals.
+    """
     against = defaultdict[tuple[str, str], list[float]](list)
     timings = defaultdict[str, list[tuple[float, int, float]]](list)
     forfeits = []
@@ -158,7 +201,7 @@ def tally(
     standings = []
     for label, own_fields in details.items():
         results = [result for other in details for result in against[label, other]]
-        standing = Standing(label, **_record(results), **own_fields)
+        standing = Standing(label, ci95=None, **_record(results), **own_fields)
         reasons = [forfeit.reason for forfeit in forfeits if forfeit.policy == label]
         standing.timeouts, standing.illegal_moves = reasons.count(TIMEOUT), reasons.count(ILLEGAL)
         if results:
@@ -168,9 +211,8 @@ def tally(
         standings.append(standing)
     if rated := [standing for standing in standings if standing.games]:
         points = np.array([[sum(against[a.spec, b.spec]) for b in rated] for a in rated], float)
-        ratings, errors = (values.tolist() for values in fit_ratings(points))
-        for standing, rating, error in zip(rated, ratings, errors, strict=True):
-            standing.rating, standing.rating_ci95 = rating, (rating - error, rating + error)
+        for standing, rating in zip(rated, fit_ratings(points).tolist(), strict=True):
+            standing.rating = rating
     met = (pair for pair in itertools.combinations(details, 2) if against[pair])
     return standings, [Pairing(*pair, **_record(against[pair])) for pair in met], forfeits
 
@@ -183,8 +225,14 @@ def _record(results: list[float]) -> dict[str, Any]:
         "draws": results.count(0.5),
         "losses": results.count(0),
         "score": sum(results) / games if games else None,
-        "ci95": rate_interval(sum(results), games) if games else None,
     }
+
+
+def _score_interval(openings: Mapping[int, list[float]]) -> Interval:
+    """Openings can differ in their number of games, where some failed."""
+    low, high = bounded_interval([sum(own) / len(own) for own in openings.values()])
+    score = sum(map(sum, openings.values())) / sum(map(len, openings.values()))
+    return min(low, score), max(high, score)
 
 
 def load_tournament(folder: PathLike) -> Tournament:
@@ -202,13 +250,13 @@ def load_tournament(folder: PathLike) -> Tournament:
     path = Path(folder) / GAMES_FILE
     rows = csv.DictReader(io.StringIO(read_text(path, MAX_RESULTS_BYTES)))
     try:
-        result.games = [_parse_match(row) for row in rows]
+        games = [_parse_match(row) for row in rows]
     except (KeyError, ValueError, TypeError, AttributeError, csv.Error) as error:
         raise PlygroundError(
             f"{path}, line {rows.line_num}, is not as tournament wrote it ({error!r}). "
             f"It needs the comma-separated columns {', '.join(_COLUMNS)}."
         ) from None
-    return result
+    return replace(result, games=games)
 
 
 def _parse_match(row: dict[str, str]) -> Match:

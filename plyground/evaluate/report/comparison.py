@@ -34,17 +34,16 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
     if groups is not None:
         stored.groups = resolve_groups(groups, [policy.spec for policy in stored.policies])
     result = stored.grouped()
-    note = "Intervals are Student's, for the mean."
+    note = "Intervals are 95%."
     if tables.telling_tiles(result.policies):
         note += " A tile's column is the share of games that reached it."
-    if stored.groups:
-        note += f" {tables.GROUP_NOTE}"
     games = max(policy.games for policy in stored.policies)
     document = Document(
         kind="Comparison",
         title=tables.env_title(result.env, result.env_kwargs),
         summary=f"Every policy played the same {games:,} seeds, from {result.seed:,}.",
         table=Listing("Results", tables.summary_table(result), note=note),
+        notes=tables.notes(result),
         replays=read_replays(folder),
         facts={p.spec: p.source for p in stored.policies if p.source and p.source != p.spec},
     )
@@ -189,9 +188,11 @@ def _tiles(entries: Entries) -> Plot | None:
         del tiles[0]  # One column that every game reached says enough.
     shares = np.array([[own.get(tile, 0.0) for tile in tiles] for own in rates])
     labels = [short(policy.spec, 22) for policy, _ in entries]
-    figure, axes = figures.share_grid(labels, tiles, shares, "Blues", shares > 0.55)
+    bounds = [[tables.tile_interval(policy, tile) for tile in tiles] for policy, _ in entries]
+    figure, axes = figures.share_grid(labels, tiles, shares, "Blues", shares > 0.55, bounds)
     axes.set_xlabel("Tile")
-    return Plot("tiles", "Tile rates", "The share of games that reached each tile.", figure)
+    caption = "The share of games that reached each tile, and its 95% interval."
+    return Plot("tiles", "Tile rates", caption, figure)
 
 
 def _pairs(result: Comparison) -> Plot | None:

@@ -46,14 +46,16 @@ class Document:
     replays: list[Replay] = field(default_factory=list)
     #: Settings and versions.
     facts: dict[str, str] = field(default_factory=dict)
+    #: What a reader must know to trust the first table. They go wherever it does.
+    notes: list[str] = field(default_factory=list)
 
 
 def write_document(document: Document, folder: Path) -> Path:
     (folder / "figures").mkdir(exist_ok=True)
     images = {plot.name: _save(plot, folder) for plot in document.plots}
     main = document.table
-    write_text(folder / "table.md", markdown_table(main.table, main.labels))
-    write_text(folder / "table.tex", latex_table(main.table, main.labels))
+    write_text(folder / "table.md", markdown_table(main.table, main.labels, document.notes))
+    write_text(folder / "table.tex", latex_table(main.table, main.labels, document.notes))
     page = render_page("report.html", document.replays, document=document, images=images)
     write_text(folder / "report.html", page)
     return folder / "report.html"

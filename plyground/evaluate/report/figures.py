@@ -14,7 +14,7 @@ from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
 from plyground.evaluate.statistics import Interval
-from plyground.evaluate.tables import printable
+from plyground.evaluate.tables import percents, printable
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart, without their yellow.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#4d4d4d")
@@ -139,7 +139,12 @@ def interval_plot(
 
 
 def share_grid(
-    rows: Sequence[str], columns: Sequence[str], shares: Any, colour_map: str, strong: Any
+    rows: Sequence[str],
+    columns: Sequence[str],
+    shares: Any,
+    colour_map: str,
+    strong: Any,
+    intervals: Sequence[Sequence[Interval | None]] = (),
 ) -> tuple[Figure, Axes]:
     """A table of percentages, shaded. NaN is blank, and `strong` marks cells with white text."""
     figure, axes = new_axes(0.85 + 0.36 * len(rows), max(WIDTH, 2 + 0.38 * len(columns)))
@@ -149,7 +154,10 @@ def share_grid(
         for x, share in enumerate(row):
             if share == share:  # Not NaN.
                 ink = "white" if strong[y][x] else INK
-                axes.text(x, y, percent(share), ha="center", va="center", color=ink, size=8)
+                style: dict[str, Any] = {"ha": "center", "va": "center", "color": ink}
+                axes.text(x, y - 0.14 * bool(intervals), percent(share), size=8, **style)
+                if intervals:
+                    axes.text(x, y + 0.22, percents(intervals[y][x]), size=5.5, **style)
     label_rows(axes, rows)
     axes.set_xticks(range(len(columns)), columns)
     axes.tick_params(length=0, axis="x", labelsize=8)

@@ -1,6 +1,7 @@
 """A table as Markdown and as LaTeX. Whatever a cell holds stays text."""
 
 import re
+from collections.abc import Sequence
 
 from plyground.evaluate.tables import Table, printable
 
@@ -13,23 +14,25 @@ _LATEX = str.maketrans(
 )
 
 
-def markdown_table(table: Table, labels: int = 1) -> str:
+def markdown_table(table: Table, labels: int = 1, notes: Sequence[str] = ()) -> str:
     rows = [[_markdown(cell) for cell in row] for row in table]
     rows.insert(1, [":--" if column < labels else "--:" for column in range(len(table[0]))])
-    return "".join(f"| {' | '.join(row)} |\n" for row in rows)
+    lines = [f"| {' | '.join(row)} |\n" for row in rows]
+    return "".join([*lines, *(f"\nNote: {_markdown(note)}\n" for note in notes)])
 
 
 def _markdown(cell: str) -> str:
-    if re.fullmatch(r"\[[-+0-9.,% ]*\]", cell):  # An interval, which cannot be a link.
+    if re.fullmatch(r"([-+0-9%]+ )?\[[-+0-9.,% ]*\]", cell):  # An interval, which cannot be a link.
         return cell
     return re.sub(r"([\\`*_\[\]<>|~&$])", r"\\\1", printable(cell))
 
 
-def latex_table(table: Table, labels: int = 1) -> str:
+def latex_table(table: Table, labels: int = 1, notes: Sequence[str] = ()) -> str:
     header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in table)
     columns = "l" * labels + "r" * (len(table[0]) - labels)
     lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
     lines += [header, r"\midrule", *rows, r"\bottomrule", r"\end{tabular}"]
+    lines += [rf"\par{{\footnotesize {_latex(note)}\par}}" for note in notes]
     return "\n".join(lines) + "\n"
 
 
