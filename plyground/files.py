@@ -1,29 +1,51 @@
 """Reading text as people save it, and writing files that are whole or absent."""
 
-import codecs
+import json
 import os
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from plyground.errors import PlygroundError
+from plyground.ledger import record
 from plyground.limits import MAX_TEXT_BYTES
+from plyground.scratch import scratch_for
 
 PathLike = str | os.PathLike[str]
+
+_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def keeping_inputs() -> Iterator[None]:
+    """Wraps a command, so that its run folder can spare the files that it has read."""
+    token = _inputs.set(inputs())
+    try:
+        yield
+    finally:
+        _inputs.reset(token)
+
+
+def inputs() -> set[Path]:
+    """The files that the command in progress has read."""
+    return set(_inputs.get() or ())
+
+
+def note_input(path: PathLike) -> None:
+    if (read := _inputs.get()) is not None:
+        read.add(Path(path).resolve())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a scratch path that takes the place of `path` once it is written in full."""
-    scratch = path.with_name(f".{path.stem}.{uuid.uuid4().hex[:8]}.partial{path.suffix}")
-    try:
+    """Yield a scratch path that takes the place of `path` once it is written in full.
+
+    In a run's folder, the file goes in the ledger, and one that is not ours is refused.
+    """
+    record(path)
+    with scratch_for(path) as scratch:
         yield scratch
-        with scratch.open("rb+") as written:
-            os.fsync(written.fileno())
-        scratch.replace(path)
-    finally:
-        scratch.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
@@ -33,14 +55,8 @@ def write_text(path: Path, text: str) -> None:
 
 def decode_text(data: bytes, source: str) -> str:
     """Text with plain newlines, from UTF-8 or UTF-16 with or without a byte-order mark."""
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data[:2]:
-        encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise PlygroundError(
@@ -58,4 +74,5 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
         raise PlygroundError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if len(data) > limit:
         raise PlygroundError(f"{path} is larger than the limit of {limit:,} bytes.")
+    note_input(path)
     return decode_text(data, str(path))

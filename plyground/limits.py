@@ -3,6 +3,10 @@
 docs/limits.md lists them.
 """
 
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -27,7 +31,7 @@ MAX_TUPLES = 256
 MAX_WORKERS = 1_024
 
 _ALWAYS_FITS = 64 << 20
-_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+_OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 def check_seconds(name: str, value: object) -> float:
@@ -42,15 +46,36 @@ def count_cores() -> int:
 
 
 def available_memory() -> int:
-    """Bytes that this process could still use, within its container's limit if it has one."""
-    available = int(psutil.virtual_memory().available)
-    for path in _CONTAINER_LIMITS:
-        try:
-            limit = int(Path(path).read_text())
-        except (OSError, ValueError):
-            continue
-        available = min(available, limit - psutil.Process().memory_info().rss)
-    return available
+    """Bytes that this process could still use, within `ulimit` and any container or job."""
+    used = psutil.Process().memory_info()
+    room = [psutil.virtual_memory().available, *_room_in_cgroups(used.rss)]
+    if sys.platform == "linux":
+        import resource
+
+        for kind, size in (resource.RLIMIT_AS, used.vms), (resource.RLIMIT_DATA, used.data):
+            if (limit := resource.getrlimit(kind)[0]) != resource.RLIM_INFINITY:
+                room.append(limit - size)
+    return max(0, int(min(room)))
+
+
+def _room_in_cgroups(own_use: int) -> Iterator[int]:
+    """A limit binds on any group above the process's own: SLURM sets the job's, not the task's."""
+    memberships = ""
+    with suppress(OSError, ValueError):
+        memberships = _OWN_CGROUPS.read_text()
+    for root, controllers, limit_file, used_key in (
+        (_CGROUP_ROOT, "", "memory.max", "anon"),  # Version 2.
+        (_CGROUP_ROOT / "memory", r"[^:]*\bmemory\b[^:]*", "memory.limit_in_bytes", "total_rss"),
+    ):
+        own = re.search(rf"^\d+:{controllers}:/(.*)$", memberships, re.MULTILINE)
+        group = Path(own[1] if own else "")
+        for folder in (root / part for part in (group, *group.parents)):
+            used = own_use
+            with suppress(OSError, ValueError, KeyError):  # The file cache is given up on demand.
+                lines = (folder / "memory.stat").read_text().splitlines()
+                used = max(used, int(dict(line.split() for line in lines)[used_key]))
+            with suppress(OSError, ValueError):  # No such group here, or "max".
+                yield int((folder / limit_file).read_text()) - used
 
 
 def check_memory(what: str, size: float) -> None:

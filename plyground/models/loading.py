@@ -5,7 +5,7 @@ import weakref
 from pathlib import Path
 
 from plyground.errors import PlygroundError, brief, check_choice, import_extra
-from plyground.files import PathLike
+from plyground.files import PathLike, note_input
 from plyground.models import carried
 from plyground.models.model import MODEL_FILE, Model, ModelInfo
 from plyground.models.tensors import read_tensors
@@ -41,7 +41,7 @@ def model_path(source: PathLike) -> Path:
 
 def load_model(source: PathLike) -> Model:
     """Open a run folder, a model file, an SB3 zip, or the shipped network "ntuple"."""
-    path = model_path(source)
+    note_input(path := model_path(source))
     key = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size
     if (model := _open.get(key)) is None:
         model = _open[key] = _read(path)

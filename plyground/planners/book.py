@@ -9,10 +9,11 @@ from typing import Any
 from plyground.envs.game import CHANCE, AnyGame
 from plyground.envs.registry import GAMES
 from plyground.errors import PlygroundError, brief, check_int
-from plyground.files import PathLike, read_text, write_text
+from plyground.files import PathLike, read_text
 from plyground.limits import MAX_DEPTH
 from plyground.planners.policy import Analysis, Policy
 from plyground.planners.registry import make_policy
+from plyground.scratch import scratch_for
 
 FORMAT = 1
 MAX_BOOK_POSITIONS = 200_000
@@ -116,7 +117,10 @@ class Book(Policy):
 
     def _write(self, path: Path, header: dict[str, Any], lines: list[Line]) -> None:
         stored = {"format": FORMAT, "kind": "book", **header, **_rules(self.game), "lines": lines}
-        write_text(path, json.dumps(stored, default=repr, separators=(",", ":")) + "\n")
+        if not os.path.lexists(path):  # Building takes long, and a file may have come meanwhile.
+            with scratch_for(path) as scratch:  # It is the user's, even in a run's folder.
+                text = json.dumps(stored, default=repr, separators=(",", ":"))
+                scratch.write_bytes(text.encode() + b"\n")
 
     def _read(self, path: Path, asked: dict[str, Any]) -> None:
         text = read_text(path, _MAX_BOOK_BYTES)

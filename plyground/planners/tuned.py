@@ -9,6 +9,7 @@ from plyground.envs.registry import load_plugins
 from plyground.errors import PlygroundError, brief
 from plyground.files import PathLike, read_text
 from plyground.models import carried
+from plyground.planners.stored import check_stored_spec
 
 _RESULTS = "results.json"
 _MAX_RESULTS_BYTES = 1 << 28
@@ -30,6 +31,10 @@ def tuned_spec(source: PathLike, policies: Collection[str]) -> str | None:
     spec = results.get("spec")
     load_plugins()
     if not isinstance(spec, str) or spec.partition(":")[0].strip().lower() not in policies:
-        raise PlygroundError(f"The spec in {path} must name a policy, not {brief(spec)}.")
+        raise PlygroundError(
+            f"The spec in {path} must name a policy, not {brief(spec)}. If the policy is your "
+            "own, pass --import with the module that registers it."
+        )
+    check_stored_spec(spec, path)
     carried.note(source, path)
     return spec

@@ -12,6 +12,7 @@ from plyground.envs.game2048 import Game2048
 from plyground.envs.streams import derive_seed
 from plyground.envs.vector import GameVectorEnv
 from plyground.errors import PlygroundError, brief, import_extra
+from plyground.ledger import record
 from plyground.limits import check_memory, count_cores
 from plyground.models.batched import NetworkValues
 from plyground.models.model import ModelInfo
@@ -201,4 +202,9 @@ def _torch_settings(threads: int) -> Iterator[None]:
 def _tensorboard(run: Run) -> Any:
     """A writer that hides whatever an interrupted run logged after its last checkpoint."""
     writer = import_extra("torch.utils.tensorboard", "deep").SummaryWriter
-    return writer(run.folder / "tensorboard", purge_step=run.steps + 1, flush_secs=10)
+    folder = run.folder / "tensorboard"
+    before = set(folder.glob("events.*"))
+    board = writer(folder, purge_step=run.steps + 1, flush_secs=10)
+    for path in set(folder.glob("events.*")) - before:
+        record(path, made=True)
+    return board

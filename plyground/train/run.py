@@ -3,10 +3,11 @@
 import csv
 import io
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ from plyground.progress import Report
 from plyground.train.config import TrainConfig
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
-PROGRESS_FILE = "progress.csv"
+PROGRESS_FILE, FINAL_PROGRESS_FILE = "progress.csv", "progress.final.csv"
 _ROWS = 100
 
 #: All that a learner needs to carry on: arrays, and anything that JSON can hold.
@@ -43,6 +44,7 @@ class Run:
         self.rows: list[dict[str, float]] = []
         self._report = report
         self._note = ""
+        self._warned = False
         self._logged_fraction = 0.0
 
     @property
@@ -96,13 +98,26 @@ class Run:
             self._note = f"{self.steps:,} steps, mean score {metrics['mean_score']:,.1f}"
         self.write_progress()
 
-    def write_progress(self) -> None:
+    def write_progress(self, final: bool = False) -> None:
+        """Never raises for want of the file, as when a spreadsheet on Windows has it open."""
         columns = ["seconds", "steps", *(name for row in self.rows for name in row)]
         text = io.StringIO()
         writer = csv.DictWriter(text, list(dict.fromkeys(columns)), lineterminator="\n")
         writer.writeheader()
         writer.writerows(self.rows)
-        write_text(self.folder / PROGRESS_FILE, text.getvalue())
+        try:
+            write_text(self.folder / PROGRESS_FILE, text.getvalue())
+        except OSError as error:
+            outcome = "Training goes on, and no row is lost."
+            if final:
+                outcome = "Its last rows are missing."
+                with suppress(OSError):
+                    write_text(self.folder / FINAL_PROGRESS_FILE, text.getvalue())
+                    outcome = f"Every row is in {FINAL_PROGRESS_FILE}."
+            if final or not self._warned:
+                reason = error.strerror or error
+                print(f"Cannot update {PROGRESS_FILE} ({reason}). {outcome}", file=sys.stderr)
+            self._warned = True
 
     def _count_time(self) -> None:
         now = time.perf_counter()

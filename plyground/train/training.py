@@ -5,15 +5,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plyground.configs import config_text, read_config
+from plyground.configs import read_config
 from plyground.errors import check_choice
 from plyground.evaluate.report import write_report
-from plyground.files import PathLike, write_text
-from plyground.folders import run_folder
+from plyground.files import PathLike, keeping_inputs
+from plyground.folders import run_folder, write_config
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
 from plyground.progress import progress_bar
-from plyground.train.run import CHECKPOINT_FILE, Run
+from plyground.train.run import CHECKPOINT_FILE, FINAL_PROGRESS_FILE, Run
 
 #: Each module has a `Config`, and a `Trainer(config)` that checks and allocates all it needs
 #: and whose `train(run)` returns the model.
@@ -27,6 +27,7 @@ ALGORITHMS = {
 _FREE_TO_CHANGE_ON_RESUME = {"checkpoint_seconds"}
 
 
+@keeping_inputs()
 def train_model(
     config: PathLike | Mapping[str, Any],
     out: PathLike,
@@ -50,10 +51,14 @@ def train_model(
     checked = algorithm.Config.check(values, "config" if isinstance(config, Mapping) else config)
     trainer = algorithm.Trainer(checked)
     settings = checked.model_dump(mode="json", exclude=_FREE_TO_CHANGE_ON_RESUME)
-    with run_folder(out, settings, resume=resume, force=force) as folder:
+    # A report would take a results.json for the run's own.
+    writes = ["results.json", FINAL_PROGRESS_FILE]
+    writes += ["tensorboard/events"] if settings.get("tensorboard") else []
+    with run_folder(out, settings, resume=resume, force=force, writes=writes) as folder:
         if (folder / MODEL_FILE).exists():  # A resumed run that had already finished.
+            (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
             return load_model(folder)
-        write_text(folder / "config.toml", config_text(checked.model_dump(mode="json")))
+        write_config(folder, checked.model_dump(mode="json"))
         with progress_bar("Training", 1, progress) as report:
             run = Run(checked, folder, report)
             model: Model = trainer.train(run)
@@ -62,7 +67,7 @@ def train_model(
 
 
 def _finish(run: Run, model: Model, folder: Path) -> None:
-    run.write_progress()
+    run.write_progress(final=True)
     model.save(folder / MODEL_FILE)
     (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
     write_report(folder)

@@ -3,20 +3,20 @@
 import math
 from collections.abc import Mapping
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from plyground.configs import config_text, read_config
+from plyground.configs import read_config
 from plyground.errors import PlygroundError, check_choice
 from plyground.evaluate.journal import Journal
 from plyground.evaluate.portable import EnvRecipe
 from plyground.evaluate.results import RESULTS_FILE, versions
 from plyground.evaluate.tables import number
 from plyground.evaluate.workers import Workers
-from plyground.files import PathLike, write_text
-from plyground.folders import run_folder
+from plyground.files import PathLike, keeping_inputs
+from plyground.folders import run_folder, write_config
 from plyground.limits import MAX_GAMES, check_memory
 from plyground.progress import Report, progress_bar
 from plyground.train.trials import CandidatesJob, Referee
@@ -33,6 +33,7 @@ _BUDGETS = {"seconds", "generations"}
 _GAME_BYTES = 400
 
 
+@keeping_inputs()
 def tune(
     config: PathLike | Mapping[str, Any],
     out: PathLike | None = None,
@@ -73,7 +74,7 @@ def tune(
             folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
             if (folder / RESULTS_FILE).exists():  # A resumed run that had already finished.
                 return _reported(read_tuning(folder), folder)
-            write_text(folder / "config.toml", config_text(checked.model_dump(mode="json")))
+            write_config(folder, checked.model_dump(mode="json"))
         with (
             Journal(folder) as journal,
             Workers(job, checked.workers, executor) as workers,
@@ -86,6 +87,7 @@ def tune(
             result = search.conclude(referee, job.objective, stopped_by, report)
         if folder is None:
             return result
+        write_trials(folder, checked.names, search.trials)
         result.write(folder)
         return _reported(result, folder)
 
@@ -118,7 +120,8 @@ class _Search:
             played = self._play(referee, report)
             self.trials += played
             if folder:
-                write_trials(folder, self.config.names, self.trials)
+                with suppress(OSError):  # A spreadsheet may have it open. The end writes it again.
+                    write_trials(folder, self.config.names, self.trials)
             if len(played) < len(self.candidates):
                 return "seconds"
             means = [trial.score.mean for trial in played]

@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING
 from plyground.errors import PlygroundError
 from plyground.evaluate.results import RESULTS_FILE, read_json
 from plyground.files import PathLike
+from plyground.folders import report_folder
+from plyground.old_folders import report_files
 
 if TYPE_CHECKING:
     from plyground.evaluate.groups import Groups
@@ -30,7 +32,7 @@ def write_report(folder: PathLike, *, groups: Groups | None = None) -> Path:
     folder = Path(folder)
     if not folder.is_dir():
         raise PlygroundError(f"{folder} is not a folder. Give the --out of an earlier run.")
-    with paper_style():
+    with paper_style(), report_folder(folder) as ledger:
         try:
             document = _compose(folder, groups)
         except PlygroundError:
@@ -39,6 +41,7 @@ def write_report(folder: PathLike, *, groups: Groups | None = None) -> Path:
             raise PlygroundError(
                 f"The files in {folder} are not as the run wrote them ({error!r})."
             ) from error
+        ledger.check_free(report_files(tuple(plot.name for plot in document.plots)), ledger.names())
         return write_document(document, folder)
 
 
@@ -55,7 +58,7 @@ def _compose(folder: Path, groups: Groups | None) -> Document:
         return tournament.tournament_report(folder)
     if stored.get("kind") == "tune":
         return tuning.tuning_report(folder, stored)
-    if not has_results and (folder / "progress.csv").exists():
+    if not has_results and training.progress_path(folder).exists():
         return training.training_report(folder)
     raise PlygroundError(
         f"{folder} holds no results of compare, tournament, train or tune. "

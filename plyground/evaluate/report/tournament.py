@@ -1,5 +1,6 @@
 """The report of a tournament."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from plyground.evaluate.report.comparison import failures_listing, read_replays
 from plyground.evaluate.report.document import Document, Listing, Plot
 from plyground.evaluate.report.figures import colour, short
 from plyground.evaluate.standings import Standing, Tournament, load_tournament
+from plyground.planners.stored import stored_env
 
 _MOST_FORFEITS = 50
 
@@ -73,7 +75,8 @@ def _cross(result: Tournament) -> Plot:
 def _replays(result: Tournament, folder: Path) -> list[Replay]:
     """Each policy's quickest win and loss, kept in replays.json for when the rules are not here."""
     try:
-        game = make_game(result.env, **game_arguments(result.env_kwargs))
+        arguments = game_arguments(result.env_kwargs)
+        game = make_game(stored_env(result.env, arguments, folder), **arguments)
         replays = []
         for one in result.policies:
             for title, score in (("win", 1), ("loss", 0)):
@@ -81,7 +84,8 @@ def _replays(result: Tournament, folder: Path) -> list[Replay]:
                 if own:
                     quickest = min(own, key=lambda m: (m.ending != "finished", len(m.actions)))
                     replays.append(_replay(game, quickest, one.spec, title))
-    except PlygroundError:
+    except PlygroundError as error:
+        print(f"The replays are not drawn again. {tables.printable(str(error))}", file=sys.stderr)
         return read_replays(folder)
     write_replays(folder, replays)
     return replays

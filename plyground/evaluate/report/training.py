@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from plyground.configs import read_config
 from plyground.envs.game import Array
 from plyground.errors import PlygroundError
 from plyground.evaluate import tables
@@ -18,6 +17,7 @@ from plyground.evaluate.report import figures
 from plyground.evaluate.report.document import Document, Listing, Plot
 from plyground.evaluate.results import MAX_RESULTS_BYTES
 from plyground.files import read_text
+from plyground.folders import stored_config
 
 _SCORES = {"mean_score": "Training games", "eval_score": "Evaluation games"}
 _RATE = "rate_"
@@ -26,9 +26,13 @@ _TABLE_ROWS = 5
 Columns = Mapping[str, Array]
 
 
+def progress_path(folder: Path) -> Path:
+    final = folder / "progress.final.csv"  # Of a run that ended while progress.csv was held open.
+    return final if final.exists() else folder / "progress.csv"
+
+
 def training_report(folder: Path) -> Document:
-    columns = _read_progress(folder / "progress.csv")
-    config = read_config(folder / "config.toml") if (folder / "config.toml").exists() else {}
+    columns, config = _read_progress(progress_path(folder)), stored_config(folder)
     steps, seconds = (np.nanmax(columns[name], initial=0) for name in ("steps", "seconds"))
     summary = f"{config.get('algorithm', 'A model')} trained for {steps:,.0f} steps"
     summary += f" in {tables.number(seconds)} seconds, with seed {config.get('seed', 0)}."

@@ -11,7 +11,6 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from plyground.configs import read_config
 from plyground.envs.game import Array
 from plyground.evaluate import tables
 from plyground.evaluate.report import figures
@@ -20,6 +19,7 @@ from plyground.evaluate.report.figures import GREY, colour
 from plyground.evaluate.report.training import config_facts
 from plyground.evaluate.results import MAX_RESULTS_BYTES
 from plyground.files import read_text
+from plyground.folders import stored_config
 
 _WEIGHT = "weight_"
 _BEST_TRIALS, _MOST_DOTS, _MOST_WEIGHTS = 10, 800, 12
@@ -39,7 +39,6 @@ def tuning_report(folder: Path, stored: Mapping[str, Any]) -> Document:
     table[1].append(f"{stored['truncated']:,}")
     note = "Played on fresh seeds. The best score of the search itself is partly luck."
     chosen = [[str(name), f"{weight:.6g}"] for name, weight in stored["weights"].items()]
-    config = read_config(folder / "config.toml") if (folder / "config.toml").exists() else {}
     return Document(
         kind="Tuning",
         title=tables.env_title(stored["env"], stored["env_kwargs"]),
@@ -51,7 +50,7 @@ def tuning_report(folder: Path, stored: Mapping[str, Any]) -> Document:
             Listing("The winner's weights", [["feature", "weight"], *chosen]),
             Listing("The best trials", _best_trials(trials), 0, "trials.csv has them all."),
         ],
-        facts=config_facts(config) | dict(stored["versions"]),
+        facts=config_facts(stored_config(folder)) | dict(stored["versions"]),
     )
 
 
