@@ -1,6 +1,5 @@
 """`plyground analyze`."""
 
-import json
 import math
 import sys
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from plyground.cli import options as o
+from plyground.cli.output import print_json
 from plyground.configs import parse_assignments
 from plyground.envs.game import AnyGame
 from plyground.envs.positions import parse_position
@@ -47,7 +47,7 @@ def command(
     player.seed(seed or 0)
     analysis = player.analyze_state(state)
     if as_json:
-        print(json.dumps(_as_json(game, analysis), indent=2))
+        print_json(_as_json(game, analysis))
     else:
         print(*map(printable, game.render_text(state).split("\n")), sep="\n")
         print(f"\n{_as_text(game, analysis, spec)}")
