@@ -1,8 +1,7 @@
 """`plyground tune`."""
 
-import json
-
 from plyground.cli import options as o
+from plyground.cli.output import print_json
 from plyground.configs import parse_assignments
 from plyground.evaluate.cluster import connect
 from plyground.train.tuning import tune
@@ -37,4 +36,7 @@ def command(
             executor=executor,
             progress=True,
         )
-    print(json.dumps(result.to_dict(), indent=2) if as_json else result)
+    if as_json:
+        print_json(result.to_dict())
+    else:
+        print(result)

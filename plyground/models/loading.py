@@ -25,6 +25,7 @@ _open: weakref.WeakValueDictionary[tuple[Path, int, int], Model] = weakref.WeakV
 def model_path(source: PathLike) -> Path:
     """The file behind a shipped model's name, a run folder or a file's path."""
     if isinstance(source, str) and source.lower() in SHIPPED:
+        carried.record(source.lower(), SHIPPED[source.lower()])
         return SHIPPED[source.lower()]
     if copy := carried.stand_in(source):
         return copy

@@ -11,6 +11,7 @@ from plyground.envs.registry import GAMES
 from plyground.errors import PlygroundError, brief, check_int
 from plyground.files import PathLike, read_text
 from plyground.limits import MAX_DEPTH
+from plyground.models import carried
 from plyground.planners.policy import Analysis, Policy
 from plyground.planners.registry import make_policy
 from plyground.scratch import scratch_for
@@ -67,6 +68,8 @@ class Book(Policy):
             if file is not None:
                 built = {"plies": plies, "search": search if isinstance(search, str) else None}
                 self._write(Path(file), asked | built, lines)
+        if file is not None:
+            carried.record(file, Path(file))
         self.compiled = self.then.compiled
         self.seed(seed)
 
@@ -117,7 +120,7 @@ class Book(Policy):
 
     def _write(self, path: Path, header: dict[str, Any], lines: list[Line]) -> None:
         stored = {"format": FORMAT, "kind": "book", **header, **_rules(self.game), "lines": lines}
-        if not os.path.lexists(path):  # Building takes long, and a file may have come meanwhile.
+        if not path.exists():  # Building takes long, and a file may have come meanwhile.
             with scratch_for(path) as scratch:  # It is the user's, even in a run's folder.
                 text = json.dumps(stored, default=repr, separators=(",", ":"))
                 scratch.write_bytes(text.encode() + b"\n")

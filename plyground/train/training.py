@@ -7,9 +7,11 @@ from typing import Any
 
 from plyground.configs import read_config
 from plyground.errors import check_choice
+from plyground.evaluate.digests import model_digests
 from plyground.evaluate.report import write_report
 from plyground.files import PathLike, keeping_inputs
 from plyground.folders import run_folder, write_config
+from plyground.models import carried
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
 from plyground.progress import progress_bar
@@ -49,11 +51,14 @@ def train_model(
     values["algorithm"] = check_choice("algorithm", values.get("algorithm"), ALGORITHMS)
     algorithm = importlib.import_module(ALGORITHMS[values["algorithm"]])
     checked = algorithm.Config.check(values, "config" if isinstance(config, Mapping) else config)
-    trainer = algorithm.Trainer(checked)
+    with carried.recording() as files:
+        trainer = algorithm.Trainer(checked)
     settings = checked.model_dump(mode="json", exclude=_FREE_TO_CHANGE_ON_RESUME)
+    settings |= model_digests(files)
     # A report would take a results.json for the run's own.
     writes = ["results.json", FINAL_PROGRESS_FILE]
-    writes += ["tensorboard/events"] if settings.get("tensorboard") else []
+    if settings.get("tensorboard"):
+        writes.append("tensorboard/events")  # A file cannot stand in for that folder.
     with run_folder(out, settings, resume=resume, force=force, writes=writes) as folder:
         if (folder / MODEL_FILE).exists():  # A resumed run that had already finished.
             (folder / CHECKPOINT_FILE).unlink(missing_ok=True)

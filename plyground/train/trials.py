@@ -137,7 +137,8 @@ class Referee:
 def _summarize(games: Sequence[Played]) -> Score:
     values = [game.value for game in games]
     mean, median = float(np.mean(values)), float(np.median(values))
-    return Score(len(games), mean, mean_interval(values), median, sum(g.truncated for g in games))
+    cut = sum(game.truncated for game in games)
+    return Score(len(games), mean, mean_interval(values, cut=cut > 0), median, cut)
 
 
 def _digest(spec: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from plyground.configs import read_config
 from plyground.errors import PlygroundError, check_choice
+from plyground.evaluate.digests import model_digests
 from plyground.evaluate.journal import Journal
 from plyground.evaluate.portable import EnvRecipe
 from plyground.evaluate.results import RESULTS_FILE, versions
@@ -18,6 +19,7 @@ from plyground.evaluate.workers import Workers
 from plyground.files import PathLike, keeping_inputs
 from plyground.folders import run_folder, write_config
 from plyground.limits import MAX_GAMES, check_memory
+from plyground.models import carried
 from plyground.progress import Report, progress_bar
 from plyground.train.trials import CandidatesJob, Referee
 from plyground.train.tuners import cmaes, genetic, grid
@@ -60,17 +62,17 @@ def tune(
         values = {key: value for key, value in values.items() if key not in _BUDGETS - budgets}
     source = "config" if isinstance(config, Mapping) else str(config)
     checked: TuneConfig = module.Config.check(values, source)
-    job = CandidatesJob(
-        EnvRecipe(checked.env, checked.env_kwargs), checked.objective, checked.max_moves
-    )
-    # A bad spec or an unknown heuristic stops us here, before the folder is touched.
-    example = job.player(checked.spec((1.0,) * len(checked.names)))
+    with carried.recording() as files:
+        recipe = EnvRecipe(checked.env, checked.env_kwargs)
+        job = CandidatesJob(recipe, checked.objective, checked.max_moves)
+        # A bad spec or an unknown heuristic stops us here, before the folder is touched.
+        example = job.player(checked.spec((1.0,) * len(checked.names)))
     search = _Search(checked, module.Tuner(checked))
     with ExitStack() as stack:
         folder = None
         if out is not None:
             settings = checked.model_dump(mode="json", exclude={"workers"})
-            settings |= {"command": "tune", "order": checked.names}
+            settings |= {"command": "tune", "order": checked.names} | model_digests(files)
             folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
             if (folder / RESULTS_FILE).exists():  # A resumed run that had already finished.
                 return _reported(read_tuning(folder), folder)

@@ -33,6 +33,7 @@ def tournament_report(folder: Path) -> Document:
         summary=f"{summary}.",
         table=Listing("Standings", crosstables.standings_table(result), note=note),
         listings=[Listing("Each pairing, with its interval", crosstables.cross_table(result))],
+        notes=crosstables.notes(result),
         replays=_replays(result, folder),
         facts={p.spec: p.source for p in result.policies if p.source and p.source != p.spec},
     )
