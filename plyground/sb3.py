@@ -19,6 +19,7 @@ from plyground.models.sb3_policies import (  # noqa: E402
     NetworkQPolicy,
     policy_arguments,
 )
+from plyground.planners.stored import stored_env  # noqa: E402
 from plyground.train.masked_dqn import MaskableDQN  # noqa: E402
 from plyground.train.sb3_learner import ScaledRewards, networks_of  # noqa: E402
 from plyground.train.vec_env import make_vec_env  # noqa: E402
@@ -44,7 +45,8 @@ def to_sb3(run: PathLike | Model, n_envs: int = 1, **arguments: Any) -> Maskable
     defaults: dict[str, Any] = {"gamma": info.discount}
     defaults["policy_kwargs"] = policy_arguments(info.architecture)
     if "env" not in arguments:
-        env = make_vec_env(info.env, n_envs, **info.env_kwargs)
+        id = stored_env(info.env, info.env_kwargs, "The model")
+        env = make_vec_env(id, n_envs, **info.env_kwargs)
         defaults["env"] = ScaledRewards(env, info.reward_scale)
     algorithm: MaskablePPO | MaskableDQN
     if model.scores_are_values:

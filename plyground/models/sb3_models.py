@@ -1,18 +1,30 @@
 """A Stable-Baselines3 model in memory, as a batched policy, prior and critic."""
 
+import copy
+import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import numpy as np
 import torch
-from gymnasium import spaces
+from gymnasium import Space, spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from sb3_contrib.common.recurrent.policies import RecurrentActorCriticPolicy
 from sb3_contrib.qrdqn.policies import QRDQNPolicy
 from stable_baselines3.common.policies import ActorCriticPolicy
+from stable_baselines3.common.preprocessing import maybe_transpose
 from stable_baselines3.dqn.policies import DQNPolicy
 
-from plyground.envs.game import Array
+from plyground.envs.actor import Actor
+from plyground.envs.evaluator import Evaluator
+from plyground.envs.game import AnyGame, Array
+from plyground.envs.game2048 import Game2048
+from plyground.envs.registry import make_game
 from plyground.errors import PlygroundError, brief
 from plyground.models.neural import ForeignModel, evaluating
+from plyground.models.sb3_spaces import check_actions
+from plyground.models.sb3_wrappers import STATISTICS_HINT, Training, normalizer_of
 
 
 class SB3Model(ForeignModel):
@@ -47,10 +59,11 @@ class SB3Model(ForeignModel):
                 "A search can use an SB3 actor-critic or DQN with no memory, Discrete actions "
                 f"and one array as its observation, not {brief(type(policy).__name__)}."
             )
-        normalizer = getattr(model, "get_vec_normalize_env", lambda: None)()
-        self.normalizer = normalizer if normalizer and normalizer.norm_obs else None
+        self.training = Training(model)
+        self.sight = self.training.sight
         # `to_sb3` leaves a run's units on the algorithm, and SB3 saves them with it.
         units: dict[str, Any] = dict(getattr(model, "plyground_units", {}))
+        normalizer = normalizer_of(model)
         if normalizer and normalizer.norm_reward:
             units["reward_scale"] = float(normalizer.ret_rms.var + normalizer.epsilon) ** -0.5
         super().__init__(
@@ -59,8 +72,60 @@ class SB3Model(ForeignModel):
             reward_scale=units.get("reward_scale", 1.0) if reward_scale is None else reward_scale,
             discount=getattr(model, "gamma", 1.0) if discount is None else discount,
         )
-        self.shape = tuple(policy.observation_space.shape)
+        self.shape = self.training.spaces[0].shape
         self.actions = int(policy.action_space.n)
+        self.has_values = reward_scale is not None or not self.training.lost
+        # SB3's docs turn both off after training, which hides whether rewards were normalised.
+        is_frozen = normalizer and not (normalizer.training or normalizer.norm_reward)
+        self._doubts_scale = bool(is_frozen) and reward_scale is None
+
+    def evaluator(self, game: AnyGame) -> Evaluator:
+        fitted = self._fitted(game)
+        if not self.has_values:
+            raise PlygroundError(
+                f"{self.training.name} was trained in VecNormalize, and without its statistics "
+                f"the scale of its values is unknown. {STATISTICS_HINT} Or state the scale: "
+                "plyground.sb3.SB3Model(model, reward_scale=...)."
+            )
+        if self._doubts_scale:
+            warnings.warn(
+                "The model's VecNormalize has training and norm_reward off, so its values are "
+                "taken to be in the env's rewards. If it learned with norm_reward, turn that "
+                "back on. If not, SB3Model(model, reward_scale=1) says so.",
+                stacklevel=2,
+            )
+        return ForeignModel.evaluator(fitted, game)
+
+    def actor(self, game: AnyGame) -> Actor | None:
+        return ForeignModel.actor(self._fitted(game), game)
+
+    def player(
+        self, space: Space[Any], actions: int, normalized: bool = False
+    ) -> Callable[[Any, Array], int]:
+        """A function f(obs, mask) that takes the best legal action, in an env of these spaces."""
+        check_actions(self.policy.action_space, actions)
+        return partial(_best_action, self._seeing(space, normalized))
+
+    def view_of(self, game: AnyGame) -> AnyGame:
+        """2048 has two kinds of observation to choose from. `_seeing` checks the whole space."""
+        if isinstance(game, Game2048) and self.shape != game.observation_space.shape:
+            kind = "exponents" if game.onehot else "onehot"
+            other = make_game(game.env_id, **{**game.arguments, "observation": kind})
+            return other if self.shape == other.observation_space.shape else game
+        return game
+
+    def _fitted(self, game: AnyGame) -> "SB3Model":
+        check_actions(self.policy.action_space, game.num_actions)
+        return self._seeing(_shown(self.view_of(game)), getattr(game, "normalized", False))
+
+    def _seeing(self, space: Space[Any], normalized: bool) -> "SB3Model":
+        """The model for observations of `space`: a copy if need be, as it may serve others."""
+        sight = self.training.sight_from(space, normalized=normalized)
+        if sight.wrappers == self.sight.wrappers and not self._doubts_scale:
+            return self
+        fitted = copy.copy(self)
+        fitted.sight, fitted._doubts_scale = sight, False
+        return fitted
 
     def action_scores(self, observations: Array) -> Array:
         policy: Any = self.policy
@@ -82,6 +147,18 @@ class SB3Model(ForeignModel):
         return array
 
     def _inputs(self, observations: Array) -> torch.Tensor:
-        if self.normalizer:
-            observations = self.normalizer.normalize_obs(observations)
-        return torch.as_tensor(observations, device=self.policy.device)
+        shown = maybe_transpose(self.sight(observations), self.policy.observation_space)
+        return torch.as_tensor(shown, device=self.policy.device)
+
+
+def _shown(game: AnyGame) -> Space[Any]:
+    """A search flattens dict and tuple observations."""
+    space = game.observation_space
+    return spaces.flatten_space(space) if space.shape is None else space
+
+
+def _best_action(model: SB3Model, observation: Any, mask: Array) -> int:
+    scores = model.action_scores(np.asarray(observation)[None])[0]
+    if not np.isfinite(scores).all():
+        raise PlygroundError("The network returned NaN or infinity. Did its training diverge?")
+    return int(np.where(mask, scores, -np.inf).argmax())

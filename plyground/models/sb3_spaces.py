@@ -53,7 +53,6 @@ def _bound(bound: NDArray[Any]) -> str:
 
 
 def _same_bounds(own: spaces.Box, given: spaces.Box) -> bool:
-    """A bound of NaN is one that a zip does not show."""
     ours, theirs = (
         np.array([box.low, box.high], float).reshape(2, -1).clip(-_UNBOUNDED, _UNBOUNDED)
         for box in (own, given)
@@ -61,4 +60,4 @@ def _same_bounds(own: spaces.Box, given: spaces.Box) -> bool:
     # VecFrameStack lays its frames end to end, but repeats each bound in place.
     counts = (count for count in range(1, _MOST_FRAMES + 1) if ours.shape[1] % count == 0)
     orders = (ours.reshape(2, -1, count).swapaxes(1, 2).reshape(2, -1) for count in counts)
-    return any((np.isclose(one, theirs, 1e-4, 1e-6) | np.isnan(one)).all() for one in orders)
+    return any(np.allclose(one, theirs, 1e-5, 1e-7) for one in orders)

@@ -62,8 +62,10 @@ class Sight:
 class Training:
     """The observations that an algorithm, or a bare policy, learned from."""
 
-    def __init__(self, model: Any, name: str = "The model") -> None:
-        self.name = name
+    #: In messages.
+    name = "The model"
+
+    def __init__(self, model: Any) -> None:
         self.lost = lost_statistics(model)
         own = getattr(model, "policy", model).observation_space
         wrappers, self.end = _unwrap(_env_of(model) or _End(own))
@@ -71,11 +73,15 @@ class Training:
         #: The space before each wrapper, and after the last.
         self.spaces = [self.end.observation_space, *(one.observation_space for one in wrappers)]
 
-    def sight_from(self, space: Space[Any], env: Any = None) -> Sight:
+    def sight_from(self, space: Space[Any], env: Any = None, normalized: bool = False) -> Sight:
         """How to show the model observations of `space`. Refuses if they cannot be its own.
 
         `env` is where they come from, which matters if it is a VecEnv that already changes them.
+        `normalized` says that the user's own wrapper has done VecNormalize's work.
         """
+        wants_normalized = any(isinstance(one, VecNormalize) for one in self.sight.wrappers)
+        if normalized and (wants_normalized or self.lost) and space.shape == self.spaces[-1].shape:
+            return Sight([])
         if isinstance(env, VecEnvWrapper) and same_space(self.spaces[-1], env.observation_space):
             wrappers, end = _unwrap(env)
             if wrappers or end.obstacle:
@@ -92,7 +98,8 @@ class Training:
             raise PlygroundError(
                 f"{self.name} was made for observations of {describe(self.spaces[0])}, and this "
                 f"env gives {describe(space)}. Pass the env with the arguments and wrappers that "
-                "the model was trained with. If the numbers mean the same, say so in Python: "
+                "the model was trained with: their shape, dtype and bounds must agree. If the "
+                "numbers mean the same, say so in Python: "
                 'PPO.load(path, custom_objects={"observation_space": env.observation_space}).'
             )
         return Sight(self.sight.wrappers[depth:])
@@ -113,7 +120,8 @@ def lost_statistics(model: Any) -> str | None:
             return "observations"
         return "rewards" if _is_blank(normalizer.ret_rms) else None
     if hasattr(model, "plyground_normalized"):
-        return model.plyground_normalized or None
+        recorded: str | None = model.plyground_normalized
+        return recorded
     space = model.policy.observation_space
     if not hasattr(model, "learning_starts"):  # On-policy: `raw` is kept only in VecNormalize.
         can_be_normalized = any(isinstance(part, spaces.Box) for part in _parts(space))
@@ -125,6 +133,12 @@ def lost_statistics(model: Any) -> str | None:
     keys = space if isinstance(space, spaces.Dict) else ()
     triples = [(space[key], seen[key], raw[key]) for key in keys] or [(space, seen, raw)]
     return "observations" if any(_was_normalized(*triple) for triple in triples) else None
+
+
+def what_is_normalized(normalizer: VecNormalize | None) -> str | None:
+    if normalizer is None:
+        return None
+    return "observations" if normalizer.norm_obs else "rewards" if normalizer.norm_reward else None
 
 
 def normalizer_of(model: Any) -> VecNormalize | None:

@@ -1,7 +1,9 @@
 """Opening a Stable-Baselines3 zip by its weights and plain JSON, with none of its pickles."""
 
+import base64
 import io
 import json
+import pickletools
 import re
 import zipfile
 from pathlib import Path
@@ -15,6 +17,7 @@ from stable_baselines3.common.policies import ActorCriticPolicy
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.dqn.policies import DQNPolicy
 
+from plyground.envs.game import Array
 from plyground.errors import PlygroundError, brief
 from plyground.limits import check_memory
 from plyground.models.neural import load_weights
@@ -38,6 +41,10 @@ _POLICY_MODULES = (
     "sb3_contrib.common.maskable.policies",
     NetworkPolicy.__module__,
 )
+_PLAIN_ATTRIBUTES = ("learning_starts", "plyground_normalized", "plyground_units")
+_LAST_OBSERVATIONS = ("_last_obs", "_last_original_obs")
+_TOWERS = {"pi": "mlp_extractor.policy_net.", "vf": "mlp_extractor.value_net."}
+_SHARED = "mlp_extractor.shared_net."
 
 
 def read_zip(path: Path) -> SB3Model:
@@ -54,9 +61,12 @@ def read_zip(path: Path) -> SB3Model:
         ) from None
     try:
         with torch.random.fork_rng(devices=[]):
-            policy = _rebuild(data, _weights(stored))
-        units = data.get("plyground_units", {})
-        return SB3Model(SimpleNamespace(policy=policy, gamma=data["gamma"], plyground_units=units))
+            policy = _rebuild(data, _unshared(_weights(stored)))
+        plain = {name: data[name] for name in _PLAIN_ATTRIBUTES if name in data}
+        last = {name: _array(data[name]) for name in _LAST_OBSERVATIONS if data.get(name)}
+        model = SB3Model(SimpleNamespace(policy=policy, gamma=data["gamma"], **plain, **last))
+        model.training.name = str(path)
+        return model
     except Exception as error:  # Its JSON could hold anything, and SB3 checks with assertions.
         reason = str(error) if isinstance(error, PlygroundError) else f"{brief(error)}."
         raise PlygroundError(
@@ -75,6 +85,37 @@ def _weights(stored: bytes) -> dict[str, Any]:
     # A tensor can claim far more elements than it stores.
     check_memory("Its weights", 16 * sum(tensor.numel() for tensor in weights.values()))
     return {name: tensor.numpy() for name, tensor in weights.items()}
+
+
+def _unshared(weights: dict[str, Any]) -> dict[str, Any]:
+    """Before SB3 1.8 both towers could begin with shared layers. Each gets a copy of those."""
+    shift = 2 * len(_widths(weights, _SHARED))  # A layer and its activation.
+    moved = {}
+    for name, array in weights.items():
+        if name.startswith(_SHARED):
+            moved |= {name.replace(_SHARED, tower): array for tower in _TOWERS.values()}
+        elif name.startswith(tuple(_TOWERS.values())):
+            tower, layer, kind = name.rsplit(".", 2)
+            moved[f"{tower}.{int(layer) + shift}.{kind}"] = array
+        else:
+            moved[name] = array
+    return moved
+
+
+def _arguments(description: dict[str, Any]) -> list[Any]:
+    """The text, numbers and bytes in a pickle, found by listing its opcodes. None of them runs."""
+    pickled = base64.b64decode(description[":serialized:"])
+    return [argument for _, argument, _ in pickletools.genops(pickled)]
+
+
+def _array(description: dict[str, Any]) -> Array:
+    """A pickled array's numbers, flat."""
+    try:
+        given = _arguments(description)
+        code = next(one for one in given if isinstance(one, str) and re.fullmatch(r"[biuf]\d", one))
+        return np.frombuffer([one for one in given if isinstance(one, bytes | bytearray)][-1], code)
+    except (ValueError, LookupError, StopIteration, TypeError):
+        return np.zeros(0, np.float32)  # It shows only that there was an observation.
 
 
 def _rebuild(data: dict[str, Any], weights: dict[str, Any]) -> torch.nn.Module:
@@ -103,8 +144,7 @@ def _rebuild(data: dict[str, Any], weights: dict[str, Any]) -> torch.nn.Module:
         arguments["net_arch"] = _widths(weights, "q_net.q_net.")[:-1]
     else:
         kind = NetworkPolicy if is_ours else ActorCriticPolicy
-        towers = {"pi": "mlp_extractor.policy_net.", "vf": "mlp_extractor.value_net."}
-        arguments["net_arch"] = {key: _widths(weights, prefix) for key, prefix in towers.items()}
+        arguments["net_arch"] = {key: _widths(weights, prefix) for key, prefix in _TOWERS.items()}
         arguments["share_features_extractor"] = options.get("share_features_extractor", True)
         arguments["ortho_init"] = False
     observations, actions = _space(data["observation_space"]), _space(data["action_space"])
@@ -137,14 +177,33 @@ def _space(description: dict[str, Any]) -> Space[Any]:
         return spaces.Discrete(int(description["n"]))
     if kind not in ("Box", "MultiBinary", "MultiDiscrete"):
         raise PlygroundError(f"It has a {brief(kind)} space that its JSON does not describe.")
-    shape = tuple(int(side) for side in description["_shape"])
+    shape = tuple(int(side) for side in description.get("_shape", description.get("shape")))
     check_memory("Its observation", 32 * float(np.prod(shape, dtype=float)))
     if kind == "MultiBinary":
         return spaces.MultiBinary(shape)
     if kind == "MultiDiscrete":
-        return spaces.MultiDiscrete([int(n) for n in re.findall(r"\d+", description["nvec"])])
-    # Only an image's bounds matter, because SB3 divides images by 255.
-    bounds = [description.get(f"{end}_repr") for end in ("low", "high")]
-    if description["dtype"] == "uint8" and bounds == ["0", "255"]:
-        return spaces.Box(0, 255, shape, np.uint8)
-    return spaces.Box(-np.inf, np.inf, shape)
+        counts, start = _numbers(description["nvec"]), _numbers(description.get("start", 0))
+        firsts = np.resize(start, shape).astype(np.int64)
+        return spaces.MultiDiscrete(counts.reshape(shape).astype(np.int64), start=firsts)
+    dtype = np.dtype(description["dtype"])
+    low, high = (_bound(description, end, shape, dtype) for end in ("low", "high"))
+    return spaces.Box(low, high, shape, dtype.type)
+
+
+def _bound(description: dict[str, Any], end: str, shape: tuple[int, ...], dtype: Any) -> Array:
+    bound, size = _numbers(description[end]), int(np.prod(shape))
+    if bound.size != size:  # A long array is printed only in part.
+        given = _arguments(description)
+        stored = (one for one in given[given.index(end) :] if isinstance(one, bytes | bytearray))
+        bound = np.frombuffer(
+            next(one for one in stored if len(one) == size * dtype.itemsize), dtype
+        )
+    return bound.reshape(shape).astype(dtype)
+
+
+def _numbers(printed: Any) -> Array:
+    words = re.findall(r"-?(?:inf|\d[\d.]*(?:e[-+]\d+)?)|True|False", str(printed))
+    whole = {"True": 1, "False": 0} | {
+        word: int(word) for word in words if word.lstrip("-").isdigit()
+    }
+    return np.array([whole[word] if word in whole else float(word) for word in words], object)

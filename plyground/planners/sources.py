@@ -52,7 +52,7 @@ def is_sb3(source: Any) -> bool:
 
 
 def sight_of(
-    predictor: Any, space: Space[Any], actions: int, env: Any = None
+    predictor: Any, space: Space[Any], actions: int, env: Any = None, normalized: bool = False
 ) -> Callable[[Any], Any] | None:
     """What an observation of `space` must go through before an SB3 model's `predict`.
 
@@ -64,7 +64,7 @@ def sight_of(
     from plyground.models.sb3_wrappers import Training
 
     check_actions(getattr(predictor, "policy", predictor).action_space, actions)
-    return Training(predictor).sight_from(space, env)
+    return Training(predictor).sight_from(space, env, normalized)
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:

@@ -1,5 +1,6 @@
 """Training action values with a masked, double, dueling DQN. See docs/deep-rl.md."""
 
+import math
 from collections.abc import Mapping
 from typing import Annotated
 
@@ -51,6 +52,7 @@ class Trainer(SB3Learner):
             train_freq=1,
             gradient_steps=config.updates,
             target_update_interval=config.target_interval,
+            max_grad_norm=math.inf,
             **self.arguments(),
         )
         self.dqn = algorithm

@@ -1,5 +1,6 @@
 """Stable-Baselines3's DQN, taught to act, explore and bootstrap over legal actions only."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -7,8 +8,10 @@ import torch
 from sb3_contrib.common.maskable.utils import get_action_masks
 from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import ReplayBuffer
+from stable_baselines3.common.vec_env import VecNormalize
 
 from plyground.envs.game import Array
+from plyground.models.sb3_wrappers import what_is_normalized
 
 
 class _MaskedReplay(ReplayBuffer):
@@ -19,13 +22,16 @@ class _MaskedReplay(ReplayBuffer):
         actions = int(self.action_space.n)  # type: ignore[attr-defined]
         self.next_masks = np.ones((self.buffer_size, self.n_envs, actions), np.bool_)
 
-    def draw(self, count: int) -> list[torch.Tensor]:
+    def draw(self, count: int, normalizer: VecNormalize | None) -> list[torch.Tensor]:
         """Observations, actions, rewards, whether play goes on, next observations and masks."""
         stored = self.size() * self.n_envs
         at = np.divmod(torch.randint(stored, (count,)).numpy(), self.n_envs)
         goes_on = 1 - self.dones[at] * (1 - self.timeouts[at])
-        columns = [self.observations[at], self.actions[at], self.rewards[at], goes_on]
-        columns += [self.next_observations[at], self.next_masks[at]]
+        # The buffer holds raw steps, so that old ones are seen by today's statistics.
+        now = self._normalize_obs(self.observations[at], normalizer)
+        then = self._normalize_obs(self.next_observations[at], normalizer)
+        rewards = self._normalize_reward(self.rewards[at], normalizer)
+        columns = [now, self.actions[at], rewards, goes_on, then, self.next_masks[at]]
         return [torch.as_tensor(column, device=self.device) for column in columns]
 
 
@@ -81,13 +87,21 @@ class MaskableDQN(DQN):
         masks[...] = get_action_masks(self.env)
         for index in dones.nonzero()[0]:  # The env has already begun its next game.
             masks[index] = infos[index]["action_mask"]
+        position = replay_buffer.pos
         super()._store_transition(replay_buffer, buffer_action, new_obs, reward, dones, infos)
+        if normalizer := self.get_vec_normalize_env():
+            # SB3 cuts a last observation to whole numbers before it undoes the normalising.
+            stored = replay_buffer.next_observations[position]
+            for index in dones.nonzero()[0]:
+                last: Any = normalizer.unnormalize_obs(infos[index]["terminal_observation"])
+                stored[index] = last if stored.dtype.kind == "f" else np.rint(last)
 
     def train(self, gradient_steps: int, batch_size: int = 100) -> None:
         self._update_learning_rate(self.policy.optimizer)
-        losses = []
+        losses, normalizer = [], self.get_vec_normalize_env()
         for _ in range(gradient_steps):
-            now, actions, rewards, goes_on, then, legal = self.replay_buffer.draw(batch_size)
+            steps = self.replay_buffer.draw(batch_size, normalizer)
+            now, actions, rewards, goes_on, then, legal = steps
             with torch.no_grad():
                 best = self.q_net(then).masked_fill(~legal, -torch.inf).argmax(1, keepdim=True)
                 future = self.q_net_target(then).gather(1, best).flatten()
@@ -96,7 +110,11 @@ class MaskableDQN(DQN):
             loss = torch.nn.functional.smooth_l1_loss(values, targets)
             self.policy.optimizer.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]
+            if self.max_grad_norm < math.inf:
+                torch.nn.utils.clip_grad_norm_(self.policy.parameters(), self.max_grad_norm)
             self.policy.optimizer.step()
             losses.append(loss.item())
         self._n_updates += gradient_steps
+        # SB3 saves this in the zip, which otherwise may not show that statistics are missing.
+        self.plyground_normalized = what_is_normalized(normalizer)
         self.logger.record("train/loss", np.mean(losses))
