@@ -1,5 +1,6 @@
 """The recipe that compiles a user's game and heuristics, and its error messages."""
 
+import math
 from pathlib import Path
 
 import gymnasium as gym
@@ -99,3 +100,12 @@ def test_a_heuristic_runs_as_python_only_when_asked(register):
     analysis = policy.analyze_state(game.from_tiles([[4, 2, 0, 0], *[[0] * 4] * 3]))
     assert not analysis.compiled
     assert set(analysis.values.values()) == {6}
+
+
+@pytest.mark.parametrize("is_compiled", [True, False])
+def test_a_heuristic_that_is_not_finite_is_named(register, is_compiled):
+    register("broken", lambda game, state, player: math.nan, compiled=is_compiled)
+    game = plyground.make_game("Game2048-v0")
+    evaluator = make_evaluator("broken", game)
+    with pytest.raises(PlygroundError, match="heuristic broken returned NaN"):
+        evaluator.value(game.initial_state(), 0)

@@ -1,6 +1,7 @@
 """`check_game`: play a game at random, and tell its author the first thing that is wrong."""
 
 import copy
+import inspect
 import math
 import random
 from collections.abc import Iterator, Mapping
@@ -10,11 +11,14 @@ from typing import Any
 
 import numpy as np
 
+from plyground.envs.forms import BothForms, Difference
 from plyground.envs.game import CHANCE, TERMINAL, AnyGame, Array, Game
 from plyground.envs.plain import PlainGame
 from plyground.envs.registry import make_game
+from plyground.envs.states import Moves
 from plyground.envs.unwrap import find_game
 from plyground.errors import PlygroundError, brief, check_int
+from plyground.jit import Compiled
 from plyground.limits import MAX_GAMES, MAX_SEED
 
 _MOST_CHANCE_IN_A_ROW = 1_000
@@ -41,7 +45,7 @@ def check_game(
     """Raise PlygroundError if the rules are wrong somewhere, with the moves that lead there.
 
     `game` is an id, a Game, its class or its env. It plays `games` random games, and at every
-    state tries every action and every outcome of chance.
+    state tries every action and every outcome of chance. A compiled game also runs as Python.
     """
     if isinstance(game, str):
         game = make_game(game, **(env_kwargs or {}))
@@ -61,6 +65,7 @@ def check_game(
 class _Walk:
     def __init__(self, game: AnyGame, generator: random.Random) -> None:
         self.game = game
+        self.forms = BothForms(game)
         self.generator = generator
         self.steps: list[tuple[str, float]] = []
         self.state: Any = None
@@ -116,7 +121,9 @@ class _Walk:
         shown = ", ".join("out" if isinstance(a, np.ndarray) else brief(a) for a in arguments)
         name = f"{method}(state{', ' if shown else ''}{shown})" if self.history else method
         try:
-            result = getattr(self.game, method)(*[self.state][: len(self.history)], *arguments)
+            result = self.forms.call(method, *[self.state][: len(self.history)], *arguments)
+        except Difference as difference:
+            raise _Fault(f"{name} {difference}") from difference.__cause__
         except Exception as error:
             raise _Fault(f"{name} raised {type(error).__name__}: {error}") from error
         if self.history and self.state != self.history[-1][1]:
@@ -209,11 +216,28 @@ class _Walk:
             expected = action in results, *results.get(action, (self.state, 0.0))
             if (got := self._call("attempt", action)) != expected:
                 raise _Fault(f"attempt(state, {action}) gave {brief(got)}, not {brief(expected)}")
+        if _has_legal_bits(game):
+            bits = self._call("legal_bits")
+            if not isinstance(bits, Integral) or int(bits) % 2**64 != sum(1 << a for a in legal):
+                raise _Fault(f"legal_bits gave {brief(bits)}, but is_legal allows {legal}")
+        if game.offers("write_moves"):
+            self._check_moves([(action, *result) for action, result in results.items()])
         action = self._call("random_action", self.generator.random())
         if action not in legal:
             raise _Fault(f"random_action gave the illegal action {action}")
         state, points = results[action]
         return ("action", action), state, -points if mover else points
+
+    def _check_moves(self, expected: list[tuple[int, Any, float]]) -> None:
+        python = self.forms.python
+        # Python goes first, since only it notices a row that is out of bounds.
+        if python is not self.game and "write_moves" not in vars(python):
+            _written_moves(python, self.forms.states.get(self.state, self.state))
+        written = _written_moves(self.game, self.state)
+        if sorted(written, key=lambda move: move[0]) != expected:
+            raise _Fault(
+                f"write_moves wrote {brief(written)}, but is_legal and apply give {brief(expected)}"
+            )
 
     def _chance(self) -> tuple[tuple[str, float], Any, float]:
         game, uniform = self.game, self.generator.random()
@@ -246,6 +270,35 @@ class _Walk:
             most = max(map(abs, gains) if self.game.players == 2 else gains)
             if most > self.game.value_bound + 1e-9:
                 raise _Fault(f"A player gained {most:g} points, which is more than value_bound")
+
+
+def _has_legal_bits(game: Any) -> bool:
+    """A search calls any compiled game's. A plain game's may be a helper that only has the name."""
+    if not hasattr(game, "legal_bits") or game.num_actions > 64:
+        return False
+    if isinstance(game, Compiled):
+        return True
+    return callable(game.legal_bits) and len(inspect.signature(game.legal_bits).parameters) == 1
+
+
+def _written_moves(game: AnyGame, state: Any) -> list[tuple[int, Any, float]]:
+    """The rows that `write_moves` adds to a list that has one already, as in a search."""
+    moves = Moves(game, 1 + game.num_actions)
+    moves.actions[:] = -1
+    try:
+        end = game.write_moves(state, moves, 1)
+    except Exception as error:
+        raise _Fault(f"write_moves raised {type(error).__name__}: {error}") from error
+    if (
+        not isinstance(end, Integral)
+        or not 1 <= int(end) <= len(moves.actions)
+        or moves.actions[0] != -1
+    ):
+        raise _Fault("write_moves must write from row end on, and return the new end")
+    return [
+        (int(moves.actions[row]), moves.afterstates.get(row), float(moves.points[row]))
+        for row in range(1, end)
+    ]
 
 
 def _profile(game: AnyGame, state: Any) -> tuple[int, int]:

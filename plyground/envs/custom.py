@@ -1,16 +1,17 @@
 """A user's named heuristics as evaluators, alone or summed with a game's own."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from types import FunctionType
 from typing import Any
 
-from plyground.envs.definition import compiling, jit_helpers
+from plyground.envs.definition import compiling, jit_helper
 from plyground.envs.evaluator import Evaluator, Heuristic
 from plyground.envs.game import CHANCE, AnyGame
-from plyground.jit import inline, is_compiled, jit
+from plyground.errors import PlygroundError
+from plyground.jit import inline, is_compiled
 
 Judge = Callable[[Any, Any, int], float]
 
@@ -22,6 +23,10 @@ class NamedHeuristic:
     bounds: tuple[float, float]
     #: Whether to compile it when the game is compiled.
     compiled: bool
+
+    @property
+    def complaint(self) -> str:
+        return f"The heuristic {self.name} returned NaN or infinity. It must give finite values."
 
 
 class _Term(Heuristic):
@@ -44,7 +49,10 @@ class _PythonTerm(_Term):
         self.function = named.function
 
     def value(self, state: Any, player: int) -> float:
-        return self.weight * self.function(self.game, state, player)
+        value = self.function(self.game, state, player)
+        if not math.isfinite(value):
+            raise PlygroundError(self.python["named"].complaint)
+        return self.weight * value
 
 
 class _Sum(Heuristic):
@@ -80,24 +88,26 @@ def _term(game: AnyGame, named: NamedHeuristic, weight: float) -> _Term:
         if game.to_move(state) == CHANCE:
             state = game.sample(state, 0.5)
     # Compile now, to explain a failure. A search never asks for this state's value.
-    with compiling(f"The heuristic {named.name}", alternative), suppress(ArithmeticError):
+    with (
+        compiling(f"The heuristic {named.name}", alternative),
+        suppress(ArithmeticError, PlygroundError),
+    ):
         term.value(state, 0)
     return term
 
 
 @functools.cache
 def _compiled_term(named: NamedHeuristic) -> type[_Term]:
-    given: Any = getattr(named.function, "py_func", named.function)
-    judge = FunctionType(
-        given.__code__, given.__globals__, None, given.__defaults__, given.__closure__
-    )
-    # Machine code is linked by name, and two lambdas share theirs.
-    judge.__qualname__, judge.__module__ = f"heuristic_{named.name}", given.__module__
-    jit_helpers(jit(judge))
+    judge: Any = getattr(named.function, "py_func", named.function)
+    jit_helper(judge)
+    complaint = named.complaint
 
     class CompiledTerm(_Term):
         @inline
         def value(self, state: Any, player: int) -> float:
-            return float(self.weight * judge(self.game, state, player))
+            value = float(self.weight * judge(self.game, state, player))
+            if not math.isfinite(value):
+                raise PlygroundError(complaint)
+            return value
 
     return CompiledTerm

@@ -15,8 +15,9 @@ from numba.core.errors import NumbaError, UnsupportedBytecodeError
 from plyground.envs.game import CHANCE, AnyGame
 from plyground.errors import PlygroundError, brief, check_int
 from plyground.jit import Compiled, jit
-from plyground.jit.functions import kernel_members
+from plyground.jit.functions import is_ours, kernel_members
 from plyground.jit.objects import python_attributes
+from plyground.jit.twins import narrowed
 from plyground.limits import MAX_ACTIONS
 
 _REQUIRED = ("initial_state", "to_move", "is_legal", "apply", "observe")
@@ -40,7 +41,7 @@ def check_definition(game: AnyGame, name: str) -> None:
         raise PlygroundError(f"{name} needs these methods: {', '.join(missing)}.")
     if game.offers("outcome") != game.offers("outcome_count"):
         raise PlygroundError(f"{name} needs both outcome and outcome_count, or neither.")
-    if isinstance(game, Compiled) and not type(game).__module__.startswith("plyground."):
+    if isinstance(game, Compiled) and not is_ours(type(game)):
         _compile(game, name)
 
 
@@ -48,9 +49,15 @@ def jit_helpers(function: Callable[..., Any]) -> None:
     """Let compiled code call the plain functions that this one names, and those that they name."""
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
     for value in [*map(function.__globals__.get, _names(function.__code__)), *cells]:
-        if inspect.isfunction(value) and _is_users(value) and value not in _jitted:
-            _jitted.add(value)
-            jit_helpers(jit(value))
+        if inspect.isfunction(value) and _is_users(value):
+            jit_helper(value)
+
+
+def jit_helper(function: Callable[..., Any]) -> None:
+    """The same, for this function too."""
+    if function not in _jitted:
+        _jitted.add(function)
+        jit_helpers(jit(function))
 
 
 def jit_helpers_of(cls: type) -> None:
@@ -106,7 +113,7 @@ def _compile(game: AnyGame, name: str) -> None:
             return getattr(game, method)(*arguments)
 
     def checked(method: str, state: Any) -> Any:
-        words = state if type(state) is tuple else (state,)
+        words = narrowed(state if type(state) is tuple else (state,))
         if not words or any(type(word) is not int for word in words):
             raise PlygroundError(
                 f"{name} cannot be compiled: a state must be an int or a flat tuple of ints, "

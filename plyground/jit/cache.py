@@ -14,6 +14,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
+import llvmlite
 import numba
 import numpy as np
 import platformdirs
@@ -22,8 +23,9 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
-from plyground.files import replacing
 from plyground.jit.fingerprint import digest
+from plyground.jit.structs import Struct
+from plyground.scratch import scratch_for
 
 _CHECKSUM_BYTES = 32
 
@@ -51,8 +53,9 @@ def _usable(folder: Path, owner: int | None) -> Path:
 class KernelCache(NullCache):  # type: ignore[misc]
     """Stands in for a Numba dispatcher's own cache."""
 
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, owner: Struct) -> None:
         self.name = name
+        self.owner = owner
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         path = self._path(signature, context)
@@ -73,12 +76,16 @@ class KernelCache(NullCache):  # type: ignore[misc]
         path = self._path(signature, result.target_context)
         if path is None or result.library.has_dynamic_globals:
             return
+        structs = [kind for kind in (self.owner, *signature) if isinstance(kind, Struct)]
+        if not all(struct.is_reproducible() for struct in structs):
+            return
         payload = serialize.dumps(result._reduce())
-        with contextlib.suppress(OSError), replacing(path) as scratch:
+        with contextlib.suppress(OSError), scratch_for(path) as scratch:
             scratch.write_bytes(hashlib.sha256(payload).digest() + payload)
 
     def _path(self, signature: Any, context: Any) -> Path | None:
         folder = cache_folder()
-        versions = sys.version, numba.__version__, np.__version__
-        key = digest(str(signature), versions, context.codegen().magic_tuple())
+        versions = sys.version, numba.__version__, llvmlite.__version__, np.__version__
+        settings = numba.config.BOUNDSCHECK, context.codegen().magic_tuple()
+        key = digest(str(signature), versions, settings)
         return folder / f"{self.name}-{key}.kernel" if folder else None

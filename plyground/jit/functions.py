@@ -1,33 +1,65 @@
 """Decorators that say how a function or method is compiled."""
 
 import inspect
+import uuid
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, TypeVar
 
-from numba.extending import register_jitable
+from numba.extending import overload
+
+from plyground.jit.twins import DISABLED, on_words
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
+def is_ours(definition: Any) -> bool:
+    """Whether a function or class is this package's own, and not a user's."""
+    return (definition.__module__ or "").partition(".")[0] == "plyground"
+
+
 def options_for(function: Callable[..., Any]) -> dict[str, Any]:
     """Numba's options for a function that only other compiled code calls."""
+    is_users = not is_ours(function)
     return {
-        "error_model": "numpy",
         "forceinline": getattr(function, "always_inline", False),
         "no_cpython_wrapper": True,
         "no_cfunc_wrapper": True,
         # Our kernels never allocate, which spares them reference counting. A user's may.
-        "_nrt": not function.__module__.startswith("plyground."),
-        # A slip in a user's rules should raise IndexError, not corrupt memory.
-        "boundscheck": not function.__module__.startswith("plyground."),
+        "_nrt": is_users,
+        # A slip in a user's rules should raise as in Python, not give 0 or corrupt memory.
+        "boundscheck": is_users,
+        "error_model": "python" if is_users else "numpy",
     }
 
 
 def jit(function: F) -> F:
     """Let compiled code call this function. From Python it still runs as Python."""
-    register_jitable(**options_for(function))(function)
-    vars(function)["is_jitted"] = True
+    if DISABLED:
+        return _on_numbers(function) if is_ours(function) else function  # type: ignore[return-value]
+    body = function if is_ours(function) else _renamed(function)
+    overload(function, jit_options=options_for(function), strict=False)(lambda *_, **__: body)
     return function
+
+
+def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Only arithmetic is narrowed: beside a game may come a Python state of any size."""
+    narrowing = on_words(function)
+
+    def call(*args: Any) -> Any:
+        return (narrowing if is_constant(args) else function)(*args)
+
+    return call
+
+
+def _renamed(function: Any) -> FunctionType:
+    """Machine code is linked by name, which two closures, or two versions of a file, share."""
+    twin = FunctionType(
+        function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
+    )
+    twin.__kwdefaults__ = function.__kwdefaults__
+    twin.__qualname__ = f"{function.__qualname__}_{uuid.uuid4().hex}"
+    return twin
 
 
 def inline(function: F) -> F:

@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.cpython.unsafe.tuple import tuple_setitem
-from numba.extending import intrinsic
 
 from plyground.jit.structs import WORD
+from plyground.jit.twins import twinned
 
 
 def _word_pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -56,6 +56,17 @@ def _as_words(typing_context: Any, state: Any) -> Any:
     return result(kind), emit
 
 
+def _with_item(typing_context: Any, items: Any, index: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if context.enable_boundscheck:
+            cgutils.do_boundscheck(context, builder, args[1], WORD(len(items)))
+        copy = cgutils.alloca_once_value(builder, args[0])
+        builder.store(args[2], builder.gep(copy, [WORD(0), args[1]], inbounds=True))
+        return builder.load(copy)
+
+    return items(items, types.int64, items.dtype), emit
+
+
 def _prefetch(typing_context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = args[0]
@@ -77,15 +88,35 @@ def _tail(typing_context: Any, array: Any, start: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.int64), emit
 
 
+def _row(array: Any, row: int, example: Any) -> Any:
+    """In Python, a view of the words that `_word_pointers` points to."""
+    return array.reshape(-1)[row * np.size(example) :][: np.size(example)].reshape(
+        np.shape(example)
+    )
+
+
+def _read_row(array: Any, row: int, example: Any) -> Any:
+    words = _row(array, row, example).tolist()
+    return tuple(words) if isinstance(example, tuple) else words
+
+
+def _write_row(array: Any, row: int, state: Any, example: Any) -> None:
+    _row(array, row, example)[...] = state
+
+
 #: `tail(array, start)`: `array[start:]` as a bare pointer, which is cheaper to make and to index.
-tail: Callable[[Any, int], Any] = intrinsic(_tail)
+tail: Callable[[Any, int], Any] = twinned(_tail, lambda array, start: array[start:])
 #: `load_row(array, row, example)`: that row of an int64 array, as a state like `example`.
-load_row: Callable[[Any, int, Any], Any] = intrinsic(_load_row)
+load_row: Callable[[Any, int, Any], Any] = twinned(_load_row, _read_row)
 #: `store_row(array, row, state, example)`: the reverse.
-store_row: Callable[[Any, int, Any, Any], None] = intrinsic(_store_row)
+store_row: Callable[[Any, int, Any, Any], None] = twinned(_store_row, _write_row)
 #: A state as a tuple, even if it is one int.
-as_words: Callable[[Any], tuple[int, ...]] = intrinsic(_as_words)
+as_words: Callable[[Any], tuple[int, ...]] = twinned(
+    _as_words, lambda state: tuple(np.ravel(state))
+)
 #: `prefetch(array, index)`: start loading that element into the processor's cache.
-prefetch: Callable[[Any, int], None] = intrinsic(_prefetch)
+prefetch: Callable[[Any, int], None] = twinned(_prefetch, lambda array, index: None)
 #: `with_item(items, index, value)`: a copy of a tuple with one item replaced.
-with_item: Callable[[tuple[int, ...], int, int], tuple[int, ...]] = tuple_setitem
+with_item: Callable[[tuple[int, ...], int, int], tuple[int, ...]] = twinned(
+    _with_item, lambda items, index, value: (*items[:index], value, *items[index + 1 :])
+)

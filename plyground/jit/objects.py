@@ -14,9 +14,11 @@ from numba.core import types
 from numba.extending import NativeValue, intrinsic, typeof_impl, unbox
 from numpy.typing import NDArray
 
+from plyground.jit.bounds import check_flat_indices
 from plyground.jit.cache import KernelCache
-from plyground.jit.functions import kernel_members
+from plyground.jit.functions import is_ours, kernel_members
 from plyground.jit.structs import WORD, Struct, callee, pack
+from plyground.jit.twins import DISABLED, on_words
 
 # Attributes of these types describe an object. Kernels cannot see them and do not need to.
 _DESCRIPTIVE = (str, Mapping, Space, type(None))
@@ -62,7 +64,7 @@ class _Layout:
 
 def is_compiled(value: object) -> bool:
     """Whether this object's methods run as machine code."""
-    return _layout_of(value) is not None
+    return not DISABLED and _layout_of(value) is not None
 
 
 def python_attributes(value: Compiled) -> list[str]:
@@ -70,8 +72,22 @@ def python_attributes(value: Compiled) -> list[str]:
     return [
         name
         for name, attribute in Compiled.__getstate__(value).items()
-        if not (isinstance(attribute, _DESCRIPTIVE) or pack(attribute) or is_compiled(attribute))
+        if not (isinstance(attribute, _DESCRIPTIVE) or pack(attribute) or _layout_of(attribute))
     ]
+
+
+def interpreted(value: Any) -> Any:
+    """A twin of a compiled object, in which all that a user wrote runs as Python."""
+    if not is_compiled(value) or is_ours(type(value)):
+        return value
+    twin = object.__new__(type(value))
+    parts = {name: interpreted(part) for name, part in Compiled.__getstate__(value).items()}
+    vars(twin).update(parts, _layout=None)
+    for base in filter(is_ours, type(value).__mro__):
+        for name, method in vars(base).items():
+            if isinstance(method, _Method) and getattr(type(value), name) is method:
+                vars(twin)[name] = on_words(getattr(value, name))
+    return twin
 
 
 def _layout_of(value: object) -> _Layout | None:
@@ -114,6 +130,9 @@ class _Method:
         layout = _layout_of(instance)
         if layout is None:
             return MethodType(self.__wrapped__, instance)
+        if DISABLED:
+            method = MethodType(self.__wrapped__, instance)
+            return on_words(method) if is_ours(self.__wrapped__) else method
         bound = functools.partial(_entry_point(layout.struct, self.__wrapped__), layout.address)
         vars(bound)["layout"] = layout
         if getattr(type(instance), self.name) is self:  # Not so when reached through super().
@@ -140,7 +159,7 @@ def _entry_point(struct: Struct, function: Callable[..., Any]) -> Any:
     entry.__qualname__ = "-".join([struct.name, *function.__qualname__.split(".")[-2:]])
     entry.__qualname__ = entry.__qualname__.replace("<", "").replace(">", "")
     dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True)(entry)
-    dispatcher._cache = KernelCache(entry.__qualname__)
+    dispatcher._cache = KernelCache(entry.__qualname__, struct)
     return dispatcher
 
 
@@ -158,5 +177,6 @@ def _unbox_argument(struct: Struct, value: Any, context: Any) -> Any:
     return NativeValue(context.builder.inttoptr(word, WORD.as_pointer()))
 
 
+check_flat_indices()
 typeof_impl.register(Compiled)(_type_argument)
 unbox(Struct)(_unbox_argument)

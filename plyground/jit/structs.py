@@ -16,13 +16,14 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model
 from numba.np.arrayobj import populate_array
 
-from plyground.jit.fingerprint import class_fingerprint, digest
+from plyground.jit.fingerprint import class_fingerprint, digest, fingerprint
 from plyground.jit.functions import kernel_members, options_for
 
 WORD = ir.IntType(64)
 
 # A type holds only its class's name, so the cache never has to import a user's module.
 _members: dict[str, dict[str, Any]] = {}
+_classes: dict[str, type] = {}
 
 
 class Struct(types.Type):  # type: ignore[misc]
@@ -33,6 +34,15 @@ class Struct(types.Type):  # type: ignore[misc]
         super().__init__(f"{cls.__name__}_{digest(class_fingerprint(cls), str(fields))}")
         if self.name not in _members:
             _members[self.name] = kernel_members(cls)
+            _classes[self.name] = cls
+
+    def is_reproducible(self) -> bool:
+        """Whether its name stands for the same machine code in any other process."""
+        cls = _classes[self.name]
+        parts = [kind for kind, _ in self.fields.values() if isinstance(kind, Struct)]
+        return fingerprint(cls) == class_fingerprint(cls) and all(
+            part.is_reproducible() for part in parts
+        )
 
 
 @register_model(Struct)

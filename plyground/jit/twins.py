@@ -1,0 +1,45 @@
+"""Running kernels as Python, for a debugger or to compare them with their machine code."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import _Intrinsic
+
+#: Whether NUMBA_DISABLE_JIT=1 asks for no machine code at all.
+DISABLED = bool(numba.config.DISABLE_JIT)
+_NUMPY_NUMBERS = np.integer, np.floating, np.bool_
+
+
+def signed(word: int) -> int:
+    """The int64 with the same low 64 bits. For use outside compiled code."""
+    return (int(word) + (1 << 63)) % (1 << 64) - (1 << 63)
+
+
+def narrowed(value: Any) -> Any:
+    """A value as it would come out of compiled code: plain numbers, and ints of 64 bits."""
+    if type(value) is int:
+        return value if value.bit_length() < 64 else signed(value)
+    if type(value) is tuple:
+        return tuple(map(narrowed, value))
+    return narrowed(value.item()) if isinstance(value, _NUMPY_NUMBERS) else value
+
+
+def on_words(function: Callable[..., Any]) -> Callable[..., Any]:
+    """The function, with what goes in and comes out narrowed. Our kernels count on that."""
+    return functools.wraps(function)(lambda *args: narrowed(function(*narrowed(args))))
+
+
+class _Twinned(_Intrinsic):  # type: ignore[misc]
+    def __call__(self, *args: Any) -> Any:
+        return narrowed(self._defn.twin(*narrowed(args)))
+
+
+def twinned(define: Callable[..., Any], twin: Callable[..., Any]) -> Any:
+    """The Numba intrinsic that `define` types and emits. Called from Python, it is `twin`."""
+    vars(define)["twin"] = twin
+    operation = _Twinned(define.__name__, define)
+    operation._register()
+    return operation
