@@ -105,7 +105,7 @@ class Tetris(Game[State], Compiled):
     @inline
     def drop(self, board: Board, placement: Any) -> int:
         rows, bottom = self.rows, 0
-        shadow, column = rows.shadow(board), rows.first_column << placement["column"]
+        shadow, column = rows.shadow(board), rows.first_column << np.int64(placement["column"])
         for step in range(SPAN):
             bottom = max(bottom, rows.count(shadow, column << step) - placement["underside"][step])
         return bottom
@@ -115,7 +115,7 @@ class Tetris(Game[State], Compiled):
         if not self.is_legal(state, action):
             return False, state, 0.0
         rows, board, placement = self.rows, state[2:], self.placements[phase(state[0]), action]
-        bottom, column = self.resting_row(board, placement), placement["column"]
+        bottom, column = self.resting_row(board, placement), np.int64(placement["column"])
         stamp = load_row(self.stamps, placement["stamp"] + bottom, board)
         any_full = lines = eroded = 0
         for index in range(len(board)):
