@@ -212,9 +212,17 @@ def example(name):
     return runpy.run_path(str(Path(__file__).parents[1] / "examples" / f"{name}.py"))["main"]
 
 
-def test_the_examples_run():
-    scores = example("plain_sb3")(steps=2_048, games=4, size=(2, 3))
-    assert all(0 < score < 2 * OPTIMAL for score in scores.values())
-    for name in ("own_network_in_mcts", "learned_against_search"):
-        result = example(name)(steps=100, games=1, size=(2, 3))
-        assert all(policy.mean > 0 for policy in result.policies)
+def test_the_sb3_example_learns():
+    scores = example("plain_sb3")(steps=20_480, games=200, size=(2, 3))
+    assert scores["PPO"] > 1.25 * mean_score("random", games=500)
+    assert scores["greedy"] == pytest.approx(mean_score("greedy", games=500), rel=0.15)
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "games"),
+    [("own_network_in_mcts", 100, 12), ("learned_against_search", 20_000, 150)],
+)
+def test_search_improves_each_examples_network(name, steps, games):
+    policies = example(name)(steps=steps, games=games, size=(2, 3)).policies
+    alone, searching = policies[0].mean, policies[-1].mean
+    assert searching > max(alone, 2.5 * mean_score("random", games=500))
