@@ -107,12 +107,11 @@ def descendants(cls):
 
 
 def test_all_of_our_own_kernels_can_be_cached():
-    from plyground.jit.fingerprint import fingerprint
-
     for module in pkgutil.walk_packages(plyground.__path__, "plyground."):
         if module.name != "plyground.__main__":
             importlib.import_module(module.name)
     ours = [cls for cls in descendants(Compiled) if cls.__module__.startswith("plyground.")]
     ours = [cls for cls in ours if "<locals>" not in cls.__qualname__]  # These wrap users' code.
+    afresh = class_fingerprint.__wrapped__
     assert len(ours) > 50
-    assert [cls for cls in ours if fingerprint(cls) != fingerprint(cls)] == []
+    assert [cls for cls in ours if afresh(cls) != afresh(cls)] == []
