@@ -43,12 +43,26 @@ def test_the_page_shows_the_example():
     assert rules in example
 
 
+def score(model, seed):
+    """One game that SB3 plays by itself, scored by the tiles that it shut."""
+    env = gym.make("ShutTheBox-v0")
+    (observation, info), over = env.reset(seed=seed), False
+    while not over:
+        action, _ = model.predict(observation, action_masks=info["action_mask"], deterministic=True)
+        observation, _, over, _, info = env.step(action)
+    return sum(tile for tile in range(1, 10) if not observation[tile - 1])
+
+
 def test_from_rules_to_mcts_against_maskable_ppo(run):
     pytest.importorskip("sb3_contrib")
+    from plyground.sb3 import to_sb3
+
     assert run("solve").strip() in PAGE
     run("train", "--set", "steps=1024", "--set", "envs=4")
-    results = json.loads(run("compare ShutTheBox-v0", "--games", 4, "--workers", 1, "--json"))
-    by_spec = {policy["spec"]: policy for policy in results["policies"]}
-    for spec in ("mcts:simulations=100", "runs/box"):
-        assert (by_spec[spec]["games"], by_spec[spec]["truncated"]) == (4, 0)
-        assert 2 <= by_spec[spec]["mean"] <= 45
+    results = json.loads(run("compare ShutTheBox-v0", "--games", 16, "--workers", 1, "--json"))
+    assert {(policy["games"], policy["truncated"]) for policy in results["policies"]} == {(16, 0)}
+    means = {policy["spec"]: policy["mean"] for policy in results["policies"]}
+    model = to_sb3("runs/box")
+    assert means["runs/box"] == pytest.approx(sum(score(model, seed) for seed in range(16)) / 16)
+    # The page has MCTS 8 points ahead of random play, and within 2 of perfect play.
+    assert means["mcts:simulations=100"] > (means["random"] + means["optimal"]) / 2
