@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import sys
 
 import numpy as np
@@ -109,6 +110,46 @@ def test_any_board_survives_being_written_down(game, tiles, hole, style, title):
 def test_a_bad_board_is_refused_by_place(game, text, message):
     with pytest.raises(PlygroundError, match=message):
         parse_position(game, text)
+
+
+def saved_game(board):
+    cells = [
+        [{"position": {"x": x, "y": y}, "value": t} if t else None for y, t in enumerate(column)]
+        for x, column in enumerate(zip(*board, strict=True))
+    ]
+    return json.dumps({"grid": {"size": len(board), "cells": cells}, "score": 8, "over": False})
+
+
+def test_the_original_games_saved_state_lists_columns(game):
+    text = saved_game(BOARD)
+    for pasted in (text, f"'{text}'\n", json.dumps(json.loads(text)["grid"])):
+        assert game.tiles(parse_position(game, pasted)) == BOARD
+    for bad, message in [
+        (text.replace('"x": 1, "y": 0', '"x": 0, "y": 1'), r"cells\[1\]\[0\]"),
+        (text.replace("null]]", "null, null]]"), "one length"),
+        (saved_game([[2, 0, 0]] * 3), "3 rows, but the game has 4"),
+    ]:
+        with pytest.raises(PlygroundError, match=message):
+            parse_position(game, bad)
+
+
+@pytest.mark.parametrize(
+    ("text", "hint"),
+    [
+        ("0 1 0 10\n0 4 3 0\n0 0 0 0\n1 0 17 0", "exponents"),
+        ("[0, 6, 0, 2, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0]", "exponents"),
+        ("010a043000001000", "hex"),
+        ("0000000000120021", "hex"),
+        ("0x1200b1ULL", "hex"),
+        ("0 1 0 a\n0 4 3 0\n0 0 0 0\n1 0 b 0", "hex"),
+        (spell(" ").replace("16", "3"), None),
+        ("faded", None),
+    ],
+)
+def test_exponents_and_hex_get_a_hint(game, text, hint):
+    with pytest.raises(PlygroundError) as refusal:
+        parse_position(game, text)
+    assert re.findall("like (exponents|hex)", str(refusal.value)) == [hint] * bool(hint)
 
 
 def test_isolation_takes_moves_or_its_own_picture():

@@ -1,173 +1,110 @@
-"""A grid of cells from text, as people type, paste or export one."""
+"""A grid of numbers from text, as people type, paste or export one.
 
-import csv
-import re
-from typing import NamedTuple
+Decoration is dropped. Then one rule picks the rows, and again the columns: they are evenly spaced,
+and all that they leave out is blank. If two such choices differ, the text is refused.
+"""
 
+from collections.abc import Container, Sequence
+from itertools import groupby, zip_longest
+
+from plyground.envs.fields import Line, cell_number, split_lines
 from plyground.errors import PlygroundError, brief
 
-_LONGEST_LINE = 10_000
-_SEPARATORS = ("|", ";", "\t", ",", " ")
-_BARS = str.maketrans(dict.fromkeys("│┃║", "|"))
-#: The ruled lines of a drawn or Markdown table, and a code fence. `- - - -` is an empty row.
-_RULE = re.compile(r"(?=.*(--|==|[─━═]|:-|-:|```))[-=+|:`\s─-╿]*+$")
-_LETTER = re.compile(r"[^\W\d_]")
-_NUMBER = re.compile(r"[0-9]{1,30}([.,][0-9]{0,30})?([eE][-+]?[0-9]{1,2})?")
-_GROUPED = re.compile(r"[0-9]{1,3}([,. _'][0-9]{3}){1,9}")
-_BLANKS = {"", ".", "-", "_", "·", "\N{EN DASH}", "\N{EM DASH}", "none", "null"}
+_WIDEST_SPACING = 9
+_FIX = "Write 0 for each empty cell."
 
 
-class Row(NamedTuple):
-    line: int
-    fields: list[str]
+def read_numbers(
+    text: str, rows: int, cols: int, values: Container[int], resize: str
+) -> list[list[int]]:
+    """`rows` rows of `cols` numbers, with 0 for an empty cell.
 
-
-def cell_number(field: str) -> int | None:
-    """The whole number that a cell spells, with 0 for an empty one."""
-    if field.lower() in _BLANKS:
-        return 0
-    if _NUMBER.fullmatch(field) and (number := float(field.replace(",", "."))).is_integer():
-        return int(number)
-    return int(re.sub(r"\D", "", field)) if _GROUPED.fullmatch(field) else None
-
-
-def read_numbers(text: str, rows: int, cols: int, fix: str) -> list[list[int]]:
-    """`rows` rows of `cols` numbers. `fix` says what to do about a grid of another size."""
-    lines = _lines(text)
-    grid = _on_one_line(lines, rows, cols) or _without_titles(_split_rows(lines, cols), rows)
-    grid = _without_margins(_without_spacers(grid, rows), cols)
-    for row in grid:
-        for column, field in enumerate(row.fields, 1):
+    `values` are those that a cell can hold: they tell labels such as 1 2 3 from cells.
+    `resize` says what to do about a grid of another size.
+    """
+    lines = _without_padding(split_lines(text, rows, cols), rows)
+    if not lines:
+        raise PlygroundError(f"There is no board in it. Give {rows} rows of {cols} numbers.")
+    by_row = [(line.number, line.fields) for line in lines]
+    chosen = _choose("Line", by_row, rows, cols, values)
+    headed = any(any(line.fields) for line in lines[: chosen[0]])
+    lines = [lines[index] for index in chosen]
+    for line in lines:
+        for column, field in enumerate(line.fields, 1):
             if cell_number(field) is None:
                 raise PlygroundError(
-                    f"Line {row.line}, column {column}, has {brief(field)}. "
+                    f"Line {line.number}, column {column}, has {brief(field)}. "
                     "A cell is a number, or 0, . or - if it is empty."
                 )
-    widths = {len(row.fields) for row in grid}
-    if len(widths) == 1 and (len(grid), *widths) != (rows, cols):
+    by_column = list(enumerate(zip_longest(*(line.fields for line in lines), fillvalue=""), 1))
+    columns = _choose("Column", by_column, cols, rows, values, headed)
+    widths = [len(line.fields) for line in lines]
+    if len(set(widths)) > 1 and (len(columns) != cols or min(widths) <= columns[-1]):
+        usual = cols if cols in widths else max(widths, key=widths.count)
+        odd = next(line for line in lines if len(line.fields) != usual)
+        raise PlygroundError(f"Line {odd.number} has {len(odd.fields)} cells, not {usual}. {_FIX}")
+    if (len(lines), len(columns)) != (rows, cols):
         raise PlygroundError(
-            f"Lines {grid[0].line} to {grid[-1].line} hold a board of {len(grid)}x{min(widths)}, "
-            f"but the game's is {rows}x{cols}. {fix}"
+            f"Lines {lines[0].number} to {lines[-1].number} hold a board of "
+            f"{len(lines)}x{len(columns)}, but the game's is {rows}x{cols}. {_FIX} {resize}"
         )
-    for row in grid:
-        if len(row.fields) != cols:
+    return [[cell_number(line.fields[index]) or 0 for index in columns] for line in lines]
+
+
+def _without_padding(lines: list[Line], rows: int) -> list[Line]:
+    """Ruled lines show which blank lines are a table's header, or padding inside its cells."""
+    if len(lines) <= rows:
+        return lines
+    bands = [list(band) for _, band in groupby(lines, lambda line: line.band)]
+    if len(bands) == 2 and len(bands[0]) == 1:
+        return lines if any(lines[0].fields) else lines[1:]
+    filled = [[line for line in band if any(line.fields)] for band in bands]
+    if len(bands) < min(rows, 3) or max(map(len, filled)) > 1:
+        return lines
+    return [(some or band)[0] for some, band in zip(filled, bands, strict=True)]
+
+
+def _choose(
+    kind: str,
+    strips: Sequence[tuple[int, Sequence[str]]],
+    count: int,
+    length: int,
+    values: Container[int],
+    expect_labels: bool = False,
+) -> list[int]:
+    """Which `count` of these numbered rows or columns are the grid's. All, if none will do."""
+    places = list(range(len(strips)))
+    filled = [place for place in places if any(strips[place][1])]
+    labels = _labels(strips[filled[0]][1], length) if filled else []
+    if labels and len(places) > (1 if expect_labels else count):
+        if len(filled) <= count and all(label in values for label in labels):
+            raise PlygroundError(f"{kind} {strips[filled[0]][0]} may be labels or cells. {_FIX}")
+        places, filled = places[filled[0] + 1 :], filled[1:]
+    if len(places) <= count or not 0 < len(filled) <= count:
+        return filled if len(filled) > count else places
+    spaced = (
+        list(range(start, start + count * step, step))
+        for step in range(1, _WIDEST_SPACING + 1)
+        for start in range(filled[0], filled[0] - count * step, -step)
+    )
+    choices = [c for c in spaced if places[0] <= c[0] <= c[-1] <= places[-1] and {*filled} <= {*c}]
+    blank, missing = [place for place in places if place not in filled], count - len(filled)
+    # Failing that, the gaps are uneven: the grid's blanks may be the first ones or the last.
+    choices = choices or [sorted(filled + some[:missing]) for some in (blank, blank[::-1])]
+    for other in choices:
+        if [*map(other.index, filled)] != [*map(choices[0].index, filled)]:
+            differing = sorted({*other} ^ {*choices[0]})
             raise PlygroundError(
-                f"Line {row.line} has {len(row.fields)} cells, but a row has {cols}. "
-                "Write 0 for each empty cell."
+                f"{kind}s {strips[differing[0]][0]} and {strips[differing[-1]][0]} are blank, "
+                f"and either could be part of the board. {_FIX}"
             )
-    if not grid:
-        raise PlygroundError(f"There is no board in it. Give {rows} rows of {cols} numbers.")
-    return [[cell_number(field) or 0 for field in row.fields] for row in grid]
+    return choices[0]
 
 
-def _lines(text: str) -> list[tuple[int, str]]:
-    """The numbered lines that are not blank or ruled. Each bracketed row counts as a line."""
-    lines = []
-    for number, line in enumerate(text.translate(_BARS).split("\n"), 1):
-        if len(line) > _LONGEST_LINE:
-            raise PlygroundError(f"Line {number} has more than {_LONGEST_LINE:,} characters.")
-        bracketed = re.findall(r"\[([^\[\]]*)\]", line)  # As Python or NumPy prints a list.
-        for part in bracketed or [line.replace("[", "").replace("]", "")]:
-            if part.strip(" ") and not _RULE.match(part):
-                lines.append((number, part.strip(" ")))
-    return lines
-
-
-def _on_one_line(lines: list[tuple[int, str]], rows: int, cols: int) -> list[Row]:
-    numeric = [(number, line) for number, line in lines if not _LETTER.search(line)]
-    if len(numeric) != 1:
-        return []
-    ((number, line),) = numeric
-    fields = re.split(r"\s*[,;|/]\s*|\s+", line)
-    starts = range(0, len(fields), cols) if len(fields) == rows * cols else []
-    return [Row(number, fields[start : start + cols]) for start in starts]
-
-
-def _split_rows(lines: list[tuple[int, str]], cols: int) -> list[Row]:
-    """The fields of each line that has any, split by the separator that suits them all."""
-
-    def fit(rows: list[Row]) -> tuple[int, int]:
-        sizes = [len(row.fields) for row in rows if _is_numbers(row)]
-        return sum(size >= cols for size in sizes), sum(size > 1 for size in sizes)
-
-    splits = ([Row(n, _split(line, by)) for n, line in lines] for by in _SEPARATORS)
-    return [row for row in max(splits, key=fit) if len(row.fields) > 1 or any(row.fields)]
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == " ":
-        return [field.strip("\"'") for field in line.split()]
-    try:
-        fields = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    except csv.Error:
-        fields = [line]
-    return [field.strip().strip("\"'") for field in fields]
-
-
-def _is_numbers(row: Row) -> bool:
-    return all(cell_number(field) is not None for field in row.fields)
-
-
-def _without_titles(grid: list[Row], rows: int) -> list[Row]:
-    """Drop the words above and below the board, but not a row with a slip in it."""
-
-    def is_words(row: Row) -> bool:
-        has_letter = any(_LETTER.search(field) for field in row.fields)
-        return (has_letter and not _is_numbers(row)) or len(row.fields) == 1
-
-    def is_slip(row: Row) -> bool:
-        cells = sum(cell_number(field) is not None for field in row.fields)
-        return any(row.fields[1:]) and 2 * cells > len(row.fields)
-
-    inside = [index for index, row in enumerate(grid) if not is_words(row) and any(row.fields)]
-    if not inside:
-        return [row for row in grid if not is_words(row)]
-    kept = [r for i, r in enumerate(grid) if inside[0] <= i <= inside[-1] or not is_words(r)]
-    return kept if len(kept) >= rows else [row for row in grid if row in kept or is_slip(row)]
-
-
-def _without_spacers(grid: list[Row], rows: int) -> list[Row]:
-    """A line of bare separators is an empty row or a gap. Drop the gaps where that is clear."""
-    blank = [index for index, row in enumerate(grid) if not any(row.fields)]
-    surplus = len(grid) - rows
-    if not 0 < surplus <= len(blank):
-        return grid
-    above = [index for place, index in enumerate(blank) if index == place]
-    below = [i for place, i in enumerate(reversed(blank), 1) if i == len(grid) - place]
-    outer = sorted({*above, *below})
-    if surplus <= len(outer):  # Gaps around the board are likelier than gaps inside it.
-        blank = outer
-    if surplus < len(blank) and blank[-1] - blank[0] >= len(blank):
-        raise PlygroundError(
-            f"Lines {grid[blank[0]].line} and {grid[blank[-1]].line} are blank, and either could "
-            "be an empty row of the board. Write 0 in an empty row's cells."
-        )
-    gaps = set(blank[:surplus])
-    return [row for index, row in enumerate(grid) if index not in gaps]
-
-
-def _without_margins(grid: list[Row], cols: int) -> list[Row]:
-    """Drop the empty fields that borders, trailing separators or spare columns leave."""
-    wide = [row for row in grid if len(row.fields) > cols]
-    if not wide:
-        return grid
-    surplus = min(len(row.fields) for row in wide) - cols
-    lead = min(_blank_run(row.fields) for row in grid)
-    trail = min(_blank_run(row.fields[::-1]) for row in wide)
-    if lead and trail and surplus < lead + trail:
-        if surplus != 2:  # Two are a border on each side.
-            raise PlygroundError(
-                f"Line {wide[0].line} has {len(wide[0].fields)} cells, and it is not clear which "
-                f"{cols} are the board. Write 0 for each empty cell."
-            )
-        lead = 1
-    lead = min(lead, surplus)
-    trimmed = []
-    for row in grid:
-        fields = row.fields[lead : len(row.fields) - bool(lead and trail)]
-        trimmed.append(Row(row.line, fields if any(fields[cols:]) else fields[:cols]))
-    return trimmed
-
-
-def _blank_run(fields: list[str]) -> int:
-    return next((index for index, field in enumerate(fields) if field), len(fields))
+def _labels(fields: Sequence[str], length: int) -> list[int]:
+    """The numbers of a strip that counts from 0 or 1, perhaps after a corner such as `index`."""
+    numbers = [cell_number(field) for field in fields if field]
+    for labels in (list(range(length)), list(range(1, length + 1))):
+        if numbers in (labels, labels[::-1], [None, *labels]):
+            return labels
+    return []
