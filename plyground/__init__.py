@@ -21,6 +21,7 @@ from plyground.planners.montecarlo import MonteCarlo
 from plyground.planners.optimal import Optimal
 from plyground.planners.policy import Analysis, Policy
 from plyground.planners.registry import make_policy, register_policy
+from plyground.planners.relays import adapt
 from plyground.planners.simple import Greedy, NTuple, Random
 
 if TYPE_CHECKING:
@@ -63,6 +64,7 @@ __all__ = [
     "Solution",
     "Tournament",
     "Tuning",
+    "adapt",
     "check_game",
     "compare",
     "heuristic",

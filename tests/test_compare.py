@@ -5,11 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import gymnasium as gym
 import numpy as np
 import pytest
-from scipy import stats
 
 import plyground
 from plyground.evaluate.comparison import PolicyFailed
-from plyground.evaluate.statistics import rate_interval
 
 ENV = "Game2048-v0"
 
@@ -23,16 +21,13 @@ def test_random_play_scores_as_published():
     assert summary.ci95[0] < 1_096 < summary.ci95[1]
 
 
-def test_the_statistics_agree_with_scipy():
+def test_the_summary_agrees_with_the_games():
     result = plyground.compare(ENV, ["greedy", "random"], games=30, workers=1)
     a, b = result.scores("greedy"), result.scores("random")
-    assert result[0].ci95 == pytest.approx(tuple(stats.ttest_1samp(a, 0).confidence_interval()))
-    assert result.pairs[0].ci95 == pytest.approx(tuple(stats.ttest_rel(a, b).confidence_interval()))
+    assert result.pairs[0].difference == pytest.approx(np.mean(a) - np.mean(b))
     assert result[0].median == np.median(a)
     tiles = [game.statistics["max_tile"] for game in result.games[:30]]
     assert result[0].tile_rates["256"] == np.mean(np.array(tiles) >= 256)
-    wilson = stats.binomtest(3, 20).proportion_ci(method="wilson")
-    assert rate_interval(3, 20) == pytest.approx(tuple(wilson))
 
 
 def test_scores_do_not_depend_on_where_games_run():

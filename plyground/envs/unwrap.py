@@ -4,36 +4,78 @@ from typing import Any
 
 import gymnasium as gym
 
+from plyground.envs import wrappers
 from plyground.envs.definition import check_definition
 from plyground.envs.env import GameEnv
 from plyground.envs.episodes import NO_LIMIT
 from plyground.envs.game import AnyGame, Game
 from plyground.envs.plain import PlainGame, Watched
 from plyground.envs.registry import GAMES, make_game, resolve_id
+from plyground.envs.views import WrappedView
 from plyground.errors import PlygroundError, brief
 
 
 def find_game(env: Any) -> AnyGame:
-    """The game of an id, or of an env or vector env from Gymnasium or Stable-Baselines3."""
+    """The game of an id, or of an env or vector env from Gymnasium or Stable-Baselines3.
+
+    It refuses wrappers that whoever plays by the game's rules would bypass.
+    """
     if isinstance(env, str):
         id = resolve_id(env)
-        return make_game(id) if id in GAMES else PlainGame(make_plain_env(id))
+        return make_game(id) if id in GAMES else find_game(make_plain_env(id))
     if isinstance(env, Game):
         if not env.env_id:  # It did not come from `make_game`.
             check_definition(env, type(env).__name__)
         return env
-    lone = _first_env(env)
-    inner = getattr(lone, "unwrapped", lone)
-    game = getattr(inner, "game", None)
-    if game is None and hasattr(inner, "has_attr") and inner.has_attr("game"):
-        game = inner.get_attr("game")[0]  # SB3's envs in other processes.
-    elif game is None and isinstance(inner, gym.vector.AsyncVectorEnv):
-        game = inner.get_attr("game")[0] if inner.call("has_wrapper_attr", "game")[0] else None
-    if isinstance(game, Game):
+    if (game := own_game(env)) is not None:
+        effects = _effects(env, game)
+        # Where an env is Watched, policies are given its state, and need no observation.
+        if effects.changes_actions or (effects and not isinstance(env, Watched)):
+            raise PlygroundError(
+                f"{', '.join(effects.names)} changes the "
+                f"{'actions' if effects.changes_actions else 'observations'} of {game.env_id}, "
+                "and this policy plays by the game's own. Only functions, objects with predict "
+                "and outside networks play through such wrappers. Use the env without them, and "
+                "give an agent that needs them its view of the game with plyground.adapt."
+            )
         return game
-    if isinstance(lone, gym.Env):
+    if isinstance(lone := _first_env(env), gym.Env):
         return PlainGame(lone)
     raise PlygroundError(f"A policy needs an env, a game or a game's id, not {brief(env)}.")
+
+
+def own_game(env: Any) -> AnyGame | None:
+    """The rules inside one of our envs, whatever wraps it. None for anything else."""
+    lone = _first_env(env)
+    game = getattr(getattr(lone, "unwrapped", lone), "game", None)
+    if game is None:
+        game = next(iter(_remote(env, "game")), None)
+    return game if isinstance(game, Game) else None
+
+
+def wrapped_view(env: Any) -> WrappedView | None:
+    """One of our games as its wrappers show it, or None if they only look on."""
+    if isinstance(env, str) and (id := resolve_id(env)) not in GAMES:
+        env = make_plain_env(id)
+    if (game := own_game(env)) is None or not (effects := _effects(env, game)):
+        return None
+    view = WrappedView(game, env, effects)
+    view.normalized = any(map(wrappers.normalizes, wrappers.layers(env)))
+    return view
+
+
+def _effects(env: Any, game: AnyGame) -> wrappers.Effects:
+    if isinstance(env, gym.Env):
+        return wrappers.lone_effects(env, game)
+    inner, effects = getattr(env, "unwrapped", env), wrappers.Effects()
+    if lones := _lone_envs(env):
+        effects = next(filter(None, (wrappers.lone_effects(one, game) for one in lones)), effects)
+    elif isinstance(inner, gym.vector.AsyncVectorEnv):
+        with inner.env_fns[0]() as twin:
+            effects = wrappers.lone_effects(twin, game)
+    elif hasattr(inner, "remotes"):
+        effects = wrappers.remote_effects(inner)
+    return wrappers.add_vector_effects(env, effects)
 
 
 def make_plain_env(id: str, **arguments: Any) -> Watched:
@@ -51,6 +93,9 @@ def live_state(env: Any, game: AnyGame, observation: Any = None, mask: Any = Non
     """
     lone = _first_env(env)
     inner = getattr(lone, "unwrapped", lone)
+    if isinstance(game, WrappedView) and isinstance(lone, Watched):
+        masks = [*live_masks(lone), lone.info.get("action_mask")] if game.effects.has_masks else []
+        return game.show(lone.observation, inner.state, *masks)
     if isinstance(inner, GameEnv):
         return inner.state
     if getattr(inner, "num_envs", None) == 1 and hasattr(inner, "episodes"):
@@ -61,6 +106,19 @@ def live_state(env: Any, game: AnyGame, observation: Any = None, mask: Any = Non
         f"{game.env_id or type(game).__name__} has no from_observation, so its policies read the "
         "env itself. Make the policy from the env that it will play."
     )
+
+
+def live_states(env: Any) -> list[Any]:
+    """The game's state in each sub-env of one of our envs."""
+    if episodes := _batch(env):
+        return [episodes.states.get(index) for index in range(episodes.count)]
+    return [lone.unwrapped.state for lone in _lone_envs(env)] or _remote(env, "state")
+
+
+def live_masks(env: Any) -> list[Any]:
+    """What each sub-env's wrappers answer to `action_masks`."""
+    lones = _lone_envs(env)  # Gymnasium's `get_attr` calls what it finds.
+    return [one.get_wrapper_attr("action_masks")() for one in lones] or _remote(env, "action_masks")
 
 
 def step_limit(env: Any) -> int | None:
@@ -77,8 +135,7 @@ def steps_taken(env: Any) -> list[int]:
     """The steps of each sub-env's episode that count towards `step_limit`."""
     if episodes := _batch(env):
         return [int(steps) for steps in episodes.progress["steps"]]
-    inner = getattr(env, "unwrapped", env)
-    if not (lones := [env] if isinstance(env, gym.Env) else getattr(inner, "envs", [])):
+    if not (lones := _lone_envs(env)):
         return [steps or 0 for steps in _remote(env, "_elapsed_steps")]
     return [
         timer._elapsed_steps or 0
@@ -95,10 +152,7 @@ def _batch(env: Any) -> Any:
 
 
 def _tightest_timer(env: Any) -> Any:
-    timers = []
-    while isinstance(env, gym.Wrapper):
-        timers += [env] * isinstance(env, gym.wrappers.TimeLimit)
-        env = env.env
+    timers = [one for one in wrappers.layers(env) if isinstance(one, gym.wrappers.TimeLimit)]
     return min(timers, key=lambda timer: timer._max_episode_steps, default=None)
 
 
@@ -107,12 +161,15 @@ def _remote(env: Any, name: str) -> list[Any]:
     inner = getattr(env, "unwrapped", env)
     if isinstance(inner, gym.vector.AsyncVectorEnv):
         return list(inner.get_attr(name)) if inner.call("has_wrapper_attr", name)[0] else []
-    return inner.get_attr(name) if hasattr(inner, "has_attr") and inner.has_attr(name) else []
+    return inner.get_attr(name) if hasattr(inner, "remotes") and inner.has_attr(name) else []
+
+
+def _lone_envs(env: Any) -> list[Any]:
+    """A lone env, or those that a vector env keeps in a list, with their wrappers."""
+    return (
+        [env] if isinstance(env, gym.Env) else getattr(getattr(env, "unwrapped", env), "envs", [])
+    )
 
 
 def _first_env(env: Any) -> Any:
-    """The first env of a vector env that keeps them in a list, with its wrappers. Else `env`."""
-    if isinstance(env, gym.Env):
-        return env
-    inner = getattr(env, "unwrapped", env)
-    return inner.envs[0] if hasattr(inner, "envs") else env
+    return next(iter(_lone_envs(env)), env)

@@ -5,18 +5,19 @@ import random
 import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
 from plyground.envs.game import CHANCE, TERMINAL, AnyGame, sign_for
+from plyground.envs.generators import global_generators_seeded
 from plyground.envs.streams import derive_seed
-from plyground.envs.unwrap import find_game
+from plyground.envs.unwrap import find_game, wrapped_view
 from plyground.errors import PlygroundError
-from plyground.evaluate.playing import Failure, global_generators_seeded
+from plyground.evaluate import crashes, faults, notes
+from plyground.evaluate.playing import Failure, make_seeded
 from plyground.evaluate.portable import EnvRecipe
 from plyground.planners.policy import BadAction, Policy, checked_action
-from plyground.planners.registry import make_policy
 
 FINISHED, TIMEOUT, ILLEGAL, MAX_MOVES = "finished", "timeout", "illegal", "max_moves"
 _OPENING_DRAWS = 1_000
@@ -131,6 +132,7 @@ class MatchesJob:
         self._game: AnyGame | None = None
         self._players: dict[str, Policy] = {}
         self._warm: set[str] = set()
+        self._patience = faults.Patience(bool(rules.max_moves))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_game": None, "_players": {}, "_warm": set()}
@@ -138,36 +140,41 @@ class MatchesJob:
     @property
     def game(self) -> AnyGame:
         if self._game is None:
-            self._game = find_game(self.env.make())
+            if view := wrapped_view(env := self.env.make()):
+                raise PlygroundError(
+                    f"A tournament plays by the rules alone, without {view.effects.names[0]}. Pass "
+                    "the env without it, and give an agent its own view with plyground.adapt."
+                )
+            self._game = find_game(env)
         return self._game
 
     def player(self, label: str) -> Policy:
         if label not in self._players:
             limit, margin = self.rules.seconds_per_move, self.rules.margin or 0.0
             defaults = {"seconds": limit - margin} if limit else {}
-            self._players[label] = make_policy(self.policies[label], self.game, defaults=defaults)
+            self._players[label] = make_seeded(label, self.policies[label], self.game, defaults)
         return self._players[label]
 
     def notes(self) -> list[str]:
         """What a reader of the results must know about how they were played."""
-        return [
-            f"{label} was given as an object, so it keeps its own budget, not seconds_per_move."
-            for label, policy in self.policies.items()
-            if self.rules.seconds_per_move and isinstance(policy, Policy)
-        ]
+        policies = {label: self.player(label) for label in self.policies}
+        return notes.budget_notes(self.policies, policies) if self.rules.seconds_per_move else []
 
     def warm_up(self, label: str, state: Any) -> None:
         """Compile, so that no clock counts it."""
         if label not in self._warm:
             self._warm.add(label)
-            with suppress(Exception):  # A game will meet the same error, and report it in full.
-                self.player(label).warm_up(state)
+            # A game will meet the same error, and report it in full.
+            with suppress(*faults.GAME_ERRORS), global_generators_seeded(0):
+                crashes.as_turn(label, self.player(label).warm_up, state)
 
     def run(self, task: Fixture) -> tuple[Fixture, Played | Failure]:
         table = open_table(self.game, task[2], self.rules.opening_moves)
         for label in task[:2]:
             self.warm_up(label, table.state)
-        with global_generators_seeded(task[2]):
+        # Machine code draws from no global generator, so its threads need not take turns.
+        is_compiled = all(self.player(label).compiled for label in task[:2])
+        with nullcontext() if is_compiled else global_generators_seeded(task[2]):
             return task, self._referee(task, table)
 
     def _referee(self, fixture: Fixture, table: Table) -> Played | Failure:
@@ -175,6 +182,7 @@ class MatchesJob:
         labels, limit = (first, second), self.rules.seconds_per_move
         times: tuple[list[float], list[float]] = [], []
         ending, detail, seat = FINISHED, "", 0
+        self._patience.begin(" against ".join(labels), seed)
         try:
             for seat, label in enumerate(labels):
                 self.player(label).reseed(derive_seed(seed, f"seat {seat}"))
@@ -183,20 +191,20 @@ class MatchesJob:
                 if len(times[0]) + len(times[1]) == self.rules.max_moves:
                     ending = MAX_MOVES
                     break
-                action, detail = _timed_move(self.player(labels[seat]), table, times[seat])
+                move = _timed_move, self.player(labels[seat]), table, times[seat]
+                action, detail = crashes.as_turn(labels[seat], *move)
                 if detail:
                     ending = ILLEGAL
                 elif limit and times[seat][-1] > limit:
                     ending, detail = TIMEOUT, f"took {1e3 * times[seat][-1]:,.1f} ms"
                 else:
                     table.play(action)
-        except Exception as error:  # One game's failure must not cost the others.
-            position, message = (
-                self.game.render_text(table.state),
-                f"{type(error).__name__}: {error}",
-            )
-            move = len(table.actions)
-            return Failure(labels[seat], seed, move, position, message, traceback.format_exc())
+                    faults.check_finite(table.score, "score", seed)
+                    self._patience.check(len(table.actions))
+        except faults.GAME_ERRORS as error:
+            position, message = self.game.render_text(table.state), faults.describe(error)
+            moves = len(table.actions)
+            return Failure(labels[seat], seed, moves, position, message, traceback.format_exc())
         if ending in (TIMEOUT, ILLEGAL):
             result = float(seat)
         else:

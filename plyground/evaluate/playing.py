@@ -1,12 +1,12 @@
 """Playing one seeded game with one policy."""
 
 import base64
-import random
+import sys
 import time
 import traceback
 import zlib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,15 +17,16 @@ from plyground.envs.actor import Actor
 from plyground.envs.env import GameEnv
 from plyground.envs.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
 from plyground.envs.game import TERMINAL
-from plyground.envs.plain import PlainGame
-from plyground.envs.unwrap import live_state
+from plyground.envs.generators import global_generators_seeded
+from plyground.envs.unwrap import live_state, step_limit, wrapped_view
+from plyground.envs.views import WrappedView
+from plyground.errors import PlygroundError
+from plyground.evaluate import faults, notes
 from plyground.evaluate.portable import EnvRecipe
 from plyground.evaluate.replays import Recorder, Replay
 from plyground.jit import Compiled, is_compiled
-from plyground.planners.external import FunctionPolicy, PredictorPolicy
 from plyground.planners.policy import Policy
 from plyground.planners.registry import make_policy
-from plyground.planners.simple import ActorPolicy
 
 _MOVES_IN_A_CALL = 10_000
 #: A replay shows the end of a game, or of its first this many moves...
@@ -54,7 +55,7 @@ class GameRecord:
 
 @dataclass(slots=True)
 class Failure:
-    """A game in which the policy raised an exception."""
+    """A game that ended in an exception, in `sys.exit`, or in a reward that is no number."""
 
     policy: str
     seed: int
@@ -89,12 +90,21 @@ class Player:
         self.policy = policy
         self.env = env
         self.max_moves = max_moves or NO_LIMIT
+        self._view = policy.game if isinstance(policy.game, WrappedView) else None
+        #: The rules, of which the policy may know only what wrappers show.
+        self.game = self._view.rules if self._view else policy.game
+        self._episodes = inner.episodes if isinstance(inner := env.unwrapped, GameEnv) else None
         self._playout = None
         if isinstance(env, GameEnv) and policy.actor:
             playout = _Playout(env.episodes, policy.actor)
             self._playout = playout if is_compiled(playout) else None
+        self._is_compiled = (
+            policy.compiled and isinstance(env, GameEnv) and is_compiled(env.episodes)
+        )
+        self._patience = faults.Patience(bool(max_moves or step_limit(env)))
+        self._forfeit_score: float | None = None
         self._is_warm = False
-        self._moves = 0
+        self._moves = self._illegal_moves = 0
         self._actions: list[int] = []
         self._recorder: Recorder | None = None
         #: Whether `play` leaves a `trail`.
@@ -105,7 +115,8 @@ class Player:
         if self._is_warm:
             return
         self._is_warm = True
-        with suppress(Exception):  # A game will meet the same error, and report it in full.
+        # A game will meet the same error, and report it in full.
+        with suppress(*faults.GAME_ERRORS), self._seeded(0):
             self.env.reset(seed=0)
             state = live_state(self.env, self.policy.game)
             if self._playout:
@@ -116,20 +127,32 @@ class Player:
 
     def play(self, seed: int) -> GameRecord | Failure:
         self.warm_up()
-        self._moves, self._actions, self._recorder = 0, [], None
+        had_torch = "torch" in sys.modules
+        with self._seeded(seed):
+            outcome = self._attempt(seed)
+        # A game that loaded torch itself found it unseeded.
+        return outcome if had_torch or "torch" not in sys.modules else self.play(seed)
+
+    def _seeded(self, seed: int) -> AbstractContextManager[None]:
+        """Machine code draws from no global generator, so its threads need not take turns."""
+        return nullcontext() if self._is_compiled else global_generators_seeded(seed)
+
+    def _attempt(self, seed: int) -> GameRecord | Failure:
+        self._moves, self._illegal_moves, self._actions, self._recorder = 0, 0, [], None
+        self._patience.begin(self.label, seed)
         try:
-            _, info = self.env.reset(seed=seed)
+            self.env.reset(seed=seed)
             self.policy.seed(seed)
-            if self.policy.game.to_move(live_state(self.env, self.policy.game)) == TERMINAL:
-                return self._record(seed, info.get("score", 0.0), 0.0, False)
+            if self.game.to_move(self._state()) == TERMINAL:
+                return self._record(seed, game_score(self.env, 0.0), 0.0, False)
             if self._playout:
                 return self._play_compiled(self._playout, seed)
-            with global_generators_seeded(seed):
-                return self._play_stepwise(seed)
-        except Exception as error:  # One game's failure must not cost the others.
-            position = self.policy.game.render_text(live_state(self.env, self.policy.game))
-            message = f"{type(error).__name__}: {error}"
-            return Failure(self.label, seed, self._moves, position, message, traceback.format_exc())
+            return self._play_stepwise(seed)
+        except faults.GAME_ERRORS as error:
+            message, trace, position = faults.describe(error), traceback.format_exc(), "unknown"
+            with suppress(Exception):  # It may be the reset that failed.
+                position = self.game.render_text(self._state())
+            return Failure(self.label, seed, self._moves, position, message, trace)
 
     def trail(self) -> Any:
         """What `replay` needs to show the game just played, as JSON."""
@@ -145,8 +168,9 @@ class Player:
         try:
             if isinstance(trail, dict):
                 return Replay(**trail)
-            replay = self._repeat(game, trail)
-        except Exception:  # A user's render_text, or a damaged trail, must not cost the results.
+            with self._seeded(game.seed):
+                replay = self._repeat(game, trail)
+        except faults.GAME_ERRORS:  # A user's render_text or a damaged trail costs only this.
             return None
         is_whole = replay.moves == game.moves
         if is_whole and not np.isclose(replay.scores[-1], game.score):
@@ -156,9 +180,10 @@ class Player:
 
     def _repeat(self, game: GameRecord, trail: str | None) -> Replay:
         env, policy, end = self.env, self.policy, min(game.moves, MAX_TRAIL_MOVES)
-        score = env.reset(seed=game.seed)[1].get("score", 0.0)
+        env.reset(seed=game.seed)
+        score = game_score(env, 0.0)
         policy.seed(game.seed)
-        recorder = Recorder(policy.game, self.label, game.seed)
+        recorder = Recorder(self.game, self.label, game.seed)
         shown = _REPLAY_CHARACTERS // max(16, len(recorder.scene.frame(self._state())))
         first = recorder.replay.first_move = recorder.replay.moves = max(0, end - shown)
         actions: list[int] = []
@@ -173,28 +198,36 @@ class Player:
             action = policy.act(state) if self._playout else actions[move]
             if move >= first:
                 recorder.show(state, score)
-                recorder.choose(action)
+                recorder.choose(self._games_own(action))
             score = take_step(env, action, score)[0]
         recorder.show(self._state(), score)
         return recorder.replay
 
     def _state(self) -> Any:
-        return live_state(self.env, self.policy.game)
+        return live_state(self.env, self.game)
+
+    def _games_own(self, action: int) -> int:
+        order = self._view.effects.order if self._view else None
+        return order[action] if order else action
 
     def _play_compiled(self, playout: _Playout, seed: int) -> GameRecord:
         episodes, started = playout.episodes, time.perf_counter()
         while episodes.status[0] == RUNNING and self._moves < self.max_moves:
             playout.play(min(_MOVES_IN_A_CALL, self.max_moves - self._moves))
             self._moves = int(episodes.progress[0]["steps"])
+            self._patience.check(self._moves)
         seconds, score = time.perf_counter() - started, episodes.progress[0]["score"]
         return self._record(seed, score, seconds, not episodes.status[0] & TERMINATED)
 
     def _play_stepwise(self, seed: int) -> GameRecord:
         env, policy, total, seconds = self.env, self.policy, 0.0, 0.0
+        effects = self._view.effects if self._view else None
+        can_be_shown = not (effects and effects.changes_actions and not effects.order)
+        keeps_trail = self.keeps_trail and can_be_shown
         # The agent's actions do not fix a game in which an opponent may be on a clock.
-        if self.keeps_trail and policy.game.players == 2:
-            self._recorder = Recorder(policy.game, self.label, seed)
-        recorder, kept = self._recorder, MAX_TRAIL_MOVES * self.keeps_trail
+        if keeps_trail and self.game.players == 2:
+            self._recorder = Recorder(self.game, self.label, seed)
+        recorder, kept = self._recorder, MAX_TRAIL_MOVES * keeps_trail
         terminated = truncated = False
         while not (terminated or truncated or self._moves >= self.max_moves):
             state = live_state(env, policy.game)
@@ -202,30 +235,59 @@ class Player:
             action = policy.act(state)
             seconds += time.perf_counter() - started
             if recorder:
-                recorder.show(state, total)
-                recorder.choose(action)
+                recorder.show(self._state(), total)
+                recorder.choose(self._games_own(action))
             elif self._moves < kept:
                 self._actions.append(action)
-            total, terminated, truncated = take_step(env, action, total)
+            if self._episodes is None and 0 <= action < self.game.num_actions:
+                self._illegal_moves += not self.game.is_legal(state, action)
+            _, reward, terminated, truncated, _ = env.step(action)
+            faults.check_finite(float(reward), "reward", seed)
+            total = game_score(env, total + float(reward)) if recorder else total + float(reward)
             self._moves += 1
+            self._patience.check(self._moves)
         if recorder:
             recorder.show(self._state(), total)
             recorder.replay.finished = terminated
-        return self._record(seed, total, seconds, not terminated)
+        return self._record(seed, game_score(env, total), seconds, not terminated)
 
     def _record(self, seed: int, score: float, seconds: float, truncated: bool) -> GameRecord:
-        game = self.policy.game
-        name, state = game.statistic_name, live_state(self.env, game)
-        statistics = {name: game.statistic(state)} if name else {}
+        faults.check_finite(score, "score", seed)
+        game, illegal, forfeited = self.game, self._illegal_moves, False
+        if self._episodes is not None:
+            progress = self._episodes.progress[0]
+            illegal = int(progress["steps"] - progress["moves"])
+            forfeited = game.players == 2 and bool(progress["illegal_run"])
+        if forfeited:
+            self._forfeit_score = self._forfeit_score or faults.forfeit_score(game)
+            score = min(score, self._forfeit_score)
+        name = game.statistic_name
+        statistics: dict[str, float] = {name: game.statistic(self._state())} if name else {}
         score = int(score) if float(score).is_integer() else float(score)
-        return GameRecord(self.label, seed, score, self._moves, seconds, truncated, {**statistics})
+        return GameRecord(
+            self.label, seed, score, self._moves, seconds, truncated, statistics, illegal, forfeited
+        )
+
+
+def game_score(env: gym.Env[Any, Any], rewards: float) -> float:
+    """Our games keep their own score, whatever the rewards. A plain env has only their sum."""
+    inner = env.unwrapped
+    return float(inner.episodes.progress[0]["score"]) if isinstance(inner, GameEnv) else rewards
 
 
 def take_step(env: gym.Env[Any, Any], action: int, score: float) -> tuple[float, bool, bool]:
     """Step, and return the game's score so far, `terminated` and `truncated`."""
-    _, reward, terminated, truncated, info = env.step(action)
-    is_ours = isinstance(env.unwrapped, GameEnv)
-    return info["score"] if is_ours else score + float(reward), terminated, truncated
+    _, reward, terminated, truncated, _ = env.step(action)
+    return game_score(env, score + float(reward)), terminated, truncated
+
+
+def make_seeded(label: str, spec: Any, env: Any, defaults: Mapping[str, Any]) -> Policy:
+    """`make_policy` with the same draws from the global generators in every process."""
+    try:
+        with global_generators_seeded(0):
+            return make_policy(spec, env, defaults=defaults)
+    except SystemExit as error:
+        raise PlygroundError(f"Making {label!r} called sys.exit({error.code!r}).") from error
 
 
 class GamesJob:
@@ -249,19 +311,20 @@ class GamesJob:
 
     def player(self, label: str) -> Player:
         if label not in self._players:
-            env = self.env.make()
-            policy = make_policy(self.policies[label], env, defaults=self.defaults)
+            with global_generators_seeded(0):  # An env may draw its map as it is made.
+                env = self.env.make()
+            policy = make_seeded(label, self.policies[label], env, self.defaults)
             self._players[label] = Player(label, policy, env, self.max_moves)
         return self._players[label]
 
     def notes(self) -> list[str]:
         """What a reader of the results must know about how they were played."""
+        policies = {label: self.player(label).policy for label in self.policies}
+        view = wrapped_view(self.player(next(iter(policies))).env)
         return [
-            f"{label} looks ahead in copies of the env, so it sees any hidden state, such as "
-            "face-down cards, that the observation leaves out."
-            for label in self.policies
-            if isinstance((policy := self.player(label).policy).game, PlainGame)
-            and not isinstance(policy, ActorPolicy | FunctionPolicy | PredictorPolicy)
+            *(notes.budget_notes(self.policies, policies) if self.defaults else []),
+            *notes.hidden_state_notes(policies),
+            *(notes.wrapper_notes(view, policies) if view else []),
         ]
 
     def run(self, task: tuple[str, int]) -> GameRecord | Failure:
@@ -276,20 +339,10 @@ class TrailedJob:
         self.job = job
         self.keep = keep
 
+    def warm_up(self, label: str) -> None:
+        self.job.player(label).warm_up()
+
     def run(self, task: tuple[str, int]) -> tuple[GameRecord | Failure, Any]:
         player = self.job.player(task[0])
         player.keeps_trail = self.keep
         return self.job.run(task), player.trail()
-
-
-@contextmanager
-def global_generators_seeded(seed: int) -> Iterator[None]:
-    """Make a user's `random` and `np.random` calls repeatable, and then put both back."""
-    saved, saved_numpy = random.getstate(), np.random.get_state()  # noqa: NPY002
-    random.seed(seed)
-    np.random.seed(random.getrandbits(32))  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(saved)
-        np.random.set_state(saved_numpy)  # noqa: NPY002

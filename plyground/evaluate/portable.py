@@ -10,10 +10,17 @@ import gymnasium as gym
 from plyground.envs import registry as games
 from plyground.envs.env import GameEnv
 from plyground.envs.plain import PlainGame, Watched
-from plyground.envs.unwrap import make_plain_env
+from plyground.envs.unwrap import make_plain_env, own_game, step_limit
+from plyground.envs.wrappers import layers
 from plyground.errors import PlygroundError, brief
 from plyground.planners import registry as policies
 from plyground.planners.specs import format_spec
+
+_FROM_GYM_MAKE = (
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+    gym.wrappers.TimeLimit,
+)
 
 
 class EnvRecipe:
@@ -25,50 +32,50 @@ class EnvRecipe:
         if isinstance(env, str):
             env = games.resolve_id(env)
         self._policies = dict(policies.POLICIES)
-        #: A plain env that was given as an object. Copies of it keep its wrappers.
-        self._template = None
-        if isinstance(env, gym.Env) and not isinstance(env.unwrapped, GameEnv):
-            if self.kwargs:
-                raise PlygroundError("env_kwargs go with an env's id, not with an env.")
-            plain = PlainGame(env)
-            self.id, self.kwargs, self._template = plain.env_id, dict(plain.arguments), env
-            return
-        if isinstance(env, gym.Env) and (spec := env.spec):
-            if spec.additional_wrappers:
-                raise PlygroundError("Pass the env without wrappers: games are played by its id.")
-            own = {k: v for k, v in spec.kwargs.items() if k not in ("game", "render_mode")}
-            if spec.max_episode_steps:
-                own["max_episode_steps"] = spec.max_episode_steps
+        #: An env that was given as an object, and that no id makes. Copies keep its wrappers.
+        self._template: gym.Env[Any, Any] | None = None
+        if isinstance(env, gym.Env):
+            inner, spec = env.unwrapped, env.unwrapped.spec
+            game = inner.game if isinstance(inner, GameEnv) else PlainGame(env)
+            own = dict(game.arguments)
+            if isinstance(inner, GameEnv):
+                own |= spec.kwargs if spec and spec.id == game.env_id else {}
+                own = {k: v for k, v in own.items() if k not in ("game", "render_mode")}
+                own |= {"max_episode_steps": limit} if (limit := step_limit(env)) else {}
+            is_as_made = all(type(layer) in _FROM_GYM_MAKE for layer in layers(env))
+            if not (isinstance(inner, GameEnv) and spec and spec.id == game.env_id and is_as_made):
+                if self.kwargs:
+                    raise PlygroundError("env_kwargs go with an env's id, not with an env.")
+                self.id, self.kwargs = game.env_id or type(game).__name__, own
+                self._template, self._games = env, _registrations(self.id)
+                return
             env, self.kwargs = spec.id, own | self.kwargs
         if not isinstance(env, str):
             raise PlygroundError(f"env must be an id or come from gym.make, not {brief(env)}.")
         self.id = env
-        self._spec = gym.spec(self.id)
-        self._game = games.GAMES.get(self.id)
+        self._games = _registrations(self.id)
+        if not self._games:  # It may be one of our games in wrappers, which is made by its own id.
+            with make_plain_env(self.id, **self.kwargs) as made:
+                self._games = _registrations(getattr(own_game(made), "env_id", ""))
+        self._specs = {id: gym.spec(id) for id in (self.id, *self._games)}
 
     def make(self, **extra: Any) -> gym.Env[Any, Any]:
         # A worker outlives a job, and may hold an older definition under the same name.
         policies.POLICIES.update(self._policies)
+        games.GAMES.update(self._games)
         if self._template is not None:
-            return Watched(_copy_of(self._template))
-        gym.registry[self.id] = self._spec
-        if self._game is None:
+            return Watched(copy.deepcopy(self._template))
+        gym.registry.update(self._specs)
+        if self.id not in self._games:
             return make_plain_env(self.id, **(self.kwargs | extra))
-        games.GAMES[self.id] = self._game
         try:
             return gym.make(self.id, **(self.kwargs | extra))
         except (gym.error.Error, TypeError) as error:
             raise PlygroundError(f"Cannot make {self.id}: {error}") from error
 
 
-def _copy_of(env: gym.Env[Any, Any]) -> gym.Env[Any, Any]:
-    try:
-        return copy.deepcopy(env)
-    except Exception as error:
-        raise PlygroundError(
-            f"Each policy plays its own copy of the env, and copying fails with {error!r}. "
-            "Register the env with Gymnasium and pass its id."
-        ) from error
+def _registrations(id: str) -> dict[str, games.Registration]:
+    return {id: games.GAMES[id]} if id in games.GAMES else {}
 
 
 def label_policies(given: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from plyground.envs.actor import Actor
 from plyground.envs.game import Array
 from plyground.errors import PlygroundError
 from plyground.planners.policy import Analysis, Policy, checked_action
-from plyground.planners.sources import as_model, is_sb3
+from plyground.planners.sources import as_model, is_sb3, sight_of
 
 
 class _ExternalPolicy(Policy):
@@ -39,9 +39,15 @@ class FunctionPolicy(_ExternalPolicy):
 
 
 class PredictorPolicy(_ExternalPolicy):
-    def __init__(self, env: Any, predictor: Any) -> None:
+    """`shown_by` is the env whose observations it gets, where `env` is only a view of that."""
+
+    def __init__(self, env: Any, predictor: Any, shown_by: Any = None) -> None:
         super().__init__(env)
         self.predictor = predictor
+        space, actions = self.game.observation_space, self.game.num_actions
+        source = env if shown_by is None else shown_by
+        normalized = getattr(self.game, "normalized", False)
+        self._sight = sight_of(predictor, space, actions, source, normalized)
         parameters = inspect.signature(predictor.predict).parameters
         takes_any = any(one.kind is one.VAR_KEYWORD for one in parameters.values())
         offered = {"deterministic", "action_masks"}
@@ -62,8 +68,16 @@ class PredictorPolicy(_ExternalPolicy):
         return super().as_actor()
 
     def act(self, state: Any) -> int:
+        return self._ask(state, deterministic=True)
+
+    def sample(self, state: Any) -> int:
+        return self._ask(state, deterministic=False)
+
+    def _ask(self, state: Any, deterministic: bool) -> int:
         observation, mask = self._view(state)
-        offered = {"deterministic": True, "action_masks": mask}
+        if self._sight:
+            observation = self._sight(observation)
+        offered = {"deterministic": deterministic, "action_masks": mask}
         keywords = {name: offered[name] for name in self._keywords}
         if self._is_recurrent:
             keywords |= {"state": self._memory, "episode_start": np.array([self._memory is None])}
