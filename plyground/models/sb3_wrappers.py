@@ -79,8 +79,8 @@ class Training:
         `env` is where they come from, which matters if it is a VecEnv that already changes them.
         `normalized` says that the user's own wrapper has done VecNormalize's work.
         """
-        wants_normalized = any(isinstance(one, VecNormalize) for one in self.sight.wrappers)
-        if normalized and (wants_normalized or self.lost) and space.shape == self.spaces[-1].shape:
+        wants_normalized = _normalize(self.sight.wrappers) or self.lost == "observations"
+        if normalized and wants_normalized and space.shape == self.spaces[-1].shape:
             return Sight([])
         if isinstance(env, VecEnvWrapper) and same_space(self.spaces[-1], env.observation_space):
             wrappers, end = _unwrap(env)
@@ -178,29 +178,35 @@ def _env_of(model: Any) -> Any:
 def _unwrap(env: Any) -> tuple[list[Any], _End]:
     """The wrappers to apply, from the innermost, and what lies beneath them."""
     wrappers: list[Any] = []
-    while isinstance(env, VecEnvWrapper) and env.venv is not None:
+    while isinstance(env, VecEnvWrapper):
         if isinstance(env, _APPLIED):
             wrappers.insert(0, env)
-        elif isinstance(env, vec_env.VecFrameStack):
-            return wrappers, _End(
-                env.observation_space,
-                "VecFrameStack, so it needs earlier observations too. Pass an env that stacks them "
-                "alike: for flat observations, "
-                'FlattenObservation(FrameStackObservation(env, n_stack, padding_type="zero")).',
-            )
         elif not isinstance(env, _TRANSPARENT) and _changes_observations(env):
-            return wrappers, _End(
-                env.observation_space,
-                f"{type(env).__name__}, a VecEnv wrapper that may change observations. Pass a "
-                "function f(obs, mask) that changes them alike and calls the model's predict.",
-                space_tells=env.observation_space != env.venv.observation_space,
-            )
-        env = env.venv
+            return wrappers, _obstacle(env)
+        env = env.venv or _End(env.observation_space)  # An unpickled VecNormalize has none.
     return wrappers, env if isinstance(env, _End) else _End(env.observation_space)
 
 
+def _obstacle(wrapper: VecEnvWrapper) -> _End:
+    space, (beneath, end) = wrapper.observation_space, _unwrap(wrapper.venv)
+    tells = space != wrapper.venv.observation_space and end.space_tells and not _normalize(beneath)
+    if tells and isinstance(wrapper, vec_env.VecFrameStack):
+        way_out = (
+            "an env that stacks them alike: for flat observations, "
+            'FlattenObservation(FrameStackObservation(env, n_stack, padding_type="zero"))'
+        )
+    else:
+        way_out = "a function f(obs, mask) that changes them as its wrappers did, and calls predict"
+    cause = f"{type(wrapper).__name__}, which may change observations in a way that we cannot"
+    return _End(space, f"{cause} repeat. Pass {way_out}.", tells)
+
+
+def _normalize(wrappers: list[Any]) -> bool:
+    return any(isinstance(one, VecNormalize) and one.norm_obs for one in wrappers)
+
+
 def _changes_observations(wrapper: VecEnvWrapper) -> bool:
-    """Found by resetting a copy of a user's wrapper around a made-up observation."""
+    """Found, if its space does not say, by resetting a copy around a made-up observation."""
     space = wrapper.venv.observation_space
     if wrapper.observation_space != space:
         return True

@@ -90,7 +90,7 @@ def _weights(stored: bytes) -> dict[str, Any]:
 def _unshared(weights: dict[str, Any]) -> dict[str, Any]:
     """Before SB3 1.8 both towers could begin with shared layers. Each gets a copy of those."""
     shift = 2 * len(_widths(weights, _SHARED))  # A layer and its activation.
-    moved = {}
+    moved: dict[str, Any] = {}
     for name, array in weights.items():
         if name.startswith(_SHARED):
             moved |= {name.replace(_SHARED, tower): array for tower in _TOWERS.values()}
@@ -177,7 +177,9 @@ def _space(description: dict[str, Any]) -> Space[Any]:
         return spaces.Discrete(int(description["n"]))
     if kind not in ("Box", "MultiBinary", "MultiDiscrete"):
         raise PlygroundError(f"It has a {brief(kind)} space that its JSON does not describe.")
-    shape = tuple(int(side) for side in description.get("_shape", description.get("shape")))
+    shape = tuple(
+        int(side) for side in description["_shape" if "_shape" in description else "shape"]
+    )
     check_memory("Its observation", 32 * float(np.prod(shape, dtype=float)))
     if kind == "MultiBinary":
         return spaces.MultiBinary(shape)
