@@ -79,7 +79,9 @@ CLEAR = {
     "markdown, blank header": partial(markdown, header=[""] * 5),
     "markdown, counted header": partial(markdown, header="12345", dashes=":-:"),
     "pandas csv": partial(labelled, separator=","),
-    "pandas markdown": partial(labelled, separator=" | ", frame="|"),
+    "pandas markdown": lambda cells: labelled(cells, " | ", frame="|").replace(
+        "\n", "\n|--:|\n", 1
+    ),
     "counted from 1": partial(labelled, separator="\t", start=1),
     "spreadsheet": partial(sheet, separator=";"),
     "rich": by_rich,
@@ -95,6 +97,7 @@ UNCLEAR = {
     "pandas print": partial(labelled, separator="  "),
     "spare lines": partial(sheet, separator=",", top=1, bottom=2),
     "spare columns": partial(sheet, separator="\t", left=2, right=1),
+    "spare bars": partial(sheet, separator="|", right=3),
     "spare all round": partial(sheet, separator=",", top=1, bottom=1, left=1, right=1),
     "double spaced": lambda cells: f"\n{',' * (len(cells[0]) - 1)}\n".join(map(",".join, cells)),
     "numpy strings": lambda cells: str(np.array(cells)),
@@ -152,6 +155,10 @@ def test_padding_does_not_move_a_board_with_one_row():
 def test_a_doubtful_table_is_refused_by_place(text, message):
     with pytest.raises(PlygroundError, match=message):
         read_numbers(text, 4, 4, TILES, "")
+
+
+def test_a_comment_below_an_empty_row_keeps_it():
+    assert read_numbers(",,\n# saved today\n,2,\n", 2, 3, TILES, "") == [[0, 0, 0], [0, 2, 0]]
 
 
 def test_labels_that_could_be_cells_are_not_guessed():

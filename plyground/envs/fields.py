@@ -50,10 +50,12 @@ def split_lines(text: str, rows: int, cols: int) -> list[Line]:
     separator = max(splits, key=lambda by: fit(splits[by]))
     lines = [line for line in splits[separator] if len(line.fields) > 1 or any(line.fields)]
     lines = _without_titles(lines, rows, cols)
-    framed = separator == "|" and not any(line.fields[0] or line.fields[-1] for line in lines)
-    widest = max((len(line.fields) for line in lines), default=0)
-    # `|2|` is three cells, but wide spaces between two bars are the inside of a frame.
-    if framed and (widest >= cols + 2 or (widest == 3 and re.search(r"[0-9]   |   [0-9]", text))):
+    if separator != "|" or not lines or any(one.fields[0] or one.fields[-1] for one in lines):
+        return lines
+    # The bars at both ends are a frame, unless they may stand beside blank cells, as in `|2|`.
+    spare = max(len(line.fields) for line in lines) - cols
+    roomy = any(re.fullmatch(r"\|[^|]*([0-9]   |   [0-9])[^|]*\|", one[2]) for one in texts)
+    if spare == 2 or (spare > 2 and lines[-1].band) or (spare == 0 and cols == 3 and roomy):
         return [line._replace(fields=line.fields[1:-1]) for line in lines]
     return lines
 
@@ -116,6 +118,8 @@ def _without_titles(lines: list[Line], rows: int, cols: int) -> list[Line]:
     end = min((index for index in titles if body and index > body[-1]), default=len(lines))
     if body and end - start >= rows:
         return lines[start:end]
+    if body and all(len(lines[index].fields) < cols for index in titles):  # Comments, not rows.
+        return [line for index, line in enumerate(lines) if index not in titles]
     # Too few are left. A title that is as wide as a row and holds a number is the place to name.
     return [
         line
