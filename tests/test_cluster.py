@@ -1,6 +1,7 @@
 """Comparisons on a Dask cluster that the tests start themselves, on the loopback address."""
 
 import contextlib
+import json
 import subprocess
 import sys
 import threading
@@ -71,3 +72,30 @@ def test_a_malformed_address_is_a_mistake(cli):
     done = cli("compare", ENV, "random", "--cluster", "nonsense://127.0.0.1:1")
     assert done.status == 2
     assert "dask scheduler" in done.err
+
+
+def test_an_empty_cluster_says_so_and_a_dead_scheduler_gets_the_blame(tmp_path):
+    found = tmp_path / "scheduler.json"
+    start = [sys.executable, "-m", "distributed.cli.dask_scheduler", "--scheduler-file", found]
+    start += ["--host", "127.0.0.1", "--port", "0", "--no-dashboard"]
+    start += ["--dashboard-address", "127.0.0.1:0"]
+    with contextlib.ExitStack() as stack:
+        scheduler = stack.enter_context(subprocess.Popen(start, stderr=subprocess.DEVNULL))
+        stack.callback(scheduler.kill)
+        while not (found.exists() and found.read_text().endswith("}")):
+            assert scheduler.poll() is None
+            time.sleep(0.05)
+        address = json.loads(found.read_text())["address"]
+        command = [sys.executable, "-m", "plyground", "compare", ENV, "random"]
+        run = subprocess.Popen([*command, "--cluster", address], stderr=subprocess.PIPE, text=True)
+        stack.enter_context(run)
+        stack.callback(run.kill)
+        patience = threading.Timer(120, run.kill)
+        patience.start()
+        stack.callback(patience.cancel)
+        assert any(f"{address} has no workers" in line for line in run.stderr)
+        scheduler.kill()
+        message = run.stderr.read()
+        assert run.wait() == 1
+    assert f"Error: The Dask scheduler at {address} has stopped" in message
+    assert "Traceback" not in message

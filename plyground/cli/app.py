@@ -4,11 +4,13 @@ import importlib
 import signal
 import sys
 import threading
+from contextlib import nullcontext
 from typing import Any, NoReturn
 
 import typer
 
 import plyground
+from plyground.cli.output import stdout_reserved
 from plyground.errors import PlygroundError, RunFailed
 
 #: Each command's module in this package, whose `command` function runs it.
@@ -78,14 +80,17 @@ def _exit(status: int, message: str) -> NoReturn:
 
 def main(arguments: list[str] | None = None) -> None:
     """Exits 2 for a user's mistake, 1 for a run that failed, and 128 + n for signal n."""
+    is_the_process = arguments is None
     arguments = sys.argv[1:] if arguments is None else arguments
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     hook, sys.unraisablehook = sys.unraisablehook, _stop_again
     can_resume = arguments[:1] in (["compare"], ["train"], ["tune"], ["tournament"])
     has_out = any(argument.startswith("--out") for argument in arguments)
     hint = " Add --resume to the same command to carry on." if can_resume and has_out else ""
+    prints_json = "--json" in arguments and not {"-h", "--help"} & {*arguments}
     try:
-        build_app(arguments[0] if arguments else None)(arguments, prog_name="plyground")
+        with stdout_reserved(for_good=is_the_process) if prints_json else nullcontext():
+            build_app(arguments[0] if arguments else None)(arguments, prog_name="plyground")
     except PlygroundError as error:
         _exit(2, f"Error: {error}")
     except RunFailed as error:

@@ -7,6 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from plyground.errors import PlygroundError, RunFailed, check_int
+from plyground.evaluate.digests import model_digests
 from plyground.evaluate.groups import Groups, resolve_groups
 from plyground.evaluate.highlights import Trails, highlights
 from plyground.evaluate.journal import Journal
@@ -20,22 +21,27 @@ from plyground.evaluate.workers import Workers
 from plyground.files import PathLike
 from plyground.folders import run_folder
 from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.models import carried
 from plyground.progress import progress_bar
 
 _RECORD_BYTES = 1_000
 
 
 class PolicyFailed(RunFailed):
-    """A policy raised in some games. `result`, a Comparison or a Tournament, has the rest."""
+    """A policy failed in some games. `result`, a Comparison or a Tournament, has the rest."""
 
     def __init__(self, result: Any) -> None:
-        first = result.failures[0]
-        super().__init__(
-            f"{len(result.failures):,} game(s) failed. The first: {printable(first.policy)} "
-            f"with seed {first.seed}, after {first.move} moves, in this position:\n"
-            f"{first.position}\n{first.error}"
-        )
+        first = describe_failure(result.failures[0])
+        super().__init__(f"{len(result.failures):,} game(s) failed. The first: {first}")
         self.result = result
+
+
+def describe_failure(failure: Failure) -> str:
+    game = f"{printable(failure.policy)} with seed {failure.seed}"
+    if not failure.position:  # A crash leaves none.
+        return f"{game}. {failure.error}"
+    position = f"in this position:\n{failure.position}"
+    return f"{game}, after {failure.move} moves, {position}\n{failure.error}"
 
 
 def compare(
@@ -61,8 +67,8 @@ def compare(
     `policies` is a list of anything that `make_policy` takes, or a mapping from labels to them.
     Games run on `workers` processes (one for each core by default) or on `executor`. With fixed
     search budgets, the scores are the same wherever they run. `seconds_per_move` is the budget
-    of each planner whose spec sets none. If a policy raises, the other games are still played
-    and written to `out`, and then `PolicyFailed` is raised.
+    of each planner whose spec sets none. If a policy raises or crashes its worker, the other games
+    are still played and written to `out`, and then `PolicyFailed` is raised.
 
     `groups`, such as `{"td": "runs/td-*"}`, names the policies that are training seeds of one
     method. `out` also gets replays, figures and report.html, unless `report` is false.
@@ -75,14 +81,15 @@ def compare(
         seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
     if resume and out is None:
         raise PlygroundError("To resume, give the folder of the earlier run as --out.")
-    job = GamesJob(
-        EnvRecipe(env, env_kwargs), label_policies(policies), max_moves, seconds_per_move
-    )
+    with carried.recording() as files:
+        job = GamesJob(
+            EnvRecipe(env, env_kwargs), label_policies(policies), max_moves, seconds_per_move
+        )
+        players = [job.player(label) for label in job.policies]  # A bad spec stops us here.
     check_memory(f"The results of {games:,} games", games * len(job.policies) * _RECORD_BYTES)
     members = resolve_groups(groups or {}, job.policies)
     report = report and out is not None
     pool = Workers(TrailedJob(job, report), workers, executor)
-    players = [job.player(label) for label in job.policies]  # A bad spec stops us here.
     settings = {
         "command": "compare",
         "env": job.env.id,
@@ -96,9 +103,10 @@ def compare(
     with ExitStack() as stack:
         folder = None
         if out is not None:
+            settings |= model_digests(files, {"env_kwargs": job.env.kwargs, **job.policies})
             folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
         trails = stack.enter_context(Trails(folder if report else None))
-        with Journal(folder) as journal, pool:
+        with Journal(folder) as journal, pool.guarding(folder, resume):
             outcomes = _play_all(pool, job, range(seed, seed + games), journal, trails, progress)
         records = {
             label: [game for game in own if isinstance(game, GameRecord)]
@@ -124,6 +132,7 @@ def compare(
             failures=[g for own in outcomes.values() for g in own if isinstance(g, Failure)],
             games=[game for own in records.values() for game in own],
             groups=members,
+            notes=job.notes(),
         )
         if folder:
             result.write(folder)
@@ -147,9 +156,9 @@ def _play_all(
     with progress_bar("Comparing", len(job.policies) * len(seeds), progress) as report:
         for label in job.policies:
             report(len(done), f"compiling {printable(label)}")
-            job.player(label).warm_up()
+            pool.warm_up(label)
         tasks = ((label, s) for label in job.policies for s in seeds if (label, s) not in done)
-        for game, trail in pool.map(tasks, kind=lambda task: task[0]):
+        for game, trail in pool.map(tasks, lambda task: task[0], lambda _, lost: (lost, None)):
             done[game.policy, game.seed] = game
             if isinstance(game, GameRecord):
                 trails.add(game, trail)

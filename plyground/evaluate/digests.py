@@ -14,12 +14,16 @@ import gymnasium as gym
 import numpy as np
 
 from plyground.envs.game import Array, Game
-from plyground.models.ntuple import NTupleNetwork
 from plyground.planners.sources import is_sb3
 
 _DIGITS = 16
 #: How far from a policy we look for weights, and the largest list or dict that we look into.
 _DEPTH, _ITEMS = 8, 100
+_OUR_WEIGHTS = {
+    "plyground.models.ntuple.weights",
+    "plyground.models.ntuple_values.weights",
+    "plyground.models.pattern_values.table",
+}
 
 
 def model_digests(
@@ -44,9 +48,7 @@ def _weights(label: str, root: Any) -> Iterator[tuple[str, list[Array]]]:
     torch = sys.modules.get("torch")
     found, seen = [(label, root, 0)], {id(root)}
     for place, value, depth in found:
-        if isinstance(value, NTupleNetwork):
-            yield place, [value.weights]
-        elif torch and isinstance(value, torch.nn.Module):
+        if torch and isinstance(value, torch.nn.Module):
             ready = (one for one in value.parameters() if not torch.nn.parameter.is_lazy(one))
             yield place, [one.detach().cpu().float().numpy() for one in ready]
         elif torch and isinstance(value, torch.Tensor):
@@ -63,8 +65,8 @@ def _weights(label: str, root: Any) -> Iterator[tuple[str, list[Array]]]:
 
 def _may_be_weights(holder: Any, name: str) -> bool:
     """Most arrays in our own objects are a search's scratch, and those in lists a game's record."""
-    if type(holder).__module__.startswith("plyground."):
-        return name == "weights"
+    if (module := type(holder).__module__).startswith("plyground."):
+        return f"{module}.{name}" in _OUR_WEIGHTS
     return not isinstance(holder, list)
 
 

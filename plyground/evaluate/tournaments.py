@@ -12,6 +12,7 @@ import pydantic
 from plyground.envs.registry import ENV_ARGUMENTS
 from plyground.errors import PlygroundError, check_float, check_int
 from plyground.evaluate.comparison import PolicyFailed
+from plyground.evaluate.digests import model_digests
 from plyground.evaluate.journal import Journal
 from plyground.evaluate.matches import Fixture, MatchesJob, Played, Rules, open_table
 from plyground.evaluate.playing import Failure
@@ -24,6 +25,7 @@ from plyground.evaluate.workers import Workers
 from plyground.files import PathLike
 from plyground.folders import run_folder
 from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.models import carried
 from plyground.progress import progress_bar
 
 MAX_ENTRANTS, MAX_OPENING_MOVES = 256, 1_000
@@ -73,10 +75,11 @@ def tournament(
     total = 2 * openings * len(pairs)
     check_memory(f"The results of {total:,} games", total * _RECORD_BYTES)
     pool = Workers(job, workers, executor)
-    details = {  # A bad spec stops us here.
-        label: {"compiled": job.player(label).compiled, "source": describe_policy(policy)}
-        for label, policy in entrants.items()
-    }
+    with carried.recording() as files:
+        details = {  # A bad spec stops us here.
+            label: {"compiled": job.player(label).compiled, "source": describe_policy(policy)}
+            for label, policy in entrants.items()
+        }
     state = open_table(job.game, seed, rules.opening_moves).state
     settings = {
         "command": "tournament",
@@ -93,8 +96,9 @@ def tournament(
     with ExitStack() as stack:
         folder = None
         if out is not None:
+            settings |= model_digests(files, entrants)
             folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
-        with Journal(folder) as journal, pool:
+        with Journal(folder) as journal, pool.guarding(folder, resume):
             outcomes = _play_all(pool, job, state, fixtures, journal, progress)
         played = [game for game in outcomes if isinstance(game, Played)]
         standings, pairings, forfeits = tally(details, played)
@@ -109,6 +113,7 @@ def tournament(
             forfeits=forfeits,
             failures=[game for game in outcomes if isinstance(game, Failure)],
             games=[game.match for game in played],
+            notes=job.notes(),
         )
         if folder:
             result.write(folder)
@@ -190,9 +195,10 @@ def _play_all(
     with progress_bar("Playing", len(fixtures), progress) as report:
         for label in job.policies:
             report(len(done), f"compiling {printable(label)}")
-            job.warm_up(label, state)
+            pool.warm_up(label, state)
         tasks = [fixture for fixture in fixtures if fixture not in done]
-        for fixture, game in pool.map(tasks, kind=lambda task: frozenset(task[:2])):
+        games = pool.map(tasks, lambda task: frozenset(task[:2]), lambda task, lost: (task, lost))
+        for fixture, game in games:
             done[fixture] = game
             if isinstance(game, Played):
                 journal.add(asdict(game))

@@ -1,170 +1,264 @@
 """Running a job's tasks in this process, in worker processes, or on any Executor."""
 
-import os
 import pickle
-import signal
 import sys
-import threading
-import time
+import tempfile
 import uuid
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
 from itertools import groupby, islice
-from typing import Any, Protocol, Self, TypeVar
+from operator import methodcaller
+from pathlib import Path
+from typing import Any, Protocol, Self
 
-import cloudpickle
-import loky
+from loky.process_executor import TerminatedWorkerError
 
 from plyground.errors import PlygroundError, RunFailed, check_int
-from plyground.evaluate import cluster
+from plyground.evaluate import crashes, worker
+from plyground.evaluate.cluster import Cluster, killed_worker_errors
+from plyground.evaluate.crashes import Task
+from plyground.evaluate.playing import Failure
 from plyground.limits import MAX_WORKERS, count_cores
 from plyground.models import carried
-
-Task = TypeVar("Task", contravariant=True)
-Result = TypeVar("Result", covariant=True)
+from plyground.planners import pickling
 
 #: Tasks go out in batches of about this long: enough to hide the cost of sending them, and
 #: little to lose in a crash.
 _BATCH_SECONDS = 0.1
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+#: In a run's folder while games are played. It stays if one of them crashed a process.
+_MARKER = ".playing"
+_KEPT = "With --out, finished work is kept for --resume."
 
 
-class Job(Protocol[Task, Result]):
+class Job(Protocol):
     """Travels once to each worker, by cloudpickle. A result depends on its task alone."""
 
-    def run(self, task: Task) -> Result: ...
+    def run(self, task: Any) -> Any: ...
 
 
 class Workers:
     """`with Workers(job, count) as workers: for result in workers.map(tasks): ...`
 
     `count` local processes (one for each core by default; 1 runs here), or `executor`'s workers.
-    Run one task here first, so that the workers find the compiled code in the cache.
     """
 
     def __init__(
-        self, job: Job[Any, Any], count: int | None = None, executor: Executor | None = None
+        self, job: Job, count: int | None = None, executor: Executor | None = None
     ) -> None:
         self.job = job
         self.count = count_cores() if count is None else check_int("workers", count, 1, MAX_WORKERS)
         self._executor = executor
-        self._own_pool: Any = None
-        self._parcel: _Parcel | None = None
+        self._is_own_pool = executor is None
+        self._runs_here = executor is None and self.count == 1
+        self._cluster = Cluster.behind(executor)
+        self._stack = ExitStack()
+        self._key = uuid.uuid4().hex
+        self._parcel: worker.Parcel | None = None
         self._shared: Any = None
-        self._key = ""
+        self._traces = ""
+        self._marker: Path | None = None
+
+    def guarding(self, folder: Path | None, resume: bool) -> Self:
+        """If the run that is being resumed crashed, do not play its games in this process."""
+        self._marker = folder / _MARKER if folder else None
+        if self._runs_here and resume and self._marker and self._marker.exists():
+            with suppress(PlygroundError):
+                self._parcel, self._runs_here = self._pack(), False
+        return self
 
     def __enter__(self) -> Self:
+        self._stack.enter_context(crashes.traced())
+        if self._marker:
+            self._marker.touch()
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._own_pool:
-            self._own_pool.shutdown(kill_workers=True)
+        self._stop_own_pool()
+        self._stack.close()
+        if self._marker:
+            self._marker.unlink(missing_ok=True)
+
+    def warm_up(self, label: str, *arguments: Any) -> None:
+        """Call the job's `warm_up` once, so that the workers find its code in the cache."""
+        warm_up = methodcaller("warm_up", label, *arguments)
+        if self._is_own_pool and not self._runs_here:
+            self._start()
+            try:
+                self._finish(self._submit(worker.call, warm_up))
+            except TerminatedWorkerError:  # A game will crash too, and report it.
+                self._stop_own_pool()
+        elif not self._cluster:  # A cluster's machines have caches of their own.
+            crashes.as_turn(label, warm_up, self.job)
 
     def map(
-        self, tasks: Iterable[Any], kind: Callable[[Any], Hashable] = lambda task: None
+        self,
+        tasks: Iterable[Task],
+        kind: Callable[[Any], Hashable] = lambda task: None,
+        failed: Callable[[Any, Failure], Any] = lambda task, failure: failure,
     ) -> Iterator[Any]:
         """Each task's result, in the order in which they finish.
 
-        Tasks of one `kind` take about as long as each other, and should come together.
+        Tasks of one `kind` take about as long as each other, and should come together. `failed`
+        makes the result of a task that crashed its worker.
         """
-        if self._executor is None and self.count == 1:
-            yield from map(self.job.run, tasks)
+        if self._runs_here:
+            yield from (crashes.as_game(task, self.job.run) for task in tasks)
             return
-        self._start()
         sizes = defaultdict[Hashable, int](lambda: 1)
         batches = (
             batch
             for name, group in groupby(tasks, kind)
             for batch in iter(lambda: list(islice(group, sizes[name])), [])  # noqa: B023
         )
-        running: dict[Future[Any], list[Any]] = {}
+        again = deque[Task]()  # Lost with a worker, through no fault of their own.
+
+        def upcoming() -> list[Task]:
+            return [again.popleft()] if again else next(batches, [])
+
+        def resize(batch: list[Task], seconds: float) -> None:
+            fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
+            sizes[kind(batch[0])] = max(1, min(fitting, 2 * len(batch)))
+
+        with self._losses_explained():
+            while lost := (yield from self._play(upcoming, resize)):
+                blamed = self._traced_among(lost)
+                for task, trace in blamed.items():
+                    yield failed(task, self._failure(task, trace))
+                if blamed:
+                    again.extend(task for task in lost if task not in blamed)
+                    continue
+                for task in lost:  # Nothing says which it was, so each plays again alone.
+                    if (yield from self._play(partial(next, iter([[task]]), []), resize)):
+                        trace = self._traced_among([task]).get(task, "")
+                        yield failed(task, self._failure(task, trace))
+
+    def _play(
+        self, upcoming: Callable[[], list[Task]], timed: Callable[[list[Task], float], None]
+    ) -> Generator[Any, None, list[Task]]:
+        """Yield results until the batches run out or a worker dies. Returns the tasks lost."""
+        running: dict[Future[Any], list[Task]] = {}
+        lost: list[Task] = []
         try:
             while True:
-                for batch in islice(batches, max(0, 2 * self._width() - len(running))):
-                    running[self._submit(batch, self._shared)] = batch
+                while not lost and len(running) < 2 * self._width() and (batch := upcoming()):
+                    self._start()
+                    running[self._submit(worker.play, self._shared, batch)] = batch
                 if not running:
-                    return
-                # The timeout lets Ctrl-C through on every platform.
-                for future in wait(running, 0.5, FIRST_COMPLETED).done:
-                    batch, answer = running.pop(future), future.result()
-                    if answer is None:
-                        running[self._submit(batch, self._parcel)] = batch
+                    return lost
+                for future in self._wait(running):
+                    batch = running.pop(future)
+                    try:
+                        answer = future.result()
+                    except self._deaths():
+                        lost += batch
                         continue
-                    results, seconds = answer
-                    fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
-                    sizes[kind(batch[0])] = max(1, min(fitting, 2 * len(batch)))
-                    yield from results
-        except cluster.lost_work_errors() as error:
-            raise RunFailed(
-                "A worker died or was cut off: it may have crashed or run out of memory "
-                f"({type(error).__name__}). With --out, finished work is kept for --resume."
-            ) from error
+                    if answer is None:
+                        running[self._submit(worker.play, self._parcel, batch)] = batch
+                    else:
+                        timed(batch, answer[1])
+                        yield from answer[0]
         finally:
             for future in running:
                 future.cancel()
 
-    def _start(self) -> None:
-        if self._key:
-            return
+    def _deaths(self) -> tuple[type[BaseException], ...]:
+        """What a future raises when its worker died, and another can take its place."""
+        return (TerminatedWorkerError,) if self._is_own_pool else killed_worker_errors()
+
+    def _traced_among(self, lost: list[Task]) -> dict[Task, str]:
+        """The tasks that are known to have crashed a worker, each with its stack."""
+        found = [(crashes.games_in(trace, lost), trace) for trace in self._stop_own_pool()]
+        return {games[0]: trace for games, trace in found if len(games) == 1}
+
+    def _failure(self, task: Task, trace: str) -> Failure:
+        self._marker = None  # So it stays.
+        cause = trace.partition("\n")[0].removeprefix("Fatal Python error: ")
+        error = f"It crashed its worker ({cause or 'a fault, an exit, or a lack of memory'})."
+        print(f"The game of {crashes.game_name(task)} failed. {error}", file=sys.stderr)
+        return Failure(crashes.culprit(trace, task), task[-1], 0, "", error, trace)
+
+    @contextmanager
+    def _losses_explained(self) -> Iterator[None]:
         try:
-            job = cloudpickle.dumps(self.job)
+            yield
+        except Exception as error:
+            if self._cluster and self._cluster.is_lost():
+                raise RunFailed(
+                    f"The Dask scheduler at {self._cluster.address} has stopped or cannot be "
+                    f"reached. {_KEPT}"
+                ) from error
+            if isinstance(error, BrokenExecutor | CancelledError):
+                raise RunFailed(
+                    f"The workers broke down or were cut off ({type(error).__name__}). {_KEPT} "
+                    "If a policy may have crashed them, play on `workers` with no `executor`: "
+                    "a crash then fails only its own game."
+                ) from error
+            raise
+
+    def _pack(self) -> worker.Parcel:
+        try:
+            job = pickling.dumps(self.job)
         except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
             raise PlygroundError(
                 f"A policy cannot be sent to worker processes ({error}). Use workers=1."
             ) from error
-        self._key = uuid.uuid4().hex
-        if self._executor is None:
-            self._executor = self._own_pool = loky.ProcessPoolExecutor(
-                self.count,
-                initializer=_start_worker,
-                initargs=(os.getpid(), self._key, (job, {})),
-                env=_ONE_THREAD,
-            )
-        else:
-            self._parcel = job, carried.pack(job)
-            self._shared = cluster.share(self._executor, self._parcel)
+        return job, {} if self._is_own_pool else carried.pack(job)
 
-    def _submit(self, batch: list[Any], parcel: Any) -> Future[Any]:
+    def _start(self) -> None:
+        if self._parcel is None:
+            self._parcel = self._pack()
+            self._shared = self._cluster.share(self._parcel) if self._cluster else None
+        if self._executor is None:
+            self._traces = self._traces or self._stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
+            )
+            self._executor = worker.pool(self.count, self._key, self._parcel, self._traces)
+            try:
+                self._finish(self._submit(worker.call, id))
+            except BrokenExecutor as error:  # No game is to blame, and each would meet it again.
+                raise RunFailed(
+                    "The worker processes died as they loaded the env and the policies. "
+                    f"Use workers=1. {''.join(self._stop_own_pool())}"
+                ) from error
+
+    def _stop_own_pool(self) -> list[str]:
+        """Returns the stacks of the workers that had crashed."""
+        if not (self._is_own_pool and self._executor):
+            return []
+        pool: Any = self._executor
+        self._executor = None
+        pool.shutdown(kill_workers=True)
+        return crashes.take_traces(self._traces)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
         assert self._executor is not None
-        return self._executor.submit(_run_batch, self._key, parcel, batch)
+        try:
+            return self._executor.submit(function, self._key, *arguments)
+        except BrokenExecutor as error:  # A worker has died since we last looked.
+            future = Future[Any]()
+            future.set_exception(error)
+            return future
+
+    def _wait(self, futures: Iterable[Future[Any]]) -> set[Future[Any]]:
+        if self._cluster:
+            self._cluster.look()
+        return wait(futures, 0.5, FIRST_COMPLETED).done  # Ctrl-C gets through between waits.
+
+    def _finish(self, future: Future[Any]) -> None:
+        while not self._wait([future]):
+            pass
+        future.result()
 
     def _width(self) -> int:
-        return cluster.width(self._executor) or self.count
-
-
-#: A pickled job, and the model files that it needs.
-_Parcel = tuple[bytes, dict[str, tuple[str, bytes]]]
-
-# Policies have state, so each of an executor's threads needs its own copy of the job.
-_held = threading.local()
-
-
-def _hold(key: str, parcel: _Parcel) -> None:
-    carried.unpack(parcel[1])
-    _held.job, _held.key = pickle.loads(parcel[0]), key
-
-
-def _run_batch(
-    key: str, parcel: _Parcel | None, batch: list[Any]
-) -> tuple[list[Any], float] | None:
-    """The results and the time taken, or None to ask for the job, which this worker lacks."""
-    if getattr(_held, "key", None) != key:
-        if parcel is None:
-            return None
-        _hold(key, parcel)
-    started = time.perf_counter()
-    return [_held.job.run(task) for task in batch], time.perf_counter() - started
-
-
-def _start_worker(parent: int, key: str, parcel: _Parcel) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C and ends us.
-    if sys.platform != "win32":
-        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
-    _hold(key, parcel)
-
-
-def _exit_with(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    os._exit(1)
+        own = self._cluster.width if self._cluster else getattr(self._executor, "_max_workers", 0)
+        return own or self.count
