@@ -12,6 +12,7 @@ import typer
 import plyground
 from plyground.cli.output import stdout_reserved
 from plyground.errors import PlygroundError, RunFailed
+from plyground.files import keeping_inputs
 
 #: Each command's module in this package, whose `command` function runs it.
 COMMANDS = {
@@ -88,8 +89,9 @@ def main(arguments: list[str] | None = None) -> None:
     has_out = any(argument.startswith("--out") for argument in arguments)
     hint = " Add --resume to the same command to carry on." if can_resume and has_out else ""
     prints_json = "--json" in arguments and not {"-h", "--help"} & {*arguments}
+    output = stdout_reserved(for_good=is_the_process) if prints_json else nullcontext()
     try:
-        with stdout_reserved(for_good=is_the_process) if prints_json else nullcontext():
+        with output, keeping_inputs():
             build_app(arguments[0] if arguments else None)(arguments, prog_name="plyground")
     except PlygroundError as error:
         _exit(2, f"Error: {error}")

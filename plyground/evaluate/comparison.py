@@ -18,7 +18,7 @@ from plyground.evaluate.report import write_report
 from plyground.evaluate.results import Comparison, paired_differences, summarize, versions
 from plyground.evaluate.tables import printable
 from plyground.evaluate.workers import Workers
-from plyground.files import PathLike
+from plyground.files import PathLike, keeping_inputs
 from plyground.folders import run_folder
 from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
 from plyground.models import carried
@@ -44,6 +44,7 @@ def describe_failure(failure: Failure) -> str:
     return f"{game}, after {failure.move} moves, {position}\n{failure.error}"
 
 
+@keeping_inputs()
 def compare(
     env: Any,
     policies: Sequence[Any] | Mapping[str, Any],
@@ -104,7 +105,9 @@ def compare(
         folder = None
         if out is not None:
             settings |= model_digests(files, {"env_kwargs": job.env.kwargs, **job.policies})
-            folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
+            folder = stack.enter_context(
+                run_folder(out, settings, resume=resume, force=force, report=report)
+            )
         trails = stack.enter_context(Trails(folder if report else None))
         with Journal(folder) as journal, pool.guarding(folder, resume):
             outcomes = _play_all(pool, job, range(seed, seed + games), journal, trails, progress)
@@ -132,6 +135,7 @@ def compare(
             failures=[g for own in outcomes.values() for g in own if isinstance(g, Failure)],
             games=[game for own in records.values() for game in own],
             groups=members,
+            two_player=players[0].policy.game.players == 2,
             notes=job.notes(),
         )
         if folder:

@@ -22,7 +22,7 @@ from plyground.evaluate.results import versions
 from plyground.evaluate.standings import Tournament, tally
 from plyground.evaluate.tables import printable
 from plyground.evaluate.workers import Workers
-from plyground.files import PathLike
+from plyground.files import PathLike, keeping_inputs
 from plyground.folders import run_folder
 from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
 from plyground.models import carried
@@ -36,6 +36,7 @@ _LONGEST_MARGIN = 0.25
 Policies = Sequence[Any] | Mapping[str, Any]
 
 
+@keeping_inputs()
 def tournament(
     env: Any,
     policies: Policies,
@@ -97,7 +98,9 @@ def tournament(
         folder = None
         if out is not None:
             settings |= model_digests(files, entrants)
-            folder = stack.enter_context(run_folder(out, settings, resume=resume, force=force))
+            folder = stack.enter_context(
+                run_folder(out, settings, resume=resume, force=force, report=report)
+            )
         with Journal(folder) as journal, pool.guarding(folder, resume):
             outcomes = _play_all(pool, job, state, fixtures, journal, progress)
         played = [game for game in outcomes if isinstance(game, Played)]
