@@ -66,6 +66,7 @@ class Workers:
         self._parcel: worker.Parcel | None = None
         self._shared: Any = None
         self._traces = ""
+        self._written: dict[Path, int] = {}
         self._marker: Path | None = None
 
     def guarding(self, folder: Path | None, resume: bool) -> Self:
@@ -219,6 +220,7 @@ class Workers:
             self._parcel = self._pack()
             self._shared = self._cluster.share(self._parcel) if self._cluster else None
         if self._executor is None:
+            self._check_unchanged(carried.mentioned(self._parcel[0]).values())
             self._traces = self._traces or self._stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
             )
@@ -230,6 +232,12 @@ class Workers:
                     "The worker processes died as they loaded the env and the policies. "
                     f"Use workers=1. {''.join(self._stop_own_pool())}"
                 ) from error
+
+    def _check_unchanged(self, models: Iterable[Path]) -> None:
+        """Workers that replace crashed ones open the models again."""
+        for path in models:
+            if self._written.setdefault(path, written := path.stat().st_mtime_ns) != written:
+                raise RunFailed(f"A worker crashed, and {path} has changed since the run began.")
 
     def _stop_own_pool(self) -> list[str]:
         """Returns the stacks of the workers that had crashed."""

@@ -48,8 +48,12 @@ def stand_in(source: PathLike) -> Path | None:
 
 def pack(job: bytes) -> dict[str, tuple[str, bytes]]:
     """The name and contents of each opened model that a pickled job mentions."""
+    return {source: (path.name, path.read_bytes()) for source, path in mentioned(job).items()}
+
+
+def mentioned(job: bytes) -> dict[str, Path]:
     return {
-        source: (path.name, path.read_bytes())
+        source: path
         for source, path in _opened.items()
         if Path(source).name.encode() in job and path.is_file()
     }
