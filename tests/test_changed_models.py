@@ -10,6 +10,7 @@ import torch
 
 import plyground
 from plyground import PlygroundError
+from plyground.planners.registry import POLICIES
 
 ENV = "Game2048-v0"
 QUICK = {"games": 2, "workers": 1, "max_moves": 5, "report": False, "out": "run"}
@@ -75,7 +76,7 @@ def test_a_changed_book_is_named(tmp_path, as_opponent):
 
     def change():
         book = json.loads((tmp_path / "book.json").read_text())
-        book["lines"][0][0] ^= 1
+        book["lines"][0][0] = (book["lines"][0][0] + 1) % 49
         (tmp_path / "book.json").write_text(json.dumps(book))
 
     def start(resume):
@@ -87,9 +88,12 @@ def test_a_changed_book_is_named(tmp_path, as_opponent):
     check_refused(start, change, "book.json")
 
 
-def test_tune_refuses_a_changed_model(td):
+def test_tune_refuses_a_changed_model(td, monkeypatch):
+    monkeypatch.setitem(
+        POLICIES, "own", lambda env, value, model: plyground.make_policy(model, env)
+    )
     config = {"method": "grid", "env": ENV, "env_kwargs": td, "workers": 1, "max_moves": 3}
-    config |= {"policy": "mcts:simulations=2,rollout=td", "weights": {"empty": [1, 2]}}
+    config |= {"policy": "own:model=td", "weights": {"empty": [1, 2]}}
     config |= {"games": 2, "final_games": 2}
     check_refused(lambda resume: plyground.tune(config, "run", resume=resume), retrain, "td/model")
 
@@ -109,7 +113,7 @@ def test_changed_weights_in_a_policy_object_are_named(td):
 
 @pytest.mark.parametrize("changed", ["net", "bias"])
 def test_changed_weights_behind_a_function_are_named(changed):
-    net, bias, seen = torch.nn.Linear(16, 4), np.zeros(4), []
+    net, bias, seen = torch.nn.Linear(16 * 18, 4), np.zeros(4), []
 
     def agent(obs, mask):
         seen.append(obs)  # What it gathers as it plays is no change of model.

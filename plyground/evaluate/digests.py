@@ -14,6 +14,7 @@ import gymnasium as gym
 import numpy as np
 
 from plyground.envs.game import Array, Game
+from plyground.jit import Compiled
 from plyground.planners.sources import is_sb3
 
 _DIGITS = 16
@@ -46,8 +47,8 @@ def model_digests(
 def _weights(label: str, root: Any) -> Iterator[tuple[str, list[Array]]]:
     """Each set of weights within reach of `root`, and the names that lead to it."""
     torch = sys.modules.get("torch")
-    found, seen = [(label, root, 0)], {id(root)}
-    for place, value, depth in found:
+    found, seen = [(label, root, root, 0)], {id(root)}
+    for place, value, owner, depth in found:
         if torch and isinstance(value, torch.nn.Module):
             ready = (one for one in value.parameters() if not torch.nn.parameter.is_lazy(one))
             yield place, [one.detach().cpu().float().numpy() for one in ready]
@@ -56,16 +57,17 @@ def _weights(label: str, root: Any) -> Iterator[tuple[str, list[Array]]]:
         elif isinstance(value, np.ndarray):
             yield place, [value] if value.dtype.kind in "fiu" else []
         elif depth < _DEPTH:
+            owner = owner if isinstance(value, dict | list | tuple) else value
             for name, part in _parts(value).items():
                 is_array = isinstance(part, (np.ndarray, *([torch.Tensor] if torch else [])))
-                if id(part) not in seen and (not is_array or _may_be_weights(value, name)):
+                if id(part) not in seen and (not is_array or _may_be_weights(owner, value, name)):
                     seen.add(id(part))
-                    found.append((f"{place}.{name}", part, depth + 1))
+                    found.append((f"{place}.{name}", part, owner, depth + 1))
 
 
-def _may_be_weights(holder: Any, name: str) -> bool:
+def _may_be_weights(owner: Any, holder: Any, name: str) -> bool:
     """Most arrays in our own objects are a search's scratch, and those in lists a game's record."""
-    if (module := type(holder).__module__).startswith("plyground."):
+    if (module := type(owner).__module__).startswith("plyground."):
         return f"{module}.{name}" in _OUR_WEIGHTS
     return not isinstance(holder, list)
 
@@ -90,6 +92,8 @@ def _parts(value: Any) -> dict[str, Any]:
             used = inspect.getclosurevars(value)
             defaults = {"defaults": value.__defaults__, **(value.__kwdefaults__ or {})}
             return dict(sorted({**defaults, **used.globals, **used.nonlocals}.items()))
+    if isinstance(value, Compiled):
+        return Compiled.__getstate__(value)
     attributes = dict(getattr(value, "__dict__", {}))
     if "policy" in attributes and is_sb3(value):  # The rest is its training, which does not play.
         normalizer = getattr(attributes.get("_vec_normalize_env"), "__dict__", {})
