@@ -118,7 +118,7 @@ def test_a_tournament_blames_the_policy_that_crashed(run, tmp_path):
     command = ["tournament", "Isolation-v0", "random", "fragile:at=1", "--games", 6]
     done = run(*command, "--workers", 2, "--out", "run", "--no-report")
     assert failures(done) == [("fragile:at=1", 1)]
-    assert len(plyground.load_results(tmp_path / "run").games) == 5
+    assert len(plyground.load_tournament(tmp_path / "run").games) == 5
 
 
 def test_tune_names_a_crash_and_resumes_once_it_is_mended(run, tmp_path):

@@ -160,7 +160,7 @@ def _play_all(
     with progress_bar("Comparing", len(job.policies) * len(seeds), progress) as report:
         for label in job.policies:
             report(len(done), f"compiling {printable(label)}")
-            pool.warm_up(label)
+            pool.warm_up(label, lambda trailed, label: trailed.job.player(label).warm_up())
         tasks = ((label, s) for label in job.policies for s in seeds if (label, s) not in done)
         for game, trail in pool.map(tasks, lambda task: task[0], lambda _, lost: (lost, None)):
             done[game.policy, game.seed] = game

@@ -198,7 +198,7 @@ def _play_all(
     with progress_bar("Playing", len(fixtures), progress) as report:
         for label in job.policies:
             report(len(done), f"compiling {printable(label)}")
-            pool.warm_up(label, state)
+            pool.warm_up(label, lambda job, label: job.warm_up(label, state))
         tasks = [fixture for fixture in fixtures if fixture not in done]
         games = pool.map(tasks, lambda task: frozenset(task[:2]), lambda task, lost: (task, lost))
         for fixture, game in games:

@@ -44,10 +44,10 @@ def play(
     return [crashes.as_game(task, _held.job.run) for task in batch], time.perf_counter() - started
 
 
-def call(key: str, function: Callable[[Any], object]) -> None:
+def call(key: str, function: Callable[..., object], *arguments: Any) -> None:
     """Apply `function` to the job, in one of `pool`'s processes."""
     assert _held.key == key
-    function(_held.job)
+    function(_held.job, *arguments)
 
 
 def _hold(key: str, parcel: Parcel) -> None:

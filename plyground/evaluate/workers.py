@@ -17,7 +17,6 @@ from concurrent.futures import (
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
-from operator import methodcaller
 from pathlib import Path
 from typing import Any, Protocol, Self
 
@@ -89,17 +88,16 @@ class Workers:
         if self._marker:
             self._marker.unlink(missing_ok=True)
 
-    def warm_up(self, label: str, *arguments: Any) -> None:
-        """Call the job's `warm_up` once, so that the workers find its code in the cache."""
-        warm_up = methodcaller("warm_up", label, *arguments)
+    def warm_up(self, label: str, warm_up: Callable[[Any, str], None]) -> None:
+        """Call `warm_up(job, label)` once, so that the workers find its code in the cache."""
         if self._is_own_pool and not self._runs_here:
             self._start()
             try:
-                self._finish(self._submit(worker.call, warm_up))
+                self._finish(self._submit(worker.call, warm_up, label))
             except TerminatedWorkerError:  # A game will crash too, and report it.
                 self._stop_own_pool()
         elif not self._cluster:  # A cluster's machines have caches of their own.
-            crashes.as_turn(label, warm_up, self.job)
+            crashes.as_turn(label, warm_up, self.job, label)
 
     def map(
         self,
