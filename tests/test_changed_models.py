@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from stable_baselines3 import PPO
 
 import plyground
 from plyground import PlygroundError
@@ -122,3 +123,16 @@ def test_changed_weights_behind_a_function_are_named(changed):
 
     changes = {"net": lambda: net.weight.data.mul_(2), "bias": lambda: bias.fill(1)}
     check_refused(comparing(ENV, agent), changes[changed], f"agent.{changed}")
+
+
+@pytest.mark.parametrize("as_zip", [False, True])
+def test_a_changed_sb3_model_is_named(as_zip):
+    model = PPO("MlpPolicy", "CartPole-v1", seed=0)
+    model.save("ppo.zip")
+
+    def change():
+        model.policy.action_net.bias.data += 1
+        model.save("ppo.zip")
+
+    start = comparing("CartPole-v1", "ppo.zip" if as_zip else model)
+    check_refused(start, change, "ppo.zip" if as_zip else "agent.policy")

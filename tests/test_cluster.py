@@ -2,11 +2,13 @@
 
 import contextlib
 import json
+import os
 import subprocess
 import sys
 import threading
 import time
 
+import dask
 import distributed
 import pytest
 
@@ -99,3 +101,23 @@ def test_an_empty_cluster_says_so_and_a_dead_scheduler_gets_the_blame(tmp_path):
         assert run.wait() == 1
     assert f"Error: The Dask scheduler at {address} has stopped" in message
     assert "Traceback" not in message
+
+
+def test_a_game_that_keeps_killing_workers_fails_alone():
+    class Fatal(plyground.Random):
+        def seed(self, seed=None):
+            if seed == 1 and os.getpid() != here:
+                os._exit(1)
+            super().seed(seed)
+
+    here, local = os.getpid(), {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with (
+        dask.config.set({"distributed.scheduler.allowed-failures": 0}),
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as scheduler,
+        distributed.Client(scheduler, set_as_default=False) as client,
+        pytest.raises(plyground.PolicyFailed) as failed,
+    ):
+        plyground.compare(ENV, [Fatal(ENV)], games=4, executor=client.get_executor(pure=False))
+    result = failed.value.result
+    assert [(one.policy, one.seed) for one in result.failures] == [("Fatal", 1)]
+    assert [game.seed for game in result.games] == [0, 2, 3]

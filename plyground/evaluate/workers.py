@@ -35,7 +35,7 @@ from plyground.planners import pickling
 #: little to lose in a crash.
 _BATCH_SECONDS = 0.1
 #: In a run's folder while games are played. It stays if one of them crashed a process.
-_MARKER = ".playing"
+_MARKER = ".plyground-playing"
 _KEPT = "With --out, finished work is kept for --resume."
 
 
