@@ -153,6 +153,14 @@ def test_training_keeps_the_config_that_it_read_from_its_own_folder(old):
     plyground.train_model(config, config.parent, overrides={"steps": 200}, resume=True)
 
 
+def test_force_spares_the_model_that_is_being_compared(old):
+    folder = old("ntuple-1")
+    before = (folder / "model.safetensors").read_bytes()
+    options = {"games": 1, "workers": 1, "env_kwargs": {"size": 2}, "report": False}
+    plyground.compare("Game2048-v0", [folder], out=folder, force=True, **options)
+    assert (folder / "model.safetensors").read_bytes() == before
+
+
 KILLED_WRITE = """
 import os, pathlib, sys
 from plyground.files import replacing

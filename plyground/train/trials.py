@@ -12,11 +12,11 @@ import numpy as np
 
 from plyground.envs.unwrap import find_game
 from plyground.errors import PlygroundError, RunFailed, check_choice
+from plyground.evaluate.comparison import describe_failure
 from plyground.evaluate.journal import Journal
 from plyground.evaluate.playing import Failure, Player
 from plyground.evaluate.portable import EnvRecipe
 from plyground.evaluate.statistics import Interval, mean_interval
-from plyground.evaluate.tables import printable
 from plyground.evaluate.workers import Workers
 from plyground.planners.registry import make_policy
 
@@ -114,12 +114,11 @@ class Referee:
         has_score = any(len(own) == len(seeds) for own in games.values())
         if has_score and self._latest >= deadline:
             tasks = []
+        failures: list[Failure] = []
         for done, game in enumerate(self._workers.map(tasks, kind=lambda task: task[0]), 1):
             if isinstance(game, Failure):
-                raise RunFailed(
-                    f"{printable(game.policy)} failed with seed {game.seed}, after {game.move} "
-                    f"moves, in this position:\n{game.position}\n{game.error}"
-                )
+                failures.append(game)
+                continue
             self.seconds = self._latest = round(time.perf_counter() - self._started, 6)
             self._journal.add([*game, self.seconds])
             games[game.candidate][game.seed] = game
@@ -127,6 +126,9 @@ class Referee:
             has_score = has_score or len(games[game.candidate]) == len(seeds)
             if has_score and self.seconds >= deadline:
                 break
+        if failures:
+            first = describe_failure(failures[0])
+            raise RunFailed(f"{len(failures):,} game(s) failed. The first: {first}")
         return {
             spec: _summarize([games[digest][seed] for seed in seeds])
             for spec, digest in digests.items()

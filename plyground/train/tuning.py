@@ -79,11 +79,11 @@ def tune(
             write_config(folder, checked.model_dump(mode="json"))
         with (
             Journal(folder) as journal,
-            Workers(job, checked.workers, executor) as workers,
+            Workers(job, checked.workers, executor).guarding(folder, resume) as workers,
             progress_bar("Tuning", 1, progress) as report,
         ):
             report(0, "compiling")
-            example.warm_up()
+            workers.warm_up(example.label, lambda job, spec: job.player(spec).warm_up())
             referee = Referee(workers, journal)
             stopped_by = search.run(referee, folder, report)
             result = search.conclude(referee, job.objective, stopped_by, report)
