@@ -30,7 +30,8 @@ def find_game(env: Any) -> AnyGame:
     if (game := own_game(env)) is not None:
         effects = _effects(env, game)
         # Where an env is Watched, policies are given its state, and need no observation.
-        if effects.changes_actions or (effects and not isinstance(env, Watched)):
+        is_blinded = effects.changes_observations and not isinstance(env, Watched)
+        if effects.changes_actions or is_blinded:
             raise PlygroundError(
                 f"{', '.join(effects.names)} changes the "
                 f"{'actions' if effects.changes_actions else 'observations'} of {game.env_id}, "
@@ -55,8 +56,6 @@ def own_game(env: Any) -> AnyGame | None:
 
 def wrapped_view(env: Any) -> WrappedView | None:
     """One of our games as its wrappers show it, or None if they only look on."""
-    if isinstance(env, str) and (id := resolve_id(env)) not in GAMES:
-        env = make_plain_env(id)
     if (game := own_game(env)) is None or not (effects := _effects(env, game)):
         return None
     view = WrappedView(game, env, effects)
@@ -117,8 +116,10 @@ def live_states(env: Any) -> list[Any]:
 
 def live_masks(env: Any) -> list[Any]:
     """What each sub-env's wrappers answer to `action_masks`."""
-    lones = _lone_envs(env)  # Gymnasium's `get_attr` calls what it finds.
-    return [one.get_wrapper_attr("action_masks")() for one in lones] or _remote(env, "action_masks")
+    if lones := _lone_envs(env):
+        return [lone.get_wrapper_attr("action_masks")() for lone in lones]
+    is_async = isinstance(inner := env.unwrapped, gym.vector.AsyncVectorEnv)
+    return list(inner.call("action_masks") if is_async else inner.env_method("action_masks"))
 
 
 def step_limit(env: Any) -> int | None:

@@ -53,4 +53,4 @@ class WrappedView(View):
         if self.effects.order:
             return own[list(self.effects.order)]
         is_in_order = self.effects.has_masks or not self.effects.changes_actions
-        return own if is_in_order else np.ones(self.num_actions, np.bool_)
+        return own if is_in_order else np.full(self.num_actions, own.any())

@@ -11,6 +11,8 @@ from weakref import WeakKeyDictionary
 
 import gymnasium as gym
 import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+from gymnasium.vector.utils import batch_space
 
 from plyground.envs.env import GameEnv
 from plyground.envs.game import AnyGame
@@ -22,7 +24,6 @@ _PROBE_STEPS = 500
 _DISPLAYS = {"HumanRendering", "PassiveEnvChecker", "RecordVideo", "RenderCollection"}
 #: Those that leave observations and actions alone. A score is the game's own, whatever the reward.
 _ONLOOKERS = _DISPLAYS | {
-    "ActionMasker",
     "Autoreset",
     "ClipReward",
     "DictInfoToList",
@@ -53,7 +54,7 @@ class Effects:
     has_masks: bool = False
 
     def __bool__(self) -> bool:
-        return self.changes_observations or self.changes_actions
+        return self.changes_observations or self.changes_actions or self.has_masks
 
 
 _PROBED: WeakKeyDictionary[Any, Effects] = WeakKeyDictionary()
@@ -63,7 +64,7 @@ def layers(env: Any) -> list[Any]:
     """The wrappers of a lone or vector env, the outermost first."""
     found = []
     while isinstance(env, gym.Wrapper | gym.vector.VectorWrapper) or hasattr(env, "step_wait"):
-        if (inner := vars(env).get("venv", vars(env).get("env"))) is None:
+        if (inner := _inner(env)) is None:
             break
         found.append(env)
         env = inner
@@ -91,19 +92,19 @@ def lone_effects(env: gym.Env[Any, Any], game: AnyGame) -> Effects:
 def remote_effects(venv: Any) -> Effects:
     """The wrappers inside SB3's worker processes can be known only by their names."""
     every = re.findall(r"<(\w+)(?=<)", venv.env_method("__str__", indices=0)[0])[:-1]
-    names = tuple(name for name in every if name not in _ONLOOKERS)
+    names = tuple(name for name in every if name not in {*_ONLOOKERS, "ActionMasker"})
     if venv.env_is_wrapped(gym.ActionWrapper, indices=0)[0]:
         raise PlygroundError(
             f"Cannot tell what {', '.join(names)} does to actions in another process. "
             "Make the policy from a DummyVecEnv of the same envs."
         )
-    return Effects(names, changes_observations=bool(names))
+    return Effects(names, changes_observations=bool(names), has_masks=bool(names))
 
 
 def add_vector_effects(env: Any, effects: Effects) -> Effects:
     """`effects`, of the sub-envs' wrappers, with those of the wrappers around the whole batch."""
     for layer in _active(layers(env)):
-        inner, name = vars(layer).get("venv", vars(layer).get("env")), type(layer).__name__
+        inner, name = _inner(layer), type(layer).__name__
         if layer.action_space != inner.action_space or not _passes_actions(layer):
             raise PlygroundError(
                 f"{name} changes a batch's actions, so no policy can tell which are legal. "
@@ -113,6 +114,7 @@ def add_vector_effects(env: Any, effects: Effects) -> Effects:
             layer.observation_space != inner.observation_space
             or isinstance(layer, gym.vector.VectorObservationWrapper)
             or normalizes(layer)
+            or not _passes_observations(layer)
         ):
             effects = replace(effects, names=(name, *effects.names), changes_observations=True)
     return effects
@@ -195,8 +197,7 @@ def _passes_actions(layer: Any) -> bool:
     def stop(actions: Any) -> None:
         raise _ReachedError(actions)
 
-    inner = _sink(step=stop, step_async=stop, num_envs=layer.num_envs)
-    twin = _copy_layer(layer, {id(vars(layer).get("venv", vars(layer).get("env"))): inner})
+    twin = _around(layer, step=stop, step_async=stop)
     space = getattr(layer, "single_action_space", layer.action_space)
     for first in range(getattr(space, "n", 1)):
         actions = (first + np.arange(layer.num_envs)) % getattr(space, "n", 1)
@@ -207,6 +208,26 @@ def _passes_actions(layer: Any) -> bool:
             if not np.array_equal(reached.args[0], actions):
                 return False
     return True
+
+
+def _passes_observations(layer: Any) -> bool:
+    space = copy.deepcopy(layer.observation_space)
+    is_gymnasiums = isinstance(layer, gym.vector.VectorWrapper)
+    shown = (space if is_gymnasiums else batch_space(space, layer.num_envs)).sample()
+    start = copy.deepcopy((shown, {}) if is_gymnasiums else shown)
+    with suppress(Exception):  # It wants a real env, and its space is unchanged.
+        returned = _around(layer, reset=lambda **_: start).reset()
+        return data_equivalence(shown, returned[0] if is_gymnasiums else returned)
+    return True
+
+
+def _around(layer: Any, **methods: Any) -> Any:
+    """A copy of a vector wrapper, around an env that has only these methods."""
+    return _copy_layer(layer, {id(_inner(layer)): _sink(num_envs=layer.num_envs, **methods)})
+
+
+def _inner(layer: Any) -> Any:
+    return vars(layer).get("venv", vars(layer).get("env"))
 
 
 def _copy_layer(layer: Any, memo: dict[int, Any]) -> Any:

@@ -45,6 +45,8 @@ def wrapper_notes(view: WrappedView, policies: dict[str, Policy]) -> list[str]:
         notes += [
             "What its actions do is not fixed and it has no masks, so all were shown as legal."
         ]
+    if not view.effects.changes_observations:
+        return notes
     return notes + _about(
         [label for label, policy in policies.items() if not isinstance(policy, ThroughWrappers)],
         "The wrappers' observations were not shown to {}, or to any network inside: "

@@ -339,9 +339,6 @@ class TrailedJob:
         self.job = job
         self.keep = keep
 
-    def warm_up(self, label: str) -> None:
-        self.job.player(label).warm_up()
-
     def run(self, task: tuple[str, int]) -> tuple[GameRecord | Failure, Any]:
         player = self.job.player(task[0])
         player.keeps_trail = self.keep

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -60,6 +61,11 @@ class ThroughWrappers(Policy):
             "Inside another policy, give this agent its view of the game with plyground.adapt."
         )
 
+    def _live_states(self) -> list[Any]:
+        with suppress(gym.error.ResetNeeded):
+            return live_states(self.wrapped)
+        return []
+
     def _states(self, observation: Any, mask: Any = None) -> tuple[list[Any], bool]:
         view, count = self.game, getattr(self.wrapped, "num_envs", 0)
         if (shape := view.observation_space.shape) is None:
@@ -76,13 +82,13 @@ class ThroughWrappers(Policy):
             )
         effects = view.effects
         if effects.changes_observations or not view.rules.offers("from_observation"):
-            states = live_states(self.wrapped)
+            states = self._live_states()
         else:
             states = [view.rules.from_observation(np.asarray(row)) for row in rows]
         if len(states) != len(rows):
             raise PlygroundError(
-                f"Through wrappers, the legal actions are read from the env, which has "
-                f"{len(states)} position(s), not {len(rows)}. Make the policy from the env that "
+                f"Through wrappers, legal actions are read from the env, which is playing "
+                f"{len(states)} game(s), not {len(rows)}. Make the policy from the env that "
                 "it will play."
             )
         if mask is None and effects.has_masks:
