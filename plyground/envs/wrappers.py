@@ -93,12 +93,18 @@ def remote_effects(venv: Any) -> Effects:
     """The wrappers inside SB3's worker processes can be known only by their names."""
     every = re.findall(r"<(\w+)(?=<)", venv.env_method("__str__", indices=0)[0])[:-1]
     names = tuple(name for name in every if name not in {*_ONLOOKERS, "ActionMasker"})
-    if venv.env_is_wrapped(gym.ActionWrapper, indices=0)[0]:
+    is_lone_viewer = len(names) == 1 and venv.env_is_wrapped(gym.ObservationWrapper, indices=0)[0]
+    if not (is_lone_viewer or all(map(_changes_only_observations, names))):
         raise PlygroundError(
-            f"Cannot tell what {', '.join(names)} does to actions in another process. "
-            "Make the policy from a DummyVecEnv of the same envs."
+            f"Cannot tell what {', '.join(names)} does in another process. Make the policy from a "
+            "DummyVecEnv of the same envs or, if they only look on, from an env without them."
         )
     return Effects(names, changes_observations=bool(names), has_masks=bool(names))
+
+
+def _changes_only_observations(name: str) -> bool:
+    kind = vars(gym.wrappers).get(name, object)
+    return issubclass(kind, gym.ObservationWrapper | gym.wrappers.FrameStackObservation)
 
 
 def add_vector_effects(env: Any, effects: Effects) -> Effects:

@@ -9,6 +9,7 @@ from typing import Any
 from plyground.envs.registry import GAMES, load_plugins, resolve_id
 from plyground.envs.sameness import same_rules
 from plyground.envs.unwrap import find_game, make_plain_env, own_game, wrapped_view
+from plyground.envs.views import View
 from plyground.errors import PlygroundError, brief, check_keywords, unknown
 from plyground.planners.external import FunctionPolicy, PredictorPolicy
 from plyground.planners.policy import Policy
@@ -122,7 +123,7 @@ def _adapt(how: Adaptation, env: Any) -> Policy:
     if is_sb3(agent):
         from plyground.models.sb3_wrappers import Training
 
-        space = (agent.training if hasattr(agent, "player") else Training(agent)).spaces[0]
+        space = (agent.training if _is_foreign(agent) else Training(agent)).spaces[0]
     return Adapted(env, how, space, lambda view: _as_policy(agent, view))
 
 
@@ -134,14 +135,22 @@ def _is_outsider(source: Any) -> bool:
     """Whether it acts on any observations, where our own models know the game's."""
     if isinstance(source, Policy):
         return False
-    is_foreign = getattr(source, "kind", None) == "foreign"
-    return is_foreign or callable(source) or callable(getattr(source, "predict", None))
+    return _is_foreign(source) or callable(source) or callable(getattr(source, "predict", None))
+
+
+def _is_foreign(source: Any) -> bool:
+    return getattr(source, "kind", None) == "foreign"
 
 
 def _as_policy(source: Any, env: Any, shown_by: Any = None) -> Policy:
     if callable(getattr(source, "predict", None)):
         return PredictorPolicy(env, source, shown_by)
     if model := as_model(source, find_game(env)):
+        if isinstance(env, View) and not getattr(model, "has_scores", False):
+            raise PlygroundError(
+                "This network only values positions, which needs the game's own observations. "
+                "Through wrappers or adapt, a network must give a score for each action."
+            )
         return ModelPolicy(env, model)
     if callable(source):
         return FunctionPolicy(env, source)
