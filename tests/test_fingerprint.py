@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from contextlib import suppress
 
 import pytest
 
@@ -109,7 +110,8 @@ def descendants(cls):
 def test_all_of_our_own_kernels_can_be_cached():
     for module in pkgutil.walk_packages(plyground.__path__, "plyground."):
         if module.name != "plyground.__main__":
-            importlib.import_module(module.name)
+            with suppress(ModuleNotFoundError):  # An extra that is not installed.
+                importlib.import_module(module.name)
     ours = [cls for cls in descendants(Compiled) if cls.__module__.startswith("plyground.")]
     ours = [cls for cls in ours if "<locals>" not in cls.__qualname__]  # These wrap users' code.
     afresh = class_fingerprint.__wrapped__
