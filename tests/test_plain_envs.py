@@ -11,6 +11,7 @@ from gymnasium.utils import EzPickle
 import plyground
 from plyground import PlygroundError, make_policy
 from plyground.envs.unwrap import find_game, live_state, make_plain_env
+from plyground.train.any_env import make_masked_env
 
 
 class Guess(gym.Env):
@@ -98,6 +99,44 @@ def test_masks_in_info_are_obeyed():
     assert min(game.score for game in result.games) >= -40  # An illegal pick-up costs 10.
 
 
+class Doors(gym.Env):
+    """One door of four is open, and only the observation says which. A shut one pays more."""
+
+    action_space = gym.spaces.Discrete(4)
+    observation_space = gym.spaces.Dict(action_mask=gym.spaces.MultiBinary(4))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.open = 0
+        return {"action_mask": np.eye(4, dtype=np.int8)[0]}, {}
+
+    def step(self, action):
+        reward = 1.0 if action == self.open else 100.0
+        self.open += 1
+        return (
+            {"action_mask": np.eye(4, dtype=np.int8)[self.open]},
+            reward,
+            self.open == 3,
+            False,
+            {},
+        )
+
+
+def test_masks_in_observations_are_obeyed(monkeypatch):
+    policies = ["random", "montecarlo:rollouts=2", "mcts:simulations=8", lambda _, m: m.argmax()]
+    result = plyground.compare(Doors(), policies, games=3, workers=1)
+    assert {game.score for game in result.games} == {3}
+
+    env = Doors()
+    analysis = make_policy("montecarlo:rollouts=2", env).analyze(env.reset()[0])
+    assert (analysis.action, analysis.values[0]) == (0, 3)
+
+    monkeypatch.setitem(gym.registry, "Doors-v0", gym.envs.registration.EnvSpec("Doors-v0", Doors))
+    learned = make_masked_env("Doors-v0", {})
+    learned.reset()
+    assert learned.step(0)[4]["action_mask"].tolist() == [False, True, False, False]
+
+
 def test_observations_may_be_tuples():
     def stick_on_17(hand, mask):
         return int(hand[0] < 17)
@@ -134,11 +173,12 @@ def test_continuous_actions_are_refused(cli):
 
 def test_an_env_that_cannot_be_copied_is_refused_only_by_planners():
     class Rebuilt(Guess, EzPickle):
-        pass
+        def __init__(self, source):
+            Guess.__init__(self, source)
+            EzPickle.__init__(self, source)
 
-    locked = Guess("np_random")
-    locked.lock = threading.Lock()
-    for env, reason in ((locked, "deepcopy fails"), (Rebuilt("np_random"), "EzPickle")):
+    for env, reason in ((Guess("np_random"), "cannot pickle"), (Rebuilt("np_random"), "EzPickle")):
+        env.lock = threading.Lock()
         observation, _ = env.reset(seed=0)
         assert make_policy("random", env).predict(observation)[0] in (0, 1)
         with pytest.raises(PlygroundError, match=reason):

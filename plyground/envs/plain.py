@@ -38,6 +38,11 @@ class Watched(gym.Wrapper[Any, Any, Any, Any]):
         return result
 
 
+def observed_mask(observation: Any) -> Any:
+    """The mask inside an observation, where PettingZoo and RLlib keep it, or None."""
+    return observation.get("action_mask") if isinstance(observation, Mapping) else None
+
+
 class Snapshot:
     """An env at one moment. Two are equal if an agent could not tell them apart.
 
@@ -49,7 +54,7 @@ class Snapshot:
 
     def __init__(self, observation: Any, mask: Array | None, reward: float, is_over: bool) -> None:
         # An env may write its next observation into the same buffer.
-        self.observation = np.copy(observation) if type(observation) is np.ndarray else observation
+        self.observation = _detached(observation)
         self.mask = mask
         self.reward = reward
         self.is_over = is_over
@@ -100,9 +105,11 @@ class PlainGame(Game[Any]):
     def snapshot(self, env: AnyEnv, observation: Any = None, mask: Any = None) -> Snapshot:
         """The current state of `env`, which is good until `env` next steps."""
         if isinstance(env, Watched):
-            state = Snapshot(env.observation, self._mask(env, env.info), 0.0, env.is_over)
+            mask = self._mask(env, env.observation, env.info)
+            state = Snapshot(env.observation, mask, 0.0, env.is_over)
         elif observation is not None:
-            state = Snapshot(observation, self._mask(env, {"action_mask": mask}), 0.0, False)
+            mask = self._mask(env, observation, {"action_mask": mask})
+            state = Snapshot(observation, mask, 0.0, False)
         else:
             raise PlygroundError(f"The state of {self.env_id} is unknown without its observation.")
         state.live = env
@@ -134,7 +141,7 @@ class PlainGame(Game[Any]):
             copy = EnvCopy(self.env)
             copy.reseed(seed)
             observation, info = copy.env.reset(seed=seed)
-            outcome = Snapshot(observation, self._mask(copy.env, info), 0.0, False)
+            outcome = Snapshot(observation, self._mask(copy.env, observation, info), 0.0, False)
             outcome.copy = EnvCopy(copy.env)  # The reset may have made new generators.
             return outcome
         outcome = self._step(self._take_copy(state.snapshot), state.action, seed)
@@ -156,10 +163,12 @@ class PlainGame(Game[Any]):
     def render_text(self, state: Snapshot | Choice) -> str:
         return f"observation {self.observation(state)}"
 
-    def _mask(self, env: AnyEnv, info: Mapping[str, Any]) -> Array | None:
+    def _mask(self, env: AnyEnv, observation: Any, info: Mapping[str, Any]) -> Array | None:
         mask = info.get("action_mask")
         if mask is None and self._has_masks:
             mask = env.get_wrapper_attr("action_masks")()
+        if mask is None:
+            mask = observed_mask(observation)
         if mask is None:
             return None
         legal = np.array(mask, np.bool_).ravel()
@@ -172,7 +181,7 @@ class PlainGame(Game[Any]):
     def _step(self, copy: EnvCopy, action: int, seed: int) -> Snapshot:
         copy.reseed(seed)
         observation, reward, terminated, truncated, info = copy.env.step(action)
-        mask = self._mask(copy.env, info)
+        mask = self._mask(copy.env, observation, info)
         outcome = Snapshot(observation, mask, float(reward), bool(terminated or truncated))
         outcome.copy = copy
         return outcome
@@ -213,6 +222,12 @@ class StepRewards(Evaluator):
             f"This policy needs the rules of {self.game.env_id}, which is a plain Gymnasium env "
             "that can only be sampled. Use mcts or montecarlo."
         )
+
+
+def _detached(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _detached(part) for name, part in value.items()}
+    return value.copy() if type(value) is np.ndarray else value
 
 
 def _frozen(value: Any) -> Hashable:
