@@ -5,6 +5,7 @@ import functools
 import importlib
 import importlib.metadata
 import inspect
+import pickle
 import re
 import warnings
 from collections.abc import Callable, Mapping
@@ -17,6 +18,7 @@ import gymnasium as gym
 from plyground.envs.custom import Judge, NamedHeuristic
 from plyground.envs.definition import check_definition
 from plyground.envs.game import AnyGame, Game
+from plyground.envs.inheritance import Bequest
 from plyground.errors import PlygroundError, brief, check_choice, check_float, check_keywords
 
 #: Arguments that belong to the env around a game, not to its rules.
@@ -40,11 +42,21 @@ def register_game(id: str, game: AnyGame | Callable[..., AnyGame]) -> None:
     """
     if not isinstance(id, str) or ":" in id:
         raise PlygroundError(f"A game's id is text such as 'Nim-v0', not {brief(id)}.")
+    if _BEQUEST.inherited.pop(id, None):  # A child may run its parent's registration again.
+        GAMES.pop(id, None)
+        del gym.registry[id]
     if id.lower() in map(str.lower, (*GAMES, *gym.registry)):
         raise PlygroundError(f"The id {id!r} is taken. Choose another name or version.")
     is_other_class = isinstance(game, type) and not issubclass(game, Game)
     if is_other_class or not (isinstance(game, Game) or callable(game)):
         raise PlygroundError(f"A game must be a plyground.Game or its class, not {brief(game)}.")
+    _register_env(id)
+    GAMES[id] = Registration((lambda: copy.copy(game)) if isinstance(game, Game) else game)
+    if not (inspect.isfunction(game) and str(game.__module__).startswith("plyground.")):
+        _BEQUEST.add(id, GAMES[id])
+
+
+def _register_env(id: str) -> None:
     try:
         gym.register(
             id,
@@ -57,7 +69,16 @@ def register_game(id: str, game: AnyGame | Callable[..., AnyGame]) -> None:
         )
     except gym.error.Error as error:
         raise PlygroundError(f"Cannot register {id!r}: {error}") from None
-    GAMES[id] = Registration((lambda: copy.copy(game)) if isinstance(game, Game) else game)
+
+
+def _inherit(pickles: dict[str, bytes]) -> Bequest:
+    for id in pickles.keys() - gym.registry.keys():
+        _register_env(id)
+        _BEQUEST.inherited[id] = pickles[id]
+    return _BEQUEST
+
+
+_BEQUEST = Bequest(_inherit)
 
 
 def register_heuristic(
@@ -130,7 +151,10 @@ def resolve_id(name: str) -> str:
     known = [*GAMES, *gym.registry]
     matches = [id for id in known if name.lower() in (id.lower(), id.lower().rpartition("-v")[0])]
     if matches:  # With no version given, the newest.
-        return max(matches, key=lambda id: (len(id), id))
+        id = max(matches, key=lambda id: (len(id), id))
+        if id in _BEQUEST.inherited and id not in GAMES:
+            GAMES[id] = pickle.loads(_BEQUEST.inherited[id])
+        return id
     return check_choice("env", name, [*GAMES, *_close(name, known)])
 
 
