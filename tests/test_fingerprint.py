@@ -110,7 +110,7 @@ def descendants(cls):
 def test_all_of_our_own_kernels_can_be_cached():
     for module in pkgutil.walk_packages(plyground.__path__, "plyground."):
         if module.name != "plyground.__main__":
-            with suppress(ModuleNotFoundError):  # An extra that is not installed.
+            with suppress(ModuleNotFoundError, plyground.PlygroundError):  # A missing extra.
                 importlib.import_module(module.name)
     ours = [cls for cls in descendants(Compiled) if cls.__module__.startswith("plyground.")]
     ours = [cls for cls in ours if "<locals>" not in cls.__qualname__]  # These wrap users' code.
