@@ -245,3 +245,13 @@ def test_a_wrappers_own_masks_reach_a_function():
     scores(env, lambda obs, mask: seen.append(mask[0]) or int(np.argmax(mask)), max_moves=10)
     assert seen == [False] * 30
     assert scores(env, "greedy") == scores(ENV, "greedy")
+
+
+def test_a_wrapper_that_closes_over_its_env_reads_the_copy(right):
+    inner = gym.make(ENV)
+    space = inner.observation_space
+    env = gym.wrappers.TransformObservation(
+        inner, lambda _: inner.unwrapped.game.observation(inner.unwrapped.state), space
+    )
+    env.reset(seed=9)
+    assert scores(env, native) == right

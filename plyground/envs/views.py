@@ -6,7 +6,7 @@ import gymnasium as gym
 import numpy as np
 
 from plyground.envs.game import AnyGame, Array
-from plyground.envs.plain import Choice, PlainGame, Snapshot
+from plyground.envs.plain import Choice, PlainGame, Snapshot, observed_mask
 from plyground.envs.wrappers import Effects
 from plyground.errors import PlygroundError, brief
 
@@ -42,7 +42,7 @@ class WrappedView(View):
     def show(self, observation: Any, state: Any, *offered: Any) -> Snapshot:
         """What the agent sees of the game's `state`. `offered` are masks from the wrappers."""
         own = self.rules.action_mask(state)
-        mask = self._outer_mask(own, offered)
+        mask = self._outer_mask(own, (*offered, observed_mask(observation)))
         return Snapshot(observation, mask, 0.0, not own.any())
 
     def _outer_mask(self, own: Array, offered: tuple[Any, ...]) -> Array:

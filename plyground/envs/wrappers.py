@@ -220,7 +220,7 @@ def _passes_observations(layer: Any) -> bool:
     space = copy.deepcopy(layer.observation_space)
     is_gymnasiums = isinstance(layer, gym.vector.VectorWrapper)
     shown = (space if is_gymnasiums else batch_space(space, layer.num_envs)).sample()
-    start = copy.deepcopy((shown, {}) if is_gymnasiums else shown)
+    start: Any = copy.deepcopy((shown, {}) if is_gymnasiums else shown)
     with suppress(Exception):  # It wants a real env, and its space is unchanged.
         returned = _around(layer, reset=lambda **_: start).reset()
         return data_equivalence(shown, returned[0] if is_gymnasiums else returned)

@@ -1,6 +1,5 @@
 """What a worker needs in order to rebuild a user's env and policies, with no shared disk."""
 
-import copy
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 
 from plyground.envs import registry as games
+from plyground.envs.copies import EnvTemplate
 from plyground.envs.env import GameEnv
 from plyground.envs.plain import PlainGame, Watched
 from plyground.envs.unwrap import make_plain_env, own_game, step_limit
@@ -33,7 +33,7 @@ class EnvRecipe:
             env = games.resolve_id(env)
         self._policies = dict(policies.POLICIES)
         #: An env that was given as an object, and that no id makes. Copies keep its wrappers.
-        self._template: gym.Env[Any, Any] | None = None
+        self._template: EnvTemplate | None = None
         if isinstance(env, gym.Env):
             inner, spec = env.unwrapped, env.unwrapped.spec
             game = inner.game if isinstance(inner, GameEnv) else PlainGame(env)
@@ -47,7 +47,7 @@ class EnvRecipe:
                 if self.kwargs:
                     raise PlygroundError("env_kwargs go with an env's id, not with an env.")
                 self.id, self.kwargs = game.env_id or type(game).__name__, own
-                self._template, self._games = env, _registrations(self.id)
+                self._template, self._games = EnvTemplate(env), _registrations(self.id)
                 return
             env, self.kwargs = spec.id, own | self.kwargs
         if not isinstance(env, str):
@@ -64,7 +64,7 @@ class EnvRecipe:
         policies.POLICIES.update(self._policies)
         games.GAMES.update(self._games)
         if self._template is not None:
-            return Watched(copy.deepcopy(self._template))
+            return Watched(self._template.make())
         gym.registry.update(self._specs)
         if self.id not in self._games:
             return make_plain_env(self.id, **(self.kwargs | extra))
