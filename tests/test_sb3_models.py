@@ -233,6 +233,17 @@ def test_a_model_for_another_2048_is_refused_until_its_user_vouches_for_it(tmp_p
     make_policy(DQN.load(path, custom_objects={"observation_space": env.observation_space}), env)
 
 
+def test_a_2048_model_is_shown_its_own_kind_of_board():
+    model = PPO("MlpPolicy", VecNormalize(make_vec_env(ENV, 1, **TINY)), **SHORT).learn(32)
+    boards = np.random.default_rng(0).integers(1, 5, (30, 2, 3))
+    boards[:, 0, 0], onehot = 0, gym.make(ENV, size=(2, 3))
+    right = model.predict(model.env.normalize_obs(boards), deterministic=True)[0]
+    assert len(set(right)) > 1
+    planes = np.eye(8, dtype=np.int8)[boards].transpose(0, 3, 1, 2)
+    for env in (onehot, onehot.unwrapped.game):
+        assert np.array_equal(make_policy(model, env).predict(planes)[0], right)
+
+
 def test_a_zip_of_sb3_1_loads_with_its_shared_layers(tmp_path):
     model = PPO("MlpPolicy", "CartPole-v1", policy_kwargs={"net_arch": [8, 6]}, seed=0)
     towers = model.policy.mlp_extractor

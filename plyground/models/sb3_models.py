@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from gymnasium import Space, spaces
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
@@ -24,7 +23,7 @@ from plyground.envs.registry import make_game
 from plyground.errors import PlygroundError, brief
 from plyground.models.neural import ForeignModel, evaluating
 from plyground.models.sb3_spaces import check_actions
-from plyground.models.sb3_wrappers import STATISTICS_HINT, Training, normalizer_of
+from plyground.models.sb3_wrappers import STATISTICS_HINT, Sight, Training, normalizer_of
 
 
 class SB3Model(ForeignModel):
@@ -99,28 +98,19 @@ class SB3Model(ForeignModel):
     def actor(self, game: AnyGame) -> Actor | None:
         return ForeignModel.actor(self._fitted(game), game)
 
-    def player(
-        self, space: Space[Any], actions: int, normalized: bool = False
-    ) -> Callable[[Any, Array], int]:
-        """A function f(obs, mask) that takes the best legal action, in an env of these spaces."""
-        check_actions(self.policy.action_space, actions)
-        return partial(_best_action, self._seeing(space, normalized))
+    def source(self) -> object:
+        return self.policy
 
     def view_of(self, game: AnyGame) -> AnyGame:
-        """2048 has two kinds of observation to choose from. `_seeing` checks the whole space."""
-        if isinstance(game, Game2048) and self.shape != game.observation_space.shape:
-            kind = "exponents" if game.onehot else "onehot"
-            other = make_game(game.env_id, **{**game.arguments, "observation": kind})
-            return other if self.shape == other.observation_space.shape else game
-        return game
+        return _view_shaped(game, self.shape)
 
     def _fitted(self, game: AnyGame) -> "SB3Model":
+        """The model for this game's observations: a copy if need be, as it may serve others."""
         check_actions(self.policy.action_space, game.num_actions)
-        return self._seeing(_shown(self.view_of(game)), getattr(game, "normalized", False))
-
-    def _seeing(self, space: Space[Any], normalized: bool) -> "SB3Model":
-        """The model for observations of `space`: a copy if need be, as it may serve others."""
-        sight = self.training.sight_from(space, normalized=normalized)
+        space = self.view_of(game).observation_space
+        if space.shape is None:  # A search flattens dict and tuple observations.
+            space = spaces.flatten_space(space)
+        sight = self.training.sight_from(space, normalized=getattr(game, "normalized", False))
         if sight.wrappers == self.sight.wrappers and not self._doubts_scale:
             return self
         fitted = copy.copy(self)
@@ -151,14 +141,27 @@ class SB3Model(ForeignModel):
         return torch.as_tensor(shown, device=self.policy.device)
 
 
-def _shown(game: AnyGame) -> Space[Any]:
-    """A search flattens dict and tuple observations."""
-    space = game.observation_space
-    return spaces.flatten_space(space) if space.shape is None else space
+def sight_in(
+    model: Any, game: AnyGame | None, space: Space[Any], env: Any, normalized: bool
+) -> Callable[[Any], Any]:
+    """From observations of `space`, which may be `game`'s own, to what `model.predict` takes."""
+    training = Training(model)
+    if game is not None and game.observation_space == space:
+        view = _view_shaped(game, training.spaces[0].shape)
+        if view is not game:
+            return partial(_redraw, game, view, training.sight_from(view.observation_space))
+    return training.sight_from(space, env, normalized)
 
 
-def _best_action(model: SB3Model, observation: Any, mask: Array) -> int:
-    scores = model.action_scores(np.asarray(observation)[None])[0]
-    if not np.isfinite(scores).all():
-        raise PlygroundError("The network returned NaN or infinity. Did its training diverge?")
-    return int(np.where(mask, scores, -np.inf).argmax())
+def _view_shaped(game: AnyGame, shape: tuple[int, ...] | None) -> AnyGame:
+    """2048 with its other kind of observation, if that is the one of this shape. Else `game`."""
+    if isinstance(game, Game2048) and shape != game.observation_space.shape:
+        kind = "exponents" if game.onehot else "onehot"
+        other = make_game(game.env_id, **{**game.arguments, "observation": kind})
+        if shape == other.observation_space.shape:
+            return other
+    return game
+
+
+def _redraw(game: AnyGame, view: AnyGame, sight: Sight, observation: Array) -> Any:
+    return sight(view.observation(game.from_observation(observation)))

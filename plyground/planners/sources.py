@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from gymnasium import Space
 
-from plyground.envs.game import AnyGame
+from plyground.envs.game import AnyGame, Game
+from plyground.envs.unwrap import find_game, own_game
 from plyground.models import carried
 
 if TYPE_CHECKING:
@@ -60,11 +61,12 @@ def sight_of(
     """
     if not is_sb3(predictor):
         return None
+    from plyground.models.sb3_models import sight_in
     from plyground.models.sb3_spaces import check_actions
-    from plyground.models.sb3_wrappers import Training
 
     check_actions(getattr(predictor, "policy", predictor).action_space, actions)
-    return Training(predictor).sight_from(space, env, normalized)
+    game = find_game(env) if isinstance(env, str | Game) else own_game(env)
+    return sight_in(predictor, game, space, env, normalized)
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:
