@@ -2,14 +2,21 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST ?= .venv-lowest
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: $(VENV)/.core
 	$(BIN)/plyground compare --config demo --out runs/demo --force
 
 test: lint
 	$(BIN)/pytest -n auto --dist loadfile
+
+# The oldest versions that pyproject.toml allows. PYTHON must be 3.11.
+test-lowest:
+	$(PYTHON) -m venv $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet -c constraints-lowest.txt -e ".[dev]"
+	$(LOWEST)/bin/pytest -n auto --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .

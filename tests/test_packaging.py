@@ -1,7 +1,11 @@
 import subprocess
 import sys
+import tomllib
 import zipfile
 from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.version import Version
 
 import plyground
 
@@ -10,6 +14,23 @@ ROOT = Path(__file__).parent.parent
 
 def test_every_public_name_resolves():
     assert all(getattr(plyground, name) is not None for name in plyground.__all__)
+
+
+def test_the_lowest_constraints_are_the_lower_bounds_and_admit_rllibs_gymnasium():
+    def lowest(lines):
+        return {
+            one.name.lower(): Version(bound.version)
+            for one in map(Requirement, lines)
+            for bound in one.specifier
+            if bound.operator in (">=", "==") and one.name != "torch"
+        }
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = [line for extra in project["optional-dependencies"].values() for line in extra]
+    pins = (ROOT / "constraints-lowest.txt").read_text().splitlines()
+    bounds = lowest(project["dependencies"] + extras)
+    assert bounds == lowest(line for line in pins if not line.startswith("#"))
+    assert bounds["gymnasium"] <= Version("1.2.2")
 
 
 def test_the_wheel_works_outside_the_checkout(python, tmp_path, monkeypatch):
