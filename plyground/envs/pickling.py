@@ -98,7 +98,7 @@ class WholePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return np.ndarray, (array.shape, array.dtype, owner, offset, array.strides)
 
     def _env(self, env: Any) -> Any:
-        kind = type(env)
+        kind: Any = type(env)
         if not self.hooks and kind.__new__ is object.__new__:
             self.is_plain = False
             return object.__new__, (kind,), object.__getstate__(env), None, None, _fill_object
