@@ -220,3 +220,4 @@ def test_a_pygame_rect_is_state_and_a_surface_is_not():
     env.paddle, env.screen = pygame.Rect(1, 2, 3, 4), pygame.Surface((2, 2))
     twin = EnvCopy(env).clone().env
     assert (twin.paddle, twin.screen) == (env.paddle, None)
+    assert EnvTemplate(env).make().screen.get_size() == (2, 2)  # A policy may be shown it.

@@ -79,8 +79,9 @@ class EnvCopy:
     def __init__(self, env: AnyEnv) -> None:
         env.unwrapped.np_random  # noqa: B018  (Made on first use, and each copy would make its own.)
         onlookers = [layer for layer in _layers(env)[:-1] if type(layer).__name__ in _ONLOOKERS]
+        swaps = {id(value): None for value in vars(env.unwrapped).values() if _is_display(value)}
         try:
-            writer = _write_local(env, {id(layer): layer.env for layer in onlookers})
+            writer = _write_local(env, swaps | {id(layer): layer.env for layer in onlookers})
             if writer.rebuilt:
                 raise TypeError("EzPickle loses its state in a copy")
             _check_apart(writer)
@@ -125,9 +126,6 @@ def _write_local(env: AnyEnv, swaps: dict[int, Any]) -> LocalPickler:
     layers, inner = _layers(env), env.unwrapped
     if inner.spec is not None:
         swaps[id(inner.spec)] = inner.spec
-    for value in vars(inner).values():
-        if type(value).__module__.startswith("pygame") and _is_display(value):
-            swaps[id(value)] = None
 
     def write(hooks: bool, views: Iterable[int]) -> LocalPickler:
         writer = LocalPickler(hooks, views, layers, swaps)
@@ -157,8 +155,9 @@ def _check_apart(writer: LocalPickler) -> None:
 
 
 def _is_display(value: Any) -> bool:
-    """A window, clock, font or picture. A Rect or a Vector2 may be a part of the game."""
-    return type(value).__name__ in ("Clock", "Font", "Surface", "Window")
+    """Whether it is pygame's and only for show. A Rect or a Vector2 may be a part of the game."""
+    shown = ("Channel", "Clock", "Font", "Sound", "Surface", "Window")
+    return type(value).__module__.startswith("pygame") and type(value).__name__ in shown
 
 
 def _layers(env: AnyEnv) -> list[Any]:
