@@ -23,7 +23,7 @@ def font(size: int, name: str = "DejaVuSans-Bold") -> ImageFont.FreeTypeFont:
     assert package is not None
     assert package.origin is not None
     folder = Path(package.origin).parent / "mpl-data" / "fonts" / "ttf"
-    return ImageFont.truetype(folder / f"{name}.ttf", size)
+    return ImageFont.truetype(str(folder / f"{name}.ttf"), size)
 
 
 def text_frame(text: str) -> Frame:
