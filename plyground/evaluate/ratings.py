@@ -21,11 +21,12 @@ def fit_ratings(points: Array) -> Array:
     return _ELO_PER_LOGIT * _fit(points + 0.5 * (points + points.T > 0))[0]
 
 
-def rating_intervals(points: Array, at_best: Array) -> list[Interval]:
-    """Each rating's 95% interval. `at_best` is `points` at the top of each pairing's interval.
+def rating_intervals(points: Array, at_best: Array, luck: Array) -> list[Interval]:
+    """Each rating's 95% interval.
 
     Each pairing in turn moves to each end of its interval. The shifts that this gives a rating
-    add in squares, upwards and downwards apart.
+    add in squares, upwards and downwards apart. `at_best` is `points` at the tops of those
+    intervals, and `luck[i, j, k]` is what i scored against j from opening k, less the average.
     """
     met = points + points.T > 0
     # One draw for each player, since one for each pair pulls a large field together.
@@ -42,11 +43,21 @@ def rating_intervals(points: Array, at_best: Array) -> list[Interval]:
         explained = games * (_expected(gap + tried) - _expected(gap)) + others * tried
         shift = np.where(explained < gain, tried, shift)
     moves = (covariance[:, a] - covariance[:, b]) * shift / variance
-    down, up = (np.linalg.norm(np.maximum(0, side), axis=1) for side in (-moves, moves))
+    stretch = _shared_luck(covariance, luck)
+    down, up = (stretch * np.linalg.norm(np.maximum(0, side), axis=1) for side in (-moves, moves))
     ratings = fit_ratings(points)
     lows = np.minimum(ratings, _ELO_PER_LOGIT * (strengths - down))
     highs = np.maximum(ratings, _ELO_PER_LOGIT * (strengths + up))
     return list(zip(lows.tolist(), highs.tolist(), strict=True))
+
+
+def _shared_luck(covariance: Array, luck: Array) -> Array:
+    """How many times further each rating strays because all pairings play the same openings."""
+    a, b = np.triu_indices(len(luck), 1)
+    together = ((covariance @ luck.sum(1)) ** 2).sum(1)
+    apart = (covariance[:, a] - covariance[:, b]) ** 2 @ (luck[a, b] ** 2).sum(1)
+    ratios: Array = np.sqrt(np.maximum(1, together / np.maximum(apart, 1e-30)))
+    return ratios
 
 
 def is_bounded(points: Array) -> bool:

@@ -4,7 +4,7 @@ import csv
 import io
 import itertools
 import json
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
@@ -110,32 +110,30 @@ class Tournament:
 
     def __post_init__(self) -> None:
         """Work out the intervals, and the counts of failed and cut games, from the games."""
+        cut = [label for g in self.games if g.ending == MAX_MOVES for label in (g.first, g.second)]
         for one in self.policies:
             one.failed = sum(failure.policy == one.spec for failure in self.failures)
         if not self.games or len(self.games) != sum(pair.games for pair in self.pairs):
             return
-        # Games from one opening are not independent, so each opening counts once.
-        results = defaultdict[tuple[str, ...], defaultdict[int, list[float]]](
-            lambda: defaultdict(list)
-        )
-        cut = Counter[str]()
-        for game in self.games:
-            seats = game.first, game.second
-            for sides, result in ((seats, game.result), (seats[::-1], 1 - game.result)):
-                results[sides][game.seed].append(result)
-                results[sides[:1]][game.seed].append(result)
-                cut[sides[0]] += game.ending == MAX_MOVES
+        place = self._places()
+        scored, played = _by_opening(self.games, place)
         for pair in self.pairs:
-            pair.ci95 = _score_interval(results[pair.a, pair.b])
-        rated = [one for one in self.policies if one.games]
-        intervals = rating_intervals(self.points(), self.points(at_best=True))
-        for one, bounds in zip(rated, intervals, strict=True):
-            one.ci95, one.rating_ci95 = _score_interval(results[one.spec,]), bounds
-            one.truncated = cut[one.spec]
+            cell = place[pair.a], place[pair.b]
+            pair.ci95 = _score_interval(scored[cell], played[cell])
+        average = scored.sum(2, keepdims=True) / np.maximum(1, played.sum(2, keepdims=True))
+        luck = scored - average * played
+        ratings = rating_intervals(self.points(), self.points(at_best=True), luck)
+        for label, n in place.items():
+            one = self[label]
+            one.ci95 = _score_interval(scored[n].sum(0), played[n].sum(0))
+            one.rating_ci95, one.truncated = ratings[n], cut.count(label)
+
+    def _places(self) -> dict[str, int]:
+        return {one.spec: n for n, one in enumerate(one for one in self.policies if one.games)}
 
     def points(self, at_best: bool = False) -> Array:
         """What each rated policy scored against each other, or the top of its interval for that."""
-        place = {one.spec: n for n, one in enumerate(one for one in self.policies if one.games)}
+        place = self._places()
         points = np.zeros((len(place), len(place)))
         for pair in self.pairs:
             low, high = pair.ci95 if at_best else (pair.score, pair.score)
@@ -228,10 +226,21 @@ def _record(results: list[float]) -> dict[str, Any]:
     }
 
 
-def _score_interval(openings: Mapping[int, list[float]]) -> Interval:
-    """Openings can differ in their number of games, where some failed."""
-    low, high = bounded_interval([sum(own) / len(own) for own in openings.values()])
-    score = sum(map(sum, openings.values())) / sum(map(len, openings.values()))
+def _by_opening(games: Sequence[Match], place: Mapping[str, int]) -> tuple[Array, Array]:
+    """At `[i, j, k]`, the points and the games that i had against j from opening k."""
+    openings = {seed: k for k, seed in enumerate(sorted({game.seed for game in games}))}
+    scored, played = np.zeros((2, len(place), len(place), len(openings)))
+    for game in games:
+        first, second, k = place[game.first], place[game.second], openings[game.seed]
+        scored[[first, second], [second, first], k] += game.result, 1 - game.result
+        played[[first, second], [second, first], k] += 1
+    return scored, played
+
+
+def _score_interval(scored: Array, played: Array) -> Interval:
+    """Games from one opening are not independent, so each opening counts once."""
+    low, high = bounded_interval(scored[played > 0] / played[played > 0])
+    score = float(scored.sum() / played.sum())  # Failed games can leave the openings uneven.
     return min(low, score), max(high, score)
 
 
@@ -256,7 +265,10 @@ def load_tournament(folder: PathLike) -> Tournament:
             f"{path}, line {rows.line_num}, is not as tournament wrote it ({error!r}). "
             f"It needs the comma-separated columns {', '.join(_COLUMNS)}."
         ) from None
-    return replace(result, games=games)
+    try:
+        return replace(result, games=games)
+    except KeyError as error:
+        raise PlygroundError(f"{path} and {RESULTS_FILE} disagree about {error}.") from None
 
 
 def _parse_match(row: dict[str, str]) -> Match:

@@ -1,0 +1,128 @@
+"""How often the 95% intervals hold the true value: the table of docs/statistics.md.
+
+Each row plays a pool of real games, whose mean is then the truth, and draws runs from that pool.
+"""
+
+import argparse
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+import plyground
+from plyground.evaluate.matches import Played
+from plyground.evaluate.ratings import fit_ratings
+from plyground.evaluate.results import games_by_policy, paired_differences, summarize
+from plyground.evaluate.standings import tally
+
+POOL, SIZES = 1_000, (10, 20, 50, 100)
+RNG = np.random.default_rng(0)
+
+#: For one run of so many games: each kind of interval, and whether it held.
+Trial = Callable[[int], Iterator[tuple[str, bool]]]
+
+
+def holds(bounds: Any, truth: Any) -> bool:
+    return bool(bounds[0] - 1e-9 <= truth <= bounds[1] + 1e-9)
+
+
+def comparison(env: str, policies: Sequence[str], group: int = 0, **options: Any) -> Trial:
+    """With `group`, each run also draws that many of the policies as its training seeds."""
+    pool = plyground.compare(env, policies, games=POOL, workers=1, **options)
+    played = games_by_policy(pool.games)
+
+    def draw(count: int, chosen: dict[str, str], **fields: Any) -> plyground.Comparison:
+        seeds = list(enumerate(RNG.integers(POOL, size=count)))
+        games = {
+            label: [replace(played[spec][old], policy=label, seed=new) for new, old in seeds]
+            for label, spec in chosen.items()
+        }
+        fields["policies"] = [summarize(label, own) for label, own in games.items()]
+        fields["games"] = [game for own in games.values() for game in own]
+        return replace(pool, pairs=paired_differences(games), **fields)
+
+    def trial(count: int) -> Iterator[tuple[str, bool]]:
+        run = draw(count, {spec: spec for spec in policies})
+        for one, truth in zip(run.policies, pool.policies, strict=True):
+            yield f"mean|{one.spec}", holds(one.ci95, truth.mean)
+            for tile, bounds in one.tile_ci95.items():
+                yield f"tile rate|{one.spec} {tile}", holds(bounds, truth.tile_rates.get(tile, 0))
+        for pair, true_pair in zip(run.pairs, pool.pairs, strict=True):
+            yield f"difference|{pair.a} {pair.b}", holds(pair.ci95, true_pair.difference)
+
+    def group_trial(count: int) -> Iterator[tuple[str, bool]]:
+        other, *runs = policies
+        members = {str(n): str(spec) for n, spec in enumerate(RNG.choice(runs, group))}
+        run = draw(count, members | {other: other}, groups={"g": list(members)}).grouped()
+        truth = np.mean([pool.scores(spec) for spec in runs])
+        yield "group's mean|", holds(run["g"].ci95, truth)
+        yield "group's difference|", holds(run.pairs[0].ci95, truth - np.mean(pool.scores(other)))
+        for tile, bounds in run["g"].tile_ci95.items():
+            rate = np.mean([pool[spec].tile_rates.get(tile, 0) for spec in runs])
+            yield f"group's tile rate|{tile}", holds(bounds, rate)
+
+    return group_trial if group else trial
+
+
+def tournament(policies: Sequence[str]) -> Trial:
+    pool = plyground.tournament("Isolation-v0", policies, games=POOL, workers=1)
+    openings = [[game for game in pool.games if game.seed == seed] for seed in range(POOL // 2)]
+    ratings = fit_ratings(1e6 * pool.points())
+
+    def trial(count: int) -> Iterator[tuple[str, bool]]:
+        seeds = enumerate(RNG.integers(len(openings), size=count // 2))
+        games = [replace(game, seed=new) for new, old in seeds for game in openings[old]]
+        played = [Played(game, (1, 1), (0, 0)) for game in games]
+        standings, pairs, _ = tally({spec: {} for spec in policies}, played)
+        run = replace(pool, policies=standings, pairs=pairs, games=games)
+        for one, truth, rating in zip(run.policies, pool.policies, ratings, strict=True):
+            yield f"score|{one.spec}", holds(one.ci95, truth.score)
+            yield f"Elo|{one.spec}", holds(one.rating_ci95, rating)
+        for pair, true_pair in zip(run.pairs, pool.pairs, strict=True):
+            yield f"score|{pair.a} {pair.b}", holds(pair.ci95, true_pair.score)
+
+    return trial
+
+
+def trials() -> Iterator[tuple[str, Trial]]:
+    small = {"height": 10}
+    players = ["random", "greedy", "alphabeta:depth=2", "alphabeta:depth=5", "mirror"]
+    bots = ["random", "greedy:value=score", "greedy:value=aggregate_height", "greedy"]
+    family = ["random", *(f"greedy:value=-1*height-{weight}*holes" for weight in range(1, 7))]
+    yield "Isolation tournament of 5", tournament(players)
+    yield "Isolation tournament of 2", tournament(["alphabeta:depth=5", "random"])
+    yield "Isolation", comparison("Isolation-v0", players[:4])
+    yield "Isolation", comparison("Isolation-v0", players, group=3)
+    yield "2048", comparison("Game2048-v0", ["random", "greedy", "ntuple"])
+    heuristics = "empty", "corner", "gradient", "monotonicity", "rows"
+    searches = ["random", *(f"greedy:value={name}" for name in heuristics)]
+    yield "2048", comparison("Game2048-v0", searches, group=3)
+    yield "Tetris", comparison("Tetris-v0", bots, env_kwargs=small)
+    yield "Tetris", comparison("Tetris-v0", family, group=3, env_kwargs=small)
+    classic = small | {"scoring": "classic"}
+    yield "Tetris, classic", comparison("Tetris-v0", bots[:3], env_kwargs=classic)
+    yield "Tetris, cut", comparison("Tetris-v0", bots[2:], env_kwargs=small, max_moves=1_000)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=2_000, help="for each number of games")
+    runs = parser.parse_args().runs
+    print(f"| Game | Interval | {' | '.join(f'{size} games' for size in SIZES)} |")
+    for game, trial in trials():
+        lowest: dict[str, dict[int, float]] = {}
+        for size in SIZES:
+            held: dict[str, list[bool]] = {}
+            for name, did in (outcome for _ in range(runs) for outcome in trial(size)):
+                held.setdefault(name, []).append(did)
+            for name, outcomes in held.items():
+                row = lowest.setdefault(name.partition("|")[0], {})
+                row[size] = min(row.get(size, 1), 1 - outcomes.count(False) / runs)
+        for kind, row in lowest.items():
+            cells = " | ".join(f"{100 * row[size]:.1f}" for size in SIZES)
+            print(f"| {game} | {kind} | {cells} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
