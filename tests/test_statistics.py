@@ -202,3 +202,13 @@ def test_a_tournament_shows_failed_and_cut_games_and_notes(tmp_path):
     files = ((tmp_path / name).read_text() for name in ("table.md", "table.tex", "report.html"))
     for text in (str(result), *files):
         assert all(words in text for words in ("failed", "cut short", "Take care."))
+
+
+def test_three_runs_that_miss_a_tile_do_not_rule_it_out_for_a_fourth():
+    games = [
+        GameRecord(label, seed, 5_000 + seed, 1, 1.0, statistics={"max_tile": 512})
+        for label in "abc"
+        for seed in range(100)
+    ]
+    group = from_games(games, "Game2048-v0", groups={"g": list("abc")}).grouped()["g"]
+    assert group.tile_ci95["1024"] == pytest.approx(rate_interval(0, 3))

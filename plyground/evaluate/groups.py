@@ -20,7 +20,7 @@ from plyground.evaluate.results import (
     seed_scores,
     summarize,
 )
-from plyground.evaluate.statistics import Interval, Scale, student_margin
+from plyground.evaluate.statistics import Interval, Scale, bounded_interval, hull, student_margin
 
 #: Each group's name, and its members' labels or wildcard patterns for them.
 Groups = Mapping[str, str | Sequence[str]]
@@ -96,7 +96,8 @@ def _pool(comparison: Comparison, name: str, games: Sequence[GameRecord]) -> Pol
         hits = [replace(g, score=g.statistics.get("max_tile", 0) >= int(tile)) for g in games]
         rates = [run.tile_rates.get(tile, 0) for run in runs]
         if bounds := _interval(Scale(0, 1, is_closed=True), hits, rate, rates):
-            pooled.tile_ci95[tile] = bounds
+            # Runs that agree do not rule out a training seed that reaches other tiles.
+            pooled.tile_ci95[tile] = hull(bounds, bounded_interval(rates))
     return pooled
 
 

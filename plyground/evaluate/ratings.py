@@ -68,7 +68,7 @@ def is_bounded(points: Array) -> bool:
 
 
 def _expected(gap: Array) -> Array:
-    return 1 / (1 + np.exp(-gap))
+    return np.asarray(1 / (1 + np.exp(-gap)))
 
 
 def _fit(points: Array) -> tuple[Array, Array, Array]:

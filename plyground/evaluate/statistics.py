@@ -52,7 +52,7 @@ class Scale:
         if self.is_closed or math.isclose(min(values), max(values)):
             return bounded_interval(values, low, high)
         skewed = skewed_interval(values)
-        return _hull(skewed, bounded_interval(values, low, high)) if self.is_cut else skewed
+        return hull(skewed, bounded_interval(values, low, high)) if self.is_cut else skewed
 
 
 def mean_interval(scores: Values, cut: bool = False) -> Interval | None:
@@ -108,5 +108,5 @@ def _least_rate(successes: float, trials: float) -> float:
     return max(0.0, min(wilson, clopper_pearson))
 
 
-def _hull(a: Interval, b: Interval) -> Interval:
+def hull(a: Interval, b: Interval) -> Interval:
     return min(a[0], b[0]), max(a[1], b[1])

@@ -76,7 +76,7 @@ def tile_interval(policy: PolicySummary, tile: str) -> Interval | None:
     """Also for a tile beyond those that the policy lists, which it never reached."""
     if tile in policy.tile_rates or not policy.games:
         return policy.tile_ci95.get(tile)
-    return rate_interval(0, policy.games / policy.runs)
+    return rate_interval(0, policy.games if policy.runs == 1 else policy.runs)
 
 
 def _tile_cell(policy: PolicySummary, tile: str, with_interval: bool) -> str:
