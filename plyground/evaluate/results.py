@@ -112,7 +112,8 @@ class Comparison:
     def scale(self, games: Sequence[GameRecord]) -> Scale:
         """The kind of score that these of its games have."""
         cut = any(game.truncated for game in games)
-        return Scale.of([game.score for game in games], self.two_player, cut)
+        counts = self.env == "Tetris-v0" or any((one.mean or 0) > 1 for one in self.policies)
+        return Scale.of([game.score for game in games], self.two_player, cut, counts)
 
     def __getitem__(self, policy: str | int) -> PolicySummary:
         if isinstance(policy, int):

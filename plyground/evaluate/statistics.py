@@ -23,15 +23,20 @@ class Scale:
     high: float
     #: Wins, draws and losses, or successes and failures: no score can be outside the range.
     is_closed: bool = False
-    #: Some games were cut short. Their scores pile up, and hide how bad a rare game can be.
-    is_cut: bool = False
+    #: Scores pile up on a value, as when games are cut short, and hide how a rare game may differ.
+    is_piled: bool = False
 
     @classmethod
-    def of(cls, scores: Values, two_player: bool = False, cut: bool = False) -> "Scale":
+    def of(
+        cls, scores: Values, two_player: bool = False, cut: bool = False, counts: bool = False
+    ) -> "Scale":
+        """`counts` says that a score of 1 is a count of something, and no success."""
         seen = set(scores)
+        if counts and seen <= {0, 1}:
+            return cls(0, 2, is_piled=True)
         if seen <= {-1, 0, 1}:
             return cls(-1 if two_player or -1 in seen else 0, 1, is_closed=True)
-        return cls(min(0, *seen), max(0, *seen), is_cut=cut)
+        return cls(min(0, *seen), max(0, *seen), is_piled=cut)
 
     def mean(self, scores: Values) -> Interval | None:
         return self.clip(self._interval(scores, self.low, self.high))
@@ -52,7 +57,7 @@ class Scale:
         if self.is_closed or math.isclose(min(values), max(values)):
             return bounded_interval(values, low, high)
         skewed = skewed_interval(values)
-        return hull(skewed, bounded_interval(values, low, high)) if self.is_cut else skewed
+        return hull(skewed, bounded_interval(values, low, high)) if self.is_piled else skewed
 
 
 def mean_interval(scores: Values, cut: bool = False) -> Interval | None:
