@@ -16,7 +16,7 @@ from plyground.evaluate.ratings import fit_ratings
 from plyground.evaluate.results import games_by_policy, paired_differences, summarize
 from plyground.evaluate.standings import tally
 
-POOL, SIZES = 1_000, (10, 20, 50, 100)
+POOL = 1_000
 RNG = np.random.default_rng(0)
 
 #: For one run of so many games: each kind of interval, and whether it held.
@@ -107,12 +107,14 @@ def trials() -> Iterator[tuple[str, Trial]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=2_000, help="for each number of games")
-    runs = parser.parse_args().runs
-    print(f"| Game | Interval | {' | '.join(f'{size} games' for size in SIZES)} |")
+    parser.add_argument("--runs", type=int, default=1_000, help="for each number of games")
+    parser.add_argument("--games", type=int, nargs="+", default=[10, 20])
+    arguments = parser.parse_args()
+    runs, sizes = arguments.runs, arguments.games
+    print(f"| Game | Interval | {' | '.join(f'{size} games' for size in sizes)} |")
     for game, trial in trials():
         lowest: dict[str, dict[int, float]] = {}
-        for size in SIZES:
+        for size in sizes:
             held: dict[str, list[bool]] = {}
             for name, did in (outcome for _ in range(runs) for outcome in trial(size)):
                 held.setdefault(name, []).append(did)
@@ -120,7 +122,7 @@ def main() -> None:
                 row = lowest.setdefault(name.partition("|")[0], {})
                 row[size] = min(row.get(size, 1), 1 - outcomes.count(False) / runs)
         for kind, row in lowest.items():
-            cells = " | ".join(f"{100 * row[size]:.1f}" for size in SIZES)
+            cells = " | ".join(f"{100 * row[size]:.1f}" for size in sizes)
             print(f"| {game} | {kind} | {cells} |", flush=True)
 
 

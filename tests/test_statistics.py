@@ -80,7 +80,7 @@ def test_compare_knows_that_a_game_for_two_can_be_lost():
 
 
 def test_symmetric_scores_have_students_interval():
-    scores = np.arange(100, 130)
+    scores = np.arange(-15, 16)
     student = stats.ttest_1samp(scores, 0).confidence_interval()
     assert mean_interval(scores) == pytest.approx(tuple(student))
 

@@ -78,8 +78,11 @@ def skewed_interval(values: Values) -> Interval:
     margin, error = student_margin(values), spread / math.sqrt(count)
     skewness = float(np.mean(((np.asarray(values) - mean) / spread) ** 3))
     skewness *= count**2 / ((count - 1) * (count - 2)) if count > 2 else 0
-    shift = error * skewness * (2 * (margin / error) ** 2 + 1) / (6 * math.sqrt(count))
-    return mean - margin + min(0, shift), mean + margin + max(0, shift)
+    # A small sample often misses its tail, so assume a gamma distribution's, away from zero.
+    assumed = 2 * spread * mean / float(np.mean(np.abs(values))) ** 2
+    shift = error * (2 * (margin / error) ** 2 + 1) / (6 * math.sqrt(count))
+    low, high = min(0, skewness, assumed), max(0, skewness, assumed)
+    return mean - margin + shift * low, mean + margin + shift * high
 
 
 def bounded_interval(values: Values, low: float = 0, high: float = 1) -> Interval:
