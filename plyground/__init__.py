@@ -13,13 +13,14 @@ from plyground.errors import PlygroundError
 from plyground.jit import Compiled
 from plyground.models.functions import heuristic
 from plyground.planners.alphabeta import AlphaBeta, Minimax
+from plyground.planners.analysis import Analysis
 from plyground.planners.book import Book
 from plyground.planners.expectimax import Expectimax
 from plyground.planners.mcts import MCTS
 from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
 from plyground.planners.optimal import Optimal
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.policy import Policy
 from plyground.planners.registry import make_policy, register_policy
 from plyground.planners.relays import adapt
 from plyground.planners.simple import Greedy, NTuple, Random

@@ -34,7 +34,7 @@ def _split(
     if game.players == 1 and (given := rest.keys() & {"opponent", "seat"}):
         raise PlygroundError(f"{id} has one player, so it takes no {min(given)}.")
     if (opponent := rest.pop("opponent", "random")) != "random":
-        from plyground.planners.opponent import make_opponent
+        from plyground.planners.registry import make_policy
 
-        rest["opponent"] = make_opponent(game, opponent)
+        rest["opponent"] = make_policy(opponent, game).as_opponent()
     return game, rest

@@ -14,7 +14,6 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import plyground
 from plyground import PlygroundError, make_policy
-from plyground.envs.states import make_states
 from plyground.jit import is_compiled
 from plyground.models import batched
 from plyground.models.model import ModelInfo
@@ -240,13 +239,10 @@ def test_with_two_players_a_critic_speaks_for_the_player_to_move():
     module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(size, 1))
     torch.nn.init.zeros_(module[1].weight)
     torch.nn.init.ones_(module[1].bias)
-    states, out = make_states(game, 2), np.zeros(2)
-    states.put(0, game.initial_state())
-    states.put(1, game.apply(game.initial_state(), 0)[0])
-    TorchModel(module, values="states").evaluator(game).values(states, 2, 1, out)
-    assert out.tolist() == [-1, 1]
-    TorchModel(module).evaluator(game).values(states, 2, 1, out)
-    assert out.tolist() == [-1, -1]
+    states = [game.initial_state(), game.apply(game.initial_state(), 0)[0]]
+    critic = TorchModel(module, values="states").evaluator(game)
+    assert critic.evaluate(states, player=1)[0].tolist() == [-1, 1]
+    assert TorchModel(module).evaluator(game).evaluate(states, player=1)[0].tolist() == [-1, -1]
 
 
 def sb3_models():

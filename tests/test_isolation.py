@@ -13,7 +13,7 @@ import plyground
 from plyground import TERMINAL, PlygroundError, make_policy
 from plyground.envs.isolation.counting import SequenceCounter
 from plyground.jit import is_compiled
-from plyground.planners.opponent import PolicyOpponent, make_opponent
+from plyground.planners.policy import PolicyActor
 from plyground.planners.values import make_evaluator
 
 BOARDS = [(7, 7), (8, 8), (5, 5), (16, 4), (4, 16), (2, 2), (2, 7), (6, 3)]
@@ -173,12 +173,13 @@ def test_a_position_seats_the_agent_and_copies_replay_it():
 
 def test_an_actor_as_opponent_is_compiled_and_replies_the_same():
     game = make()
-    for spec in ("greedy", "RANDOM"):
-        fast, plain = make_opponent(game, spec), PolicyOpponent(game, spec)
+    for spec in ("greedy", "greedy:value=territory"):
+        policy = plyground.make_policy(spec, game)
+        fast, plain = policy.as_opponent(), PolicyActor(policy)
         assert is_compiled(fast)
         for seed in range(20):
             state = state_of(game, random_game(game, seed)[:3])
-            assert fast.reply(state, seed) == plain.reply(state, seed)
+            assert fast.choose(state, seed) == plain.choose(state, seed)
 
 
 def test_an_opponents_illegal_move_is_reported():

@@ -11,7 +11,7 @@ import plyground
 from plyground.evaluate.replays import Recorder
 from plyground.evaluate.report.comparison import read_replays
 from plyground.evaluate.report.pages import replay_page
-from plyground.planners.policy import Analysis
+from plyground.planners.analysis import Analysis
 
 NASTY = "</script><img src=x onerror=alert(1)> $\\frac$ & \"'{{7*7}}"
 

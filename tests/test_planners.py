@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 import plyground
 from plyground import PlygroundError, make_policy
 from plyground.envs.actor import Actor
+from plyground.envs.batch import Batch
 from plyground.envs.evaluator import Evaluator
-from plyground.envs.states import make_states
+from plyground.planners.mcts.forest import NONE
 from plyground.planners.rollouts import Rollouts
-from plyground.planners.tree import NONE
 
 ENV = "Game2048-v0"
 GAME = plyground.make_game(ENV, observation="exponents")
@@ -68,17 +68,10 @@ def test_a_lone_rollout_plays_as_one_in_a_batch_does():
     class InBatches(Actor):
         batched = True
 
-    start, returns = make_states(SMALL, 1), []
-    start.put(0, SMALL.from_tiles([[2, 0, 4], [0, 8, 0]]))
+    start, returns = SMALL.from_tiles([[2, 0, 4], [0, 8, 0]]), []
     for actor in (Actor(SMALL), InBatches(SMALL)):
-        rollouts = Rollouts(actor, Evaluator(SMALL), horizon=12, capacity=1)
-        rollouts.seed(0)
-        returns.append([])
-        for _ in range(30):
-            rollouts.begin(start, 1, 1, 0)
-            while rollouts.run(5) < 0:
-                pass
-            returns[-1].append(rollouts.returns[0])
+        rollouts = Rollouts(Batch(SMALL, 1), actor, Evaluator(SMALL), horizon=12)
+        returns.append(rollouts.evaluate([start] * 30)[0].tolist())
     assert returns[0] == returns[1]
     assert len(set(returns[0])) > 5
 
@@ -178,7 +171,7 @@ def test_reuse_keeps_the_subtree_within_a_bounded_tree():
     while not over:
         analysis = policy.analyze(observation)
         totals.append(sum(analysis.visits.values()))
-        nodes = policy._tree.nodes[: analysis.nodes]
+        nodes = policy._forest.nodes[: analysis.nodes]
         children = np.flatnonzero(nodes["child"] != NONE)
         assert analysis.nodes <= 400
         assert (nodes["parent"][nodes["child"][children]] == children).all()

@@ -18,7 +18,7 @@ from plyground.evaluate.live.views import value_text
 from plyground.evaluate.tables import milliseconds, printable, table_text
 from plyground.files import decode_text, read_text
 from plyground.limits import MAX_TEXT_BYTES
-from plyground.planners.policy import Analysis
+from plyground.planners.analysis import Analysis
 from plyground.planners.registry import make_policy
 
 

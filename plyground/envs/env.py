@@ -9,7 +9,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, LoneEpisode, Opponent
+from plyground.envs.actor import Actor
+from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, LoneEpisode
 from plyground.envs.game import AnyGame, Array
 from plyground.envs.window import EnvWindow
 from plyground.errors import PlygroundError, brief, check_choice, check_int
@@ -21,7 +22,7 @@ def make_episodes(
     game: AnyGame,
     count: int,
     *,
-    opponent: Opponent | None = None,
+    opponent: Actor | None = None,
     seat: int | str = "random",
     max_illegal_moves: int = 100,
     on_illegal: str = "ignore",
@@ -34,7 +35,7 @@ def make_episodes(
     return Episodes(
         game,
         count,
-        opponent=opponent or Opponent(game),
+        opponent=opponent or Actor(game),
         seat=RANDOM_SEAT if seat == "random" else int(seat),
         max_illegal_moves=check_int("max_illegal_moves", max_illegal_moves, 1),
         illegal_terminates=on_illegal == "terminate",

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from plyground.envs.actor import Actor
 from plyground.envs.game import CHANCE, TERMINAL, AnyGame, Array, shape_reward, sign_for
 from plyground.envs.states import make_states
 from plyground.envs.streams import Streams
@@ -20,17 +21,6 @@ _PROGRESS = np.dtype(
 )
 
 
-class Opponent(Compiled):
-    """Answers the agent's moves in a two-player game. This one plays at random."""
-
-    def __init__(self, game: AnyGame) -> None:
-        self.game = game
-
-    def reply(self, state: Any, seed: int) -> int:
-        """A legal action that depends on nothing but the state and 63 random bits."""
-        return self.game.random_action(state, (seed >> 10) * 2.0**-53)
-
-
 class Episodes(Compiled):
     """Each episode waits at the agent's turn; chance and the opponent move in between."""
 
@@ -39,7 +29,7 @@ class Episodes(Compiled):
         game: AnyGame,
         count: int,
         *,
-        opponent: Opponent,
+        opponent: Actor,
         seat: int,
         max_illegal_moves: int,
         illegal_terminates: bool,
@@ -82,7 +72,7 @@ class Episodes(Compiled):
                 points += sign_for(game, 0, seat) * game.chance_points(state, outcome)
                 state = outcome
             elif game.players == 2 and mover == 1 - seat:
-                action = self.opponent.reply(state, self.streams.word(index))
+                action = self.opponent.choose(state, self.streams.word(index))
                 state, lost = game.apply(state, action)
                 points -= lost
             else:

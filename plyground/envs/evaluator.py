@@ -1,11 +1,12 @@
 """The Evaluator protocol: what a position is worth when a search stops looking."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from plyground.envs.batch import Batch
 from plyground.envs.game import SCORE, TERMINAL, AnyGame, Array, shape_reward, sign_for
-from plyground.envs.states import States
 from plyground.jit import Compiled, inline, is_compiled, python_only
 
 
@@ -32,14 +33,19 @@ class Units(Compiled):
 
 
 class Evaluator(Units):
-    """Values afterstates. This base class knows nothing of the future: only rewards count."""
+    """What a planner asks for values and priors. Every form of `value=` resolves to one.
 
-    #: Whether `values` is far cheaper for each state than `value`, as with a torch network.
+    A subclass writes `value`, or `evaluate_batch` if it gains from batches or has priors. This
+    base class knows nothing of the future: only rewards count.
+    """
+
+    #: Whether a batch is far cheaper for each state than one state, as with a torch network.
     batched = False
     #: Whether it values states in which a player is to move, and not afterstates.
     of_states = False
-    #: Whether its values say anything at all.
+    #: Whether its values say anything at all, and whether it has priors.
     informed = False
+    has_priors = False
 
     def __init__(self, game: AnyGame) -> None:
         self.game = game
@@ -51,10 +57,29 @@ class Evaluator(Units):
         return 0.0
 
     @inline
-    def values(self, states: States, count: int, player: int, out: Array) -> None:
-        """`value` for the first `count` states."""
-        for index in range(count):
-            out[index] = self.value(states.get(index), player)
+    def evaluate_batch(self, batch: Batch) -> None:
+        """Fill in a batch's values, and its priors if it has room for them and we have any."""
+        for row in range(batch.size[0]):
+            batch.values[row] = self.value(batch.states.get(row), batch.players[row])
+
+    @python_only
+    def evaluate(self, states: Sequence[Any], player: int = 0) -> tuple[Array, Array]:
+        """Each state's value to `player`, and a row of priors over its legal actions.
+
+        A finished game has its final value. With no priors of its own, they are uniform.
+        """
+        batch = Batch(self.game, len(states), priors=True)
+        values, priors = np.zeros(len(states)), np.zeros_like(batch.priors)
+        for index, state in enumerate(states):
+            if self.game.to_move(state) == TERMINAL:
+                values[index] = self.final(state)
+            else:
+                batch.add(state, player, index)
+        rows, legal = batch.origins[: batch.size[0]], batch.states.masks(batch.size[0])
+        batch.priors[: len(rows)] = legal / np.maximum(legal.sum(1, keepdims=True), 1)
+        self.evaluate_batch(batch)
+        values[rows], priors[rows] = batch.values[: len(rows)], batch.priors[: len(rows)]
+        return values, priors
 
     @inline
     def best_move(self, state: Any, player: int) -> tuple[int, float]:
@@ -99,12 +124,34 @@ class Evaluator(Units):
         return self
 
     @python_only
+    def source(self) -> object:
+        """The network behind it. Two evaluators with one source need only one call."""
+        return self
+
+    @python_only
     def units(self) -> Units:
         """The units alone, which compile even when the evaluator is Python."""
         units = copy_units(self, Units())
         if not is_compiled(self.game):  # Its states cannot enter compiled code.
             vars(units)["game"] = self.game
         return units
+
+
+class BatchedEvaluator(Evaluator):
+    """An evaluator that writes `evaluate_batch`. One state is a batch of one."""
+
+    batched = True
+    informed = True
+
+    def __init__(self, game: AnyGame) -> None:
+        Evaluator.__init__(self, game)
+        self.lone = Batch(game, 1)
+
+    def value(self, state: Any, player: int) -> float:
+        self.lone.size[0] = 0
+        self.lone.add(state, player, 0)
+        self.evaluate_batch(self.lone)
+        return float(self.lone.values[0])
 
 
 class Heuristic(Evaluator):

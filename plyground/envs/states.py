@@ -1,5 +1,6 @@
 """Fixed-size arrays of a game's states: rows of words if it is compiled, else a list."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -40,6 +41,17 @@ class PackedStates(Compiled):
         for index in range(count):
             if self.game.to_move(self.get(index)) >= 0:
                 self.game.write_mask(self.get(index), out[index])
+
+    def write_movers(self, count: int, out: Array) -> None:
+        for index in range(count):
+            out[index] = self.game.to_move(self.get(index))
+
+    @python_only
+    def movers(self, count: int) -> Array:
+        """A new array of who moves in the first `count` states."""
+        out = np.empty(count, np.int64)
+        self.write_movers(count, out)
+        return out
 
     @python_only
     def observations(self, count: int) -> Array:
@@ -85,6 +97,13 @@ States = PackedStates
 
 def make_states(game: AnyGame, capacity: int) -> States:
     return (PackedStates if is_compiled(game) else ListedStates)(game, capacity)
+
+
+def states_of(game: AnyGame, states: Sequence[Any]) -> States:
+    packed = make_states(game, len(states))
+    for index, state in enumerate(states):
+        packed.put(index, state)
+    return packed
 
 
 class Moves(Compiled):

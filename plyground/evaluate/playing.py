@@ -77,7 +77,7 @@ class _Playout(Compiled):
         for _ in range(moves):
             if episodes.status[0] != RUNNING:
                 return
-            episodes.step(0, self.actor.choose(episodes.states.get(0)))
+            episodes.step(0, self.actor.act(episodes.states.get(0)))
 
 
 class Player:

@@ -10,7 +10,7 @@ from typing import Any
 from plyground.envs.game import AnyGame
 from plyground.envs.scenes import scene_for
 from plyground.files import write_text
-from plyground.planners.policy import Analysis
+from plyground.planners.analysis import Analysis
 
 FORMAT = 1
 REPLAYS_FILE = "replays.json"

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.evaluator import Evaluator, Heuristic
-from plyground.envs.game import SCORE, AnyGame, Array, sign_for
+from plyground.envs.batch import Batch
+from plyground.envs.evaluator import BatchedEvaluator, Evaluator, Heuristic
+from plyground.envs.game import SCORE, AnyGame, Array
 from plyground.envs.plain import PlainGame, StepRewards
-from plyground.envs.states import States, make_states
+from plyground.envs.states import States
 from plyground.errors import PlygroundError, brief, check_float
 
 ValueFunction = Callable[[Array], Any]
@@ -32,33 +33,23 @@ def heuristic(function: ValueFunction, floor: float = -1e9) -> MarkedHeuristic:
     return MarkedHeuristic(function, check_float("floor", floor))
 
 
-class FunctionValues(Evaluator):
+class FunctionValues(BatchedEvaluator):
     """`function(batch_of_afterstate_observations)` gives player 0's future rewards."""
 
-    batched = True
-    informed = True
-
     def __init__(self, game: AnyGame, function: ValueFunction) -> None:
-        Evaluator.__init__(self, game)
+        BatchedEvaluator.__init__(self, game)
         self.function = function
-        self.one_state = make_states(game, 1)
         self.of_states = isinstance(game, PlainGame)
 
     def for_afterstates(self) -> Evaluator:
         return StepRewards(self.game).for_afterstates() if self.of_states else self
 
-    def value(self, state: Any, player: int) -> float:
-        out = np.empty(1)
-        self.one_state.put(0, state)
-        self.values(self.one_state, 1, player, out)
-        return float(out[0])
+    def evaluate_batch(self, batch: Batch) -> None:
+        if count := int(batch.size[0]):
+            values = checked_values(self.function(self._observations(batch.states, count)), count)
+            batch.take_values(values, False)
 
-    def values(self, states: States, count: int, player: int, out: Array) -> None:
-        if count:
-            values = checked_values(self.function(self._batch(states, count)), count)
-            out[:count] = sign_for(self.game, 0, player) * values
-
-    def _batch(self, states: States, count: int) -> Any:
+    def _observations(self, states: States, count: int) -> Any:
         if self.game.observation_space.shape is None:  # A plain env's tuples or dicts.
             return [self.game.observation(states.get(index)) for index in range(count)]
         return states.observations(count)
@@ -73,7 +64,7 @@ class FunctionHeuristic(FunctionValues, Heuristic):
 
 def checked_values(returned: Any, count: int) -> Array:
     try:
-        values = np.asarray(returned, np.float64).reshape(count)
+        values = np.array(returned, np.float64).reshape(count)
         if np.isfinite(values).all():
             return values
     except (TypeError, ValueError):

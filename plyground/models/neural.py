@@ -65,6 +65,10 @@ class NeuralModel(BatchedModel):
     def values(self, observations: Array) -> Array:
         return self._outputs(observations)[:, -1].numpy()
 
+    def outputs(self, observations: Array) -> tuple[Array, Array]:
+        outputs = self._outputs(observations).numpy()
+        return outputs[:, :-1], outputs[:, -1]
+
     def _outputs(self, observations: Array) -> Tensor:
         device = next(self.network.parameters()).device
         with torch.inference_mode():
@@ -177,20 +181,23 @@ class TorchModel(ForeignModel):
         return cls(module, outputs="value" if is_value else "policy")
 
     def action_scores(self, observations: Array) -> Array:
-        return self._output(observations, 0)
+        return self.outputs(observations)[0]
 
     def values(self, observations: Array) -> Array:
-        return self._output(observations, 1)
+        return self.outputs(observations)[1]
 
-    def _output(self, observations: Array, part: int) -> Array:
+    def outputs(self, observations: Array) -> tuple[Array, Array]:
         returned = _call(self.module, observations)
-        if self._is_pair:
-            is_pair = isinstance(returned, tuple | list) and len(returned) == 2
-            returned = returned[part] if is_pair else None
-        if not isinstance(returned, Tensor):
+        parts = returned if self._is_pair else (returned,)
+        is_whole = isinstance(parts, tuple | list) and len(parts) == 1 + self._is_pair
+        if not (is_whole and all(isinstance(part, Tensor) for part in parts)):
             wanted = "a pair of tensors, logits and values" if self._is_pair else "one tensor"
             raise PlygroundError(f"The torch module must return {wanted}.")
-        return returned.detach().float().cpu().numpy()
+        arrays = [part.detach().float().cpu().numpy() for part in parts]
+        return arrays[0], arrays[-1]
+
+    def source(self) -> object:
+        return self.module
 
 
 def _call(module: nn.Module, observations: Array) -> Any:

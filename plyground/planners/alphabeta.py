@@ -3,16 +3,15 @@
 import time
 from typing import Any
 
-from plyground.envs.evaluator import Evaluator
 from plyground.errors import PlygroundError, check_float, check_int
 from plyground.jit import is_compiled
 from plyground.limits import MAX_DEPTH, check_seconds
 from plyground.planners.alphabeta_search import NO_HINT, AlphaBetaSearch
+from plyground.planners.analysis import Analysis
 from plyground.planners.clock import Clock
 from plyground.planners.expectimax import require_listed_outcomes
 from plyground.planners.game_clock import GameClock
-from plyground.planners.policy import Analysis, Policy
-from plyground.planners.values import make_evaluator
+from plyground.planners.planner import Planner
 
 MAX_TABLE_ENTRIES = 1 << 32
 _DEFAULT_DEPTH = 3
@@ -21,7 +20,7 @@ _DEFAULT_TABLE_ENTRIES = 1 << 18
 _SEARCH_SHARE = 0.95
 
 
-class _Deepening(Policy):
+class _Deepening(Planner):
     """Searches one move deeper each time, until a limit is reached or the result is proven.
 
     A tie goes to the choice of the depth before, which wins soonest and loses latest.
@@ -66,14 +65,11 @@ class _Deepening(Policy):
 
     def warm_up(self, state: Any) -> None:
         self._search.forget()
-        self._search.begin(self.evaluator.familiar(state), 1, NO_HINT, False)
+        self._search.begin(self.root(state), 1, NO_HINT, False)
         self._search.run(1)
         afterstate, _ = self.game.apply(state, self.game.legal_actions(state)[0])
         self.game.outcomes(afterstate)
         self._is_warm = True
-
-    def own_evaluator(self) -> Evaluator:
-        return self.evaluator
 
     def _think(self, state: Any, values_all: bool) -> Analysis:
         if not self._is_warm:
@@ -82,10 +78,10 @@ class _Deepening(Policy):
         if self.game_clock:
             seconds = min(seconds, self.game_clock.allowance(state))
         self.clock.deadline = started + _SEARCH_SHARE * seconds * (1 - self.proof)
-        analysis, is_settled = self._deepen(self.evaluator.familiar(state), values_all)
+        analysis, is_settled = self._deepen(self.root(state), values_all)
         if self.proof and not is_settled:
             self.clock.deadline = started + _SEARCH_SHARE * seconds
-            self._try_proof(state, analysis)
+            self._try_proof(self.root(state), analysis)
         analysis.nodes = int(self._search.progress[0]["nodes"])
         if self.game_clock:
             self.game_clock.charge(state, analysis.action, time.perf_counter() - started)
@@ -95,7 +91,7 @@ class _Deepening(Policy):
         """The deepest finished search, and whether no deeper one could choose otherwise."""
         search, root = self._search, self._search.frames[0]
         analysis, agreeing, is_settled = Analysis(NO_HINT), 0, False
-        actions = self.game.legal_actions(state) if values_all else []
+        actions = self.rules.legal_actions(state) if values_all else []
         search.forget()
         for depth in range(1, MAX_DEPTH + 1):
             search.begin(state, depth, analysis.action, values_all)
@@ -154,11 +150,10 @@ class Minimax(_Deepening):
         stable: int | None = None,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env)
-        evaluator = make_evaluator(value, self.game).for_afterstates()
-        search = AlphaBetaSearch(self.game, evaluator, prunes=False, table_size=0)
+        super().__init__(env, value=value, seed=seed)
+        evaluator = self.evaluator.for_afterstates()
+        search = AlphaBetaSearch(self.rules, evaluator, prunes=False, table_size=0)
         self._configure(search, depth, seconds, game_seconds, moves_to_go, stable)
-        self.seed(seed)
 
 
 class AlphaBeta(_Deepening):
@@ -188,15 +183,14 @@ class AlphaBeta(_Deepening):
         proof: float = 0.0,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env)
-        evaluator = make_evaluator(value, self.game).for_afterstates()
+        super().__init__(env, value=value, seed=seed)
+        evaluator = self.evaluator.for_afterstates()
         table = check_int("table", table, 0, MAX_TABLE_ENTRIES)
         self.proof = check_float("proof", proof, 0, 0.99)
         if self.proof and self.game.players != 2:
             raise PlygroundError("proof is for two-player games.")
-        search = AlphaBetaSearch(self.game, evaluator, prunes=True, table_size=table)
+        search = AlphaBetaSearch(self.rules, evaluator, prunes=True, table_size=table)
         self._configure(search, depth, seconds, game_seconds, moves_to_go, stable)
-        self.seed(seed)
 
     def prove(self, state: Any) -> float:
         """The mover's points with best play, by one search to the end that no limit stops.
@@ -207,7 +201,7 @@ class AlphaBeta(_Deepening):
             raise PlygroundError("prove takes a two-player position in which a player is to move.")
         search, root = self._search, self._search.frames[0]
         search.forget()
-        search.begin(state, MAX_DEPTH, NO_HINT, False)
+        search.begin(self.root(state), MAX_DEPTH, NO_HINT, False)
         any(map(search.run, Clock(None).slices()))
         if root["is_guess"]:
             raise PlygroundError(f"Nothing is proven: play can last over {MAX_DEPTH} moves.")

@@ -12,7 +12,8 @@ from plyground.errors import PlygroundError, brief, check_int
 from plyground.files import PathLike, read_text
 from plyground.limits import MAX_DEPTH
 from plyground.models import carried
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.analysis import Analysis
+from plyground.planners.policy import Policy
 from plyground.planners.registry import make_policy
 from plyground.scratch import scratch_for
 

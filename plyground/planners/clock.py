@@ -8,6 +8,7 @@ from typing import Any
 from plyground.limits import check_seconds
 
 _LONGEST_SLICE = 0.02
+_MOST_WORK = 1 << 40
 
 
 class Clock:
@@ -19,6 +20,7 @@ class Clock:
         # Short enough that overrunning by one slice hardly matters.
         self._slice_seconds = min(_LONGEST_SLICE, (self.seconds or math.inf) / 50)
         self._work = 1
+        self._seconds_a_row = 0.0
 
     def start(self, warm_up: Callable[[Any], None], state: Any) -> None:
         """Begin a move. The first one compiles before its time starts to run."""
@@ -39,8 +41,23 @@ class Clock:
             yield self._work
             now = time.perf_counter()
             if now - started < self._slice_seconds / 2:
-                self._work *= 2
+                self._work = min(2 * self._work, _MOST_WORK)
             elif now - started > self._slice_seconds:
                 self._work = max(1, self._work // 2)
             if now >= self.deadline and not must_finish:
                 return
+
+    def batches(self, count: int, most: int, must_finish: bool) -> Iterator[int]:
+        """Split `count` rows into batches, and stop before one that would not finish in time.
+
+        A call cannot be interrupted, so each is sized by the speed of the one before.
+        """
+        while count:
+            started, rows = time.perf_counter(), min(count, most)
+            if not must_finish and self._seconds_a_row and self.deadline < math.inf:
+                fitting = (self.deadline - started) / self._seconds_a_row
+                if fitting < 1:
+                    return
+                rows = min(rows, math.ceil(fitting / 2))
+            yield rows
+            self._seconds_a_row, count = (time.perf_counter() - started) / rows, count - rows

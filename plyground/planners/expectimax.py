@@ -3,22 +3,20 @@
 import math
 from typing import Any
 
-from plyground.envs.evaluator import Evaluator
 from plyground.envs.game import CHANCE, AnyGame
 from plyground.errors import PlygroundError, check_float, check_int
 from plyground.jit import is_compiled
 from plyground.limits import MAX_DEPTH
-from plyground.planners.clock import Clock
+from plyground.planners.analysis import Analysis
 from plyground.planners.expectimax_search import ExpectimaxSearch
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.planner import Planner
 from plyground.planners.tape import LeafTape
-from plyground.planners.values import make_evaluator
 
 #: About how many positions a search of `depth="auto"` may branch into.
 _AUTO_POSITIONS = 50_000
 
 
-class Expectimax(Policy):
+class Expectimax(Planner):
     """Averages over chance to a depth, and judges the afterstates there by `value`.
 
     depth: player moves looked at, the root's included, so 1 is greedy. "auto" goes deeper as
@@ -37,24 +35,22 @@ class Expectimax(Policy):
         cutoff: float = 0.0001,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env)
+        super().__init__(env, value=value, seconds=seconds, seed=seed)
         require_listed_outcomes(self.game, "expectimax")
-        self.clock = Clock(seconds)
         self.depth: int | None = None
         if depth is None and seconds is not None:
             self.depth = MAX_DEPTH
         elif depth is not None and str(depth).lower() not in ("auto", "adaptive"):
             self.depth = check_int("depth (or 'auto')", depth, 1, MAX_DEPTH)
-        self.evaluator = make_evaluator(value, self.game).for_afterstates()
+        self.evaluator = self.evaluator.for_afterstates()
         self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
         cutoff = check_float("cutoff", cutoff, 0, 1)
-        self._search = ExpectimaxSearch(self.game, self._tape or self.evaluator, cutoff)
+        self._search = ExpectimaxSearch(self.rules, self._tape or self.evaluator, cutoff)
         self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
-        self.seed(seed)
 
     def search(self, state: Any) -> Analysis:
         self.clock.start(self.warm_up, state)
-        state = self.evaluator.familiar(state)
+        state = self.root(state)
         deepest = self.depth or self._auto_depth(state)
         analysis = Analysis(0)
         for depth in range(1 if self.clock.seconds else deepest, deepest + 1):
@@ -72,11 +68,8 @@ class Expectimax(Policy):
         return analysis
 
     def warm_up(self, state: Any) -> None:
-        self._auto_depth(self.evaluator.familiar(state))
-        self._search_to(state, 1)
-
-    def own_evaluator(self) -> Evaluator:
-        return self.evaluator
+        self._auto_depth(self.root(state))
+        self._search_to(self.root(state), 1)
 
     def _search_to(self, state: Any, depth: int) -> bool:
         def walk() -> bool:
@@ -84,14 +77,14 @@ class Expectimax(Policy):
             return any(map(self._search.run, self.clock.slices(must_finish=depth == 1)))
 
         if self._tape:
-            return self._tape.play(walk, self.game.to_move(state), self.clock.expired)
+            return self._tape.play(walk, self.clock, must_finish=depth == 1)
         return walk()
 
     def _auto_depth(self, state: Any) -> int:
-        actions = self.game.legal_actions(state)
-        afterstate, _ = self.game.apply(state, actions[0])
-        is_chance = self.game.to_move(afterstate) == CHANCE
-        outcomes = self.game.outcome_count(afterstate) if is_chance else 1
+        actions = self.rules.legal_actions(state)
+        afterstate, _ = self.rules.apply(state, actions[0])
+        is_chance = self.rules.to_move(afterstate) == CHANCE
+        outcomes = self.rules.outcome_count(afterstate) if is_chance else 1
         # Positions open up again after a forced move, so one is no guide to the branching.
         branching = max(len(actions), 4) * max(outcomes, 4 if is_chance else 1)
         return 1 + max(1, int(math.log(_AUTO_POSITIONS, branching)))

@@ -10,7 +10,8 @@ import numpy as np
 from plyground.envs.actor import Actor
 from plyground.envs.game import Array
 from plyground.errors import PlygroundError
-from plyground.planners.policy import Analysis, Policy, checked_action
+from plyground.planners.analysis import Analysis
+from plyground.planners.policy import Policy, checked_action
 from plyground.planners.sources import as_model, is_sb3, sight_of
 
 

@@ -1,14 +1,14 @@
-"""Valuing each action by its reward and its afterstate, one state at a time or in batches."""
+"""Valuing each action by its reward and its afterstate, with all the afterstates in one batch."""
 
 from typing import Any
 
 import numpy as np
 
+from plyground.envs.batch import NETWORK_ROWS, Batch
 from plyground.envs.evaluator import Evaluator, Units
 from plyground.envs.game import TERMINAL, AnyGame, Array, sign_for
-from plyground.envs.states import States, make_states, state_bytes
+from plyground.envs.states import States
 from plyground.jit import Compiled, inline, jit
-from plyground.limits import check_memory
 
 
 @jit
@@ -20,22 +20,22 @@ def leaf_value(game: AnyGame, evaluator: Evaluator, state: Any, player: int) -> 
 
 
 class _Moves(Compiled):
-    """The part of a batched look-ahead that needs no evaluator, and so can always compile."""
+    """The part of a look-ahead that needs no evaluator, and so can always compile."""
 
-    def __init__(self, game: AnyGame, units: Units, capacity: int) -> None:
-        moves = capacity * game.num_actions
-        check_memory(f"A batch of {capacity:,} positions", moves * (state_bytes(game) + 24))
+    def __init__(self, game: AnyGame, units: Units, rows: int) -> None:
         self.game = game
         self.units = units
-        self.afterstates = make_states(game, moves)
-        self.futures = np.zeros(moves)
-        self.origins = np.zeros((moves, 2), np.int64)
+        #: An afterstate's origin is the place of its action in the flattened values.
+        self.afterstates = Batch(game, max(rows, game.num_actions))
 
-    def expand(self, states: States, count: int, player: int, out: Array) -> int:
-        """Start `out` with each action's reward, and list the afterstates still to value."""
-        game, listed = self.game, 0
-        for index in range(count):
-            state = states.get(index)
+    def expand(self, states: States, first: int, count: int, players: Array, out: Array) -> int:
+        """Start `out` with rewards, and list afterstates while they fit. Returns the next state."""
+        game, afterstates = self.game, self.afterstates
+        afterstates.size[0] = 0
+        for index in range(first, count):
+            if afterstates.size[0] + game.num_actions > afterstates.capacity:
+                return index
+            state, player = states.get(index), players[index]
             mover = game.to_move(state)
             for action in range(game.num_actions):
                 out[index, action] = np.nan
@@ -48,33 +48,36 @@ class _Moves(Compiled):
                 if game.to_move(afterstate) == TERMINAL:
                     out[index, action] += self.units.discount * self.units.final(afterstate)
                 else:
-                    self.afterstates.put(listed, afterstate)
-                    self.origins[listed, 0], self.origins[listed, 1] = index, action
-                    listed += 1
-        return listed
+                    afterstates.add(afterstate, player, index * game.num_actions + action)
+        return count
 
-    def add_futures(self, listed: int, out: Array) -> None:
-        for move in range(listed):
-            index, action = self.origins[move, 0], self.origins[move, 1]
-            out[index, action] += self.units.discount * self.futures[move]
+    def add_futures(self, out: Array) -> None:
+        afterstates, flat = self.afterstates, out.flat
+        for row in range(afterstates.size[0]):
+            flat[afterstates.origins[row]] += self.units.discount * afterstates.values[row]
 
-    def best_actions(self, states: States, count: int, values: Array, out: Array) -> None:
-        """Each mover's best action, given the actions' values to player 0."""
+    def best_actions(
+        self, states: States, count: int, players: Array, values: Array, out: Array
+    ) -> None:
+        """Each mover's best action, given what `action_values` wrote. The first, in a tie."""
         for index in range(count):
-            sign, best = sign_for(self.game, self.game.to_move(states.get(index)), 0), -np.inf
+            sign = sign_for(self.game, self.game.to_move(states.get(index)), players[index])
+            best = -np.inf
             for action in range(self.game.num_actions):
                 if sign * values[index, action] > best:
                     out[index], best = action, sign * values[index, action]
 
 
 class Lookahead(Compiled):
-    def __init__(self, game: AnyGame, evaluator: Evaluator, capacity: int) -> None:
+    def __init__(self, evaluator: Evaluator, rows: int = 0) -> None:
         self.evaluator = evaluator
-        self.capacity = capacity
-        self.moves = _Moves(game, evaluator.units(), capacity)
+        rows = rows or (NETWORK_ROWS if evaluator.batched else 256)
+        self.moves = _Moves(evaluator.game, evaluator.units(), rows)
 
-    def action_values(self, states: States, count: int, player: int, out: Array) -> None:
-        """A row for each state of its actions' values to `player`, NaN where illegal."""
-        listed = self.moves.expand(states, count, player, out)
-        self.evaluator.values(self.moves.afterstates, listed, player, self.moves.futures)
-        self.moves.add_futures(listed, out)
+    def action_values(self, states: States, count: int, players: Array, out: Array) -> None:
+        """A row for each state of its actions' values to its player, NaN where illegal."""
+        first = 0
+        while first < count:
+            first = self.moves.expand(states, first, count, players, out)
+            self.evaluator.evaluate_batch(self.moves.afterstates)
+            self.moves.add_futures(out)

@@ -3,7 +3,8 @@
 from typing import Any, cast
 
 from plyground.errors import PlygroundError
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.analysis import Analysis
+from plyground.planners.policy import Policy
 from plyground.planners.registry import make_policy
 
 

@@ -1,7 +1,7 @@
 """What all policies share: observations in, actions out, and what the search saw."""
 
 import time
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -9,50 +9,49 @@ import numpy as np
 from plyground.envs.actor import Actor
 from plyground.envs.evaluator import Evaluator
 from plyground.envs.game import AnyGame, Array
-from plyground.envs.streams import derive_seed
-from plyground.envs.unwrap import find_game, live_state
+from plyground.envs.states import States, states_of
+from plyground.envs.streams import derive_seed, start_streams
+from plyground.envs.unwrap import find_game, live_state, live_states, own_game
 from plyground.errors import PlygroundError, brief
+from plyground.jit import is_compiled
+from plyground.planners.analysis import Analyses, Analysis
+from plyground.planners.positions import Positions
 from plyground.planners.turns import Turns, take_turns
 
-
-@dataclass
-class Analysis:
-    """What a policy made of one position. `values` and `visits` have a key for each legal action.
-
-    Values are in the evaluator's units. A policy that values nothing leaves them empty.
-    """
-
-    action: int
-    values: dict[int, float] = field(default_factory=dict)
-    visits: dict[int, int] = field(default_factory=dict)
-    depth: int = 0
-    nodes: int = 0
-    seconds: float = 0.0
-    #: Whether it ran as machine code throughout.
-    compiled: bool = False
+_FOR_ONE = ("search", "act", "sample")
+_FOR_MANY = ("search_many", "act_many", "sample_many")
 
 
 class Policy:
     """Chooses actions in the game of `env`, which is an env, a vector env, an id or a Game.
 
     A subclass writes `search`, and `reseed` if it draws random numbers or remembers anything.
+    One that gains from batches also writes `search_many`. Calls from several threads take turns.
     """
 
     #: Whether it runs as machine code throughout.
     compiled = False
+    #: Whether many positions at once are far cheaper for each than one at a time.
+    batched = False
     #: Set by a policy that is no more than this actor, which lets whole games run compiled.
     actor: Actor | None = None
     _turns = Turns()
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        take_turns(cls, ("search", "act", "sample", "reseed", "warm_up", "prove"))
+        take_turns(cls, (*_FOR_ONE, *_FOR_MANY, "reseed", "warm_up", "prove"))
+        # A batch must not bypass a subclass's own way with one position.
+        if vars(cls).keys() & _FOR_ONE and not vars(cls).keys() & _FOR_MANY:
+            for name in _FOR_MANY:
+                setattr(cls, name, getattr(Policy, name))
 
     def __init__(self, env: Any) -> None:
         self.game = find_game(env)
         self._turns = Turns()
         # Only a game that cannot be rebuilt from an observation needs the env itself.
         self._env = None if self.game.offers("from_observation") else env
+
+    # One state of `game`, in which a player is to move.
 
     def search(self, state: Any) -> Analysis:
         """Analyse a state of `game` in which a player is to move."""
@@ -66,26 +65,55 @@ class Policy:
         """An action drawn from the policy's distribution, if it has one. Otherwise `act`'s."""
         return self.act(state)
 
+    # Many of them.
+
+    def search_many(self, positions: Positions) -> Analyses:
+        found = Analyses.blank(len(positions), self.game.num_actions)
+        for row, state in enumerate(self._each(positions)):
+            analysis = self.search(state)
+            found.actions[row] = checked_action(self.game, analysis.action, "The policy")
+            found.values[row, list(analysis.values)] = list(analysis.values.values())
+            found.visits[row, list(analysis.visits)] = list(analysis.visits.values())
+        return found.finish(positions.masks())
+
+    def act_many(self, positions: Positions) -> Array:
+        return np.array([self.act(state) for state in self._each(positions)], np.int64)
+
+    def sample_many(self, positions: Positions) -> Array:
+        return np.array([self.sample(state) for state in self._each(positions)], np.int64)
+
+    # Between games.
+
     def seed(self, seed: int | None = None) -> None:
         """Start afresh, as for a new game. The stream is unrelated to an env's with this seed."""
         self.reseed(derive_seed(seed, "policy"))
 
     def reseed(self, word: int) -> None:
         """Forget everything, and restart the random stream from these 63 bits."""
-        if self.actor is not None:
-            self.actor.seed(word)
 
     def warm_up(self, state: Any) -> None:
         """Compile what `act` needs, so that no clock counts it. `seed` again afterwards."""
         self.act(state)
 
+    # Inside another policy or an env.
+
+    def for_env(self, env: Any) -> "Policy":
+        """This policy, to play in another env of the same rules."""
+        return self
+
     def as_actor(self) -> Actor:
         """This policy as a rollout policy or a prior."""
-        return self.actor or _PolicyActor(self)
+        return self.actor or PolicyActor(self)
+
+    def as_opponent(self) -> Actor:
+        """This policy as an env's opponent, for which an illegal move is an error."""
+        return self.actor if self.actor and is_compiled(self.actor) else _Opponent(self)
 
     def own_evaluator(self) -> Evaluator | None:
         """The values that it acts on, if it has any."""
         return self.actor.own_evaluator() if self.actor else None
+
+    # From observations.
 
     def predict(
         self,
@@ -98,19 +126,35 @@ class Policy:
         """An action for one observation, or an array of them for a batch, as in SB3.
 
         The rules give the legal actions, so only a plain Gymnasium env needs `action_masks`.
-        A finished game, which a vector env shows for one step, gets action 0.
+        A finished game, which a vector env shows for one step, gets action 0. If not
+        `deterministic`, a network draws from its probabilities and MCTS from its weights.
         """
         states, is_batch = self._states(observation, action_masks)
-        choose = self.act if deterministic else self.sample
-        actions = [choose(one) if self.game.to_move(one) >= 0 else 0 for one in states]
-        return np.array(actions, np.int64) if is_batch else np.int64(actions[0]), None
+        if not is_batch:
+            choose = self.act if deterministic else self.sample
+            return np.int64(choose(states[0]) if self.game.to_move(states[0]) >= 0 else 0), None
+        actions, positions = np.zeros(len(states), np.int64), self._live(states)
+        if len(positions):
+            choose_all = self.act_many if deterministic else self.sample_many
+            actions[positions.rows] = choose_all(positions)
+        return actions, None
 
     def analyze(self, observation: Any) -> Analysis:
         """Each legal action's value and visits in one position, with the search's size."""
         states, is_batch = self._states(observation)
         if is_batch:
-            raise PlygroundError("analyze takes one observation, not a batch.")
+            raise PlygroundError("analyze takes one observation. For a batch, use analyze_batch.")
         return self.analyze_state(states[0])
+
+    def analyze_batch(self, observations: Any) -> Analyses:
+        """`analyze` for a batch of observations, as arrays, with a policy target for each."""
+        states, is_batch = self._states(observations)
+        if not is_batch:
+            raise PlygroundError("analyze_batch takes a batch. For one observation, use analyze.")
+        found, positions = Analyses.blank(len(states), self.game.num_actions), self._live(states)
+        if positions.rows is not None and len(positions):
+            found[positions.rows] = self.search_many(positions)
+        return found
 
     def analyze_state(self, state: Any) -> Analysis:
         """`analyze` for a state of `game`."""
@@ -120,6 +164,14 @@ class Policy:
         analysis = self.search(state)
         analysis.seconds, analysis.compiled = time.perf_counter() - started, self.compiled
         return analysis
+
+    def _each(self, positions: Positions) -> Iterator[Any]:
+        return iter(positions)
+
+    def _live(self, states: list[Any]) -> Positions:
+        rows = [row for row, state in enumerate(states) if self.game.to_move(state) >= 0]
+        live = states_of(self.game, [states[row] for row in rows])
+        return Positions(live, len(rows), rows=np.array(rows, np.int64))
 
     def _states(self, observation: Any, mask: Any = None) -> tuple[list[Any], bool]:
         """The states that an observation or a batch of them shows, and which it was."""
@@ -137,12 +189,19 @@ class Policy:
             rows = array if is_batch else [array]
             return [self.game.from_observation(row) for row in rows], is_batch
         if is_batch and len(array) != 1:
-            raise PlygroundError(
-                f"{self.game.env_id} cannot rebuild a state from an observation, so the policy "
-                "reads the env that it was made for and cannot take a batch."
-            )
+            return self._envs_own(array), True
         shown = array[0] if is_batch else observation
         return [live_state(self._env, self.game, shown, mask)], is_batch
+
+    def _envs_own(self, observations: Array) -> list[Any]:
+        states = live_states(self._env) if own_game(self._env) else []
+        shown = [self.game.observation(state) for state in states]
+        if not np.array_equal(shown, observations):
+            raise PlygroundError(
+                f"{self.game.env_id} cannot rebuild a state from an observation, so the only batch "
+                "that the policy can take is the latest of the vector env that it was made for."
+            )
+        return states
 
 
 def _numbers(observation: Any) -> Array:
@@ -169,19 +228,46 @@ def checked_action(game: AnyGame, action: Any, source: str) -> int:
     )
 
 
-class _PolicyActor(Actor):
+class PolicyActor(Actor):
+    """Any policy as an actor. It is reseeded for each choice, so one serves many games."""
+
+    role = "The rollout policy"
+
     def __init__(self, policy: Policy) -> None:
         super().__init__(policy.game)
         self.policy = policy
+        self.batched = policy.batched
 
-    def choose(self, state: Any) -> int:
-        action = checked_action(self.game, self.policy.act(state), "The rollout policy")
-        # An illegal action would waste the rollout's step, and must never reach `apply`.
-        return action if self.game.is_legal(state, action) else super().choose(state)
+    def choose(self, state: Any, word: int) -> int:
+        self.policy.reseed(int(word))
+        return self.legal(state, self.policy.act(state), word)
 
-    def seed(self, word: int) -> None:
-        super().seed(word)
-        self.policy.reseed(word + 1)
+    def choose_all(self, states: States, count: int, words: Array, out: Array) -> None:
+        if not (self.batched and count):
+            return super().choose_all(states, count, words, out)
+        out[:count] = self.policy.act_many(Positions(states, count, start_streams(words[:count])))
+        in_space = np.clip(out[:count], 0, self.game.num_actions - 1)
+        is_legal = states.masks(count)[np.arange(count), in_space] & (in_space == out[:count])
+        for index in np.flatnonzero(~is_legal).tolist():
+            out[index] = self.legal(states.get(index), out[index], words[index])
+
+    def legal(self, state: Any, action: Any, word: int) -> int:
+        action = checked_action(self.game, action, self.role)
+        return action if self.game.is_legal(state, action) else self.instead(state, action, word)
+
+    def instead(self, state: Any, action: int, word: int) -> int:
+        """An illegal action would waste the rollout's step, and must never reach `apply`."""
+        return super().choose(state, word)
 
     def own_evaluator(self) -> Evaluator | None:
         return self.policy.own_evaluator()
+
+
+class _Opponent(PolicyActor):
+    role = "The opponent"
+
+    def instead(self, state: Any, action: int, word: int) -> int:
+        raise PlygroundError(
+            f"The opponent chose the illegal action {action} in this position:\n"
+            f"{self.game.render_text(state)}"
+        )

@@ -50,7 +50,7 @@ def make_policy(
         _check_same_game(spec, env)
         if seed is not None:
             spec.seed(seed)
-        return spec
+        return spec.for_env(env)
     policy = _build(format_spec(spec) if isinstance(spec, Mapping) else spec, env, defaults or {})
     policy.seed(seed)
     return policy

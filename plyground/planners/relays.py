@@ -17,7 +17,8 @@ from plyground.envs.plain import Snapshot
 from plyground.envs.unwrap import live_masks, live_states
 from plyground.envs.views import View, WrappedView
 from plyground.errors import PlygroundError, brief, check_bool, check_choice
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.analysis import Analysis
+from plyground.planners.policy import Policy
 
 Board = Callable[[Array], Any]
 

@@ -1,164 +1,181 @@
-"""Playing many rollouts in step, so that a network sees their positions in batches."""
+"""Rollouts as an evaluator. They are played in step, so that a network sees them in batches."""
 
 from typing import Any
 
 import numpy as np
 
 from plyground.envs.actor import Actor
-from plyground.envs.evaluator import Evaluator, Units
-from plyground.envs.game import CHANCE, TERMINAL, AnyGame, Array, sign_for
-from plyground.envs.states import States, make_states, state_bytes
-from plyground.envs.streams import Streams
+from plyground.envs.batch import Batch
+from plyground.envs.evaluator import Evaluator, Units, copy_units
+from plyground.envs.game import CHANCE, TERMINAL, sign_for
+from plyground.envs.streams import ACTOR_STREAM, CHANCE_STREAM, to_uniform
 from plyground.errors import check_int
-from plyground.jit import Compiled, inline, python_only
-from plyground.limits import MAX_HORIZON, check_memory
+from plyground.jit import Compiled, inline
+from plyground.limits import MAX_HORIZON
 from plyground.planners.registry import make_policy
 from plyground.planners.values import REWARDS_ONLY, make_evaluator
 
+NOT_A_NUMBER = "The search met a reward or a value that is NaN. Check the game and the value."
+
+_PROGRESS = np.dtype([("moves", "i8"), ("weight", "f8")])
+
 
 class _Lanes(Compiled):
-    """The rollouts in progress. Those still running are kept at the front."""
+    """The rollouts in progress. Each adds to the value of its origin, a row of `starts`."""
 
-    def __init__(self, game: AnyGame, units: Units, capacity: int) -> None:
-        check_memory(f"{capacity:,} rollouts at once", capacity * (state_bytes(game) + 32))
-        self.game = game
+    def __init__(self, starts: Batch, units: Units, repeats: int) -> None:
+        self.game = starts.game
+        self.starts = starts
         self.units = units
-        self.streams = Streams()
-        self.states = make_states(game, capacity)
-        self.owners = np.zeros(capacity, np.int64)
-        self.actions = np.zeros(capacity, np.int64)
-        self.futures = np.zeros(capacity)
+        self.running = Batch(starts.game, starts.capacity * repeats)
+        self.words = np.zeros(self.running.capacity, np.int64)
+        self.actions = np.zeros(self.running.capacity, np.int64)
 
-    def start(self, states: States, count: int, repeats: int, totals: Array) -> int:
-        for owner in range(count):
-            totals[owner] = 0.0
-            for lane in range(owner * repeats, (owner + 1) * repeats):
-                self.states.put(lane, states.get(owner))
-                self.owners[lane] = owner
-        return count * repeats
+    def start(self, repeats: int) -> None:
+        starts = self.starts
+        self.running.size[0] = 0
+        for origin in range(starts.size[0]):
+            starts.values[origin] = 0.0
+            for _ in range(repeats):
+                self.running.add(starts.states.get(origin), 0, origin)
 
     @inline
-    def roll(self, state: Any, player: int, weight: float, total: float) -> tuple[Any, int, float]:
-        """Let chance move. Returns the new state, who moves there, and the new total."""
+    def roll(self, state: Any, origin: Any, weight: float) -> tuple[Any, int]:
+        """Let chance move. Returns the new state, and who moves there."""
         game, mover = self.game, self.game.to_move(state)
         while mover == CHANCE:
-            outcome = game.sample(state, self.streams.uniform(0))
+            outcome = game.sample(state, to_uniform(self.starts.word(origin, CHANCE_STREAM)))
             points = game.chance_points(state, outcome)
             if points:
-                total += weight * sign_for(game, 0, player) * self.units.gain(points)
+                self.earn(origin, weight, 0, points)
             state, mover = outcome, game.to_move(outcome)
-        return state, mover, total
+        return state, mover
 
     @inline
-    def settle(self, running: int, roll: bool, player: int, weight: float, totals: Array) -> int:
-        """Let chance move if `roll`, and retire finished games. Returns how many run on."""
-        game, kept = self.game, 0
-        for lane in range(running):
-            state, owner = self.states.get(lane), self.owners[lane]
-            mover = game.to_move(state)
-            if roll:
-                state, mover, totals[owner] = self.roll(state, player, weight, totals[owner])
+    def earn(self, origin: Any, weight: float, mover: int, points: float) -> None:
+        sign = sign_for(self.game, mover, self.starts.players[origin])
+        self.starts.values[origin] += weight * sign * self.units.gain(points)
+
+    @inline
+    def settle(self, rolls: bool, draws: bool, weight: float) -> int:
+        """Perhaps let chance move, and retire finished games. Returns how many run on."""
+        running, kept = self.running, 0
+        for lane in range(running.size[0]):
+            state, origin = running.states.get(lane), np.uint64(running.origins[np.uint64(lane)])
+            mover = self.game.to_move(state)
+            if rolls:
+                state, mover = self.roll(state, origin, weight)
             if mover == TERMINAL:
-                totals[owner] += weight * self.units.final(state)
+                self.starts.values[origin] += weight * self.units.final(state)
+                continue
+            running.states.put(kept, state)
+            running.origins[np.uint64(kept)] = origin
+            if draws:
+                self.words[np.uint64(kept)] = self.starts.word(origin, ACTOR_STREAM)
             else:
-                self.states.put(kept, state)
-                self.owners[kept] = owner
-                kept += 1
+                running.players[kept] = self.starts.players[origin]
+            kept += 1
+        running.size[0] = kept
         return kept
 
     @inline
-    def move(self, running: int, player: int, weight: float, totals: Array) -> None:
-        game = self.game
-        for lane in range(running):
-            state = self.states.get(lane)
-            sign = sign_for(game, game.to_move(state), player) if game.players == 2 else 1.0
+    def move(self, weight: float) -> None:
+        game, running = self.game, self.running
+        for lane in range(running.size[0]):
+            state = running.states.get(lane)
+            mover = game.to_move(state) if game.players == 2 else 0
             afterstate, points = game.apply(state, self.actions[lane])
-            totals[self.owners[lane]] += weight * sign * self.units.gain(points)
-            self.states.put(lane, afterstate)
+            self.earn(np.uint64(running.origins[lane]), weight, mover, points)
+            running.states.put(lane, afterstate)
 
-    def add_futures(self, running: int, weight: float, totals: Array) -> None:
-        for lane in range(running):
-            totals[self.owners[lane]] += weight * self.futures[lane]
-
-
-_PROGRESS = np.dtype([("running", "i8"), ("moves", "i8"), ("player", "i8"), ("weight", "f8")])
+    def add_futures(self, weight: float) -> None:
+        for lane in range(self.running.size[0]):
+            self.starts.values[self.running.origins[lane]] += weight * self.running.values[lane]
 
 
-class Rollouts(Compiled):
-    """Estimates states by playing `horizon` moves from each and adding the evaluator's value."""
+class Rollouts(Evaluator):
+    """Values the states in `starts` by playing `horizon` moves and adding `evaluator`'s value.
 
-    def __init__(self, actor: Actor, evaluator: Evaluator, horizon: int, capacity: int) -> None:
+    `begin` and `run` do it in slices, so that a clock can be watched in between.
+    """
+
+    informed = True
+
+    def __init__(
+        self, starts: Batch, actor: Actor, evaluator: Evaluator, horizon: int, repeats: int = 1
+    ) -> None:
+        super().__init__(starts.game)
+        copy_units(evaluator, self)
         self.actor = actor
         self.evaluator = evaluator
         self.horizon = horizon
-        self.lanes = _Lanes(actor.game, evaluator.units(), capacity)
+        self.repeats = repeats
+        self.lanes = _Lanes(starts, evaluator.units(), repeats)
         self.progress = np.zeros(1, _PROGRESS)
-        #: The mean return from each state, once `run` has finished.
-        self.returns = np.zeros(capacity)
 
-    def begin(self, states: States, count: int, repeats: int, player: int) -> None:
-        progress = self.progress[0]
-        progress["running"] = self.lanes.start(states, count, repeats, self.returns)
-        progress["moves"], progress["player"], progress["weight"] = 0, player, 1.0 / repeats
+    def value(self, state: Any, player: int) -> float:
+        starts = self.lanes.starts
+        starts.size[0] = 0
+        starts.add(state, player, 0)
+        self.begin(self.repeats)
+        self.run(1 << 62)
+        return float(starts.values[0])
+
+    def begin(self, repeats: int) -> None:
+        """Start this many rollouts from each state, at most as many as there is room for."""
+        self.lanes.start(repeats)
+        self.progress[0]["moves"], self.progress[0]["weight"] = 0, 1.0 / repeats
 
     def run(self, work: int) -> int:
         """Play about `work` moves. Returns how many it played, or -1 if there are more to play."""
         lanes, progress, played = self.lanes, self.progress[0], 0
-        running, moves = progress["running"], progress["moves"]
-        player, weight = progress["player"], progress["weight"]
-        while running and moves < self.horizon:
+        moves, weight = progress["moves"], progress["weight"]
+        while lanes.running.size[0] and moves < self.horizon:
             if played >= work:
-                progress["running"], progress["moves"], progress["weight"] = running, moves, weight
+                progress["moves"], progress["weight"] = moves, weight
                 return -1
-            if running == 1 and not self.actor.batched:
-                limit = min(self.horizon - moves, work - played)
-                running, made, weight = self.play_alone(limit, player, weight)
+            if lanes.running.size[0] == 1 and not self.actor.batched:
+                made, weight = self.play_alone(min(self.horizon - moves, work - played), weight)
                 moves, played = moves + made, played + made
                 continue
-            running = lanes.settle(running, True, player, weight, self.returns)
-            self.actor.choose_all(lanes.states, running, lanes.actions)
-            lanes.move(running, player, weight, self.returns)
-            moves, played = moves + 1, played + running
-            weight *= self.evaluator.discount
-        running = lanes.settle(running, self.evaluator.of_states, player, weight, self.returns)
-        self.evaluator.values(lanes.states, running, player, lanes.futures)
-        lanes.add_futures(running, weight, self.returns)
+            running = lanes.settle(True, True, weight)
+            self.actor.choose_all(lanes.running.states, running, lanes.words, lanes.actions)
+            lanes.move(weight)
+            moves, played, weight = moves + 1, played + running, weight * self.discount
+        lanes.settle(self.evaluator.of_states, False, weight)
+        self.evaluator.evaluate_batch(lanes.running)
+        lanes.add_futures(weight)
         return played
 
-    def play_alone(self, limit: int, player: int, weight: float) -> tuple[int, int, float]:
+    def play_alone(self, limit: int, weight: float) -> tuple[int, float]:
         """The same moves for one lane, with its state in registers, which is quicker.
 
-        Returns how many lanes run on, the moves made, and the new weight.
+        Returns the moves made, and the new weight.
         """
-        lanes, game = self.lanes, self.lanes.game
-        state, total = lanes.states.get(0), self.returns[lanes.owners[0]]
-        running, made = 1, 0
+        lanes, made = self.lanes, 0
+        state, origin = lanes.running.states.get(0), np.uint64(lanes.running.origins[0])
         while made < limit:
-            state, mover, total = lanes.roll(state, player, weight, total)
+            state, mover = lanes.roll(state, origin, weight)
             if mover == TERMINAL:
-                running, total = 0, total + weight * lanes.units.final(state)
+                lanes.starts.values[origin] += weight * lanes.units.final(state)
+                lanes.running.size[0] = 0
                 break
-            state, points = game.apply(state, self.actor.choose(state))
-            total += weight * sign_for(game, mover, player) * lanes.units.gain(points)
-            made, weight = made + 1, weight * self.evaluator.discount
-        lanes.states.put(0, state)
-        self.returns[lanes.owners[0]] = total
-        return running, made, weight
-
-    @python_only
-    def seed(self, word: int) -> None:
-        self.lanes.streams.seed(0, word)
-        self.actor.seed(word ^ 0x5DEECE66D)
+            action = self.actor.choose(state, lanes.starts.word(origin, ACTOR_STREAM))
+            state, points = self.game.apply(state, action)
+            lanes.earn(origin, weight, mover, points)
+            made, weight = made + 1, weight * self.discount
+        lanes.running.states.put(0, state)
+        return made, weight
 
 
-def rollout_parts(env: Any, game: AnyGame, rollout: Any, value: Any) -> tuple[Actor, Evaluator]:
+def rollout_parts(env: Any, rollout: Any, value: Any) -> tuple[Actor, Evaluator]:
     """The rollout policy, and the value at the horizon, which by default is the policy's own.
 
     Without its value, a network's short rollouts play far worse than the network alone.
     """
     actor = make_policy("random" if rollout is None else rollout, env).as_actor()
     own = actor.own_evaluator() if value is None else None
-    return actor, own or make_evaluator(REWARDS_ONLY if value is None else value, game)
+    return actor, own or make_evaluator(REWARDS_ONLY if value is None else value, actor.game)
 
 
 def check_horizon(horizon: int | str | None) -> int:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from plyground.envs.countdown import with_countdown
 from plyground.envs.game import AnyGame
 from plyground.envs.game2048 import boards
 from plyground.envs.game2048.layers import Layers, count_positions
 from plyground.envs.game2048.rules import Game2048
 from plyground.envs.registry import GAMES, make_game, resolve_id
-from plyground.envs.unwrap import find_game
+from plyground.envs.unwrap import find_game, step_limit
 from plyground.errors import PlygroundError, check_int
 from plyground.jit import is_compiled
 from plyground.limits import check_memory
@@ -59,6 +60,8 @@ def solve(
     elif env_kwargs and not isinstance(env, str):
         raise PlygroundError("env_kwargs go with an env's id, not with an env.")
     game = find_game(env)
+    if limit := step_limit(env):
+        game = with_countdown(game, limit)
     with progress_bar("Solving", 1, progress) as report:
         values = exact_values(game, target_tile, max_states, report)
         return Solution(values.value(game.initial_state()), values.states)

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from plyground.envs.batch import NETWORK_ROWS, Batch
 from plyground.envs.evaluator import Evaluator, copy_units
-from plyground.envs.states import make_states
 from plyground.errors import PlygroundError
 from plyground.jit import inline, python_only
+from plyground.planners.clock import Clock
 
 _CAPACITY = 1 << 21
-_BATCH = 4096
 
 
 class LeafTape(Evaluator):
@@ -25,24 +25,25 @@ class LeafTape(Evaluator):
         copy_units(source, self)
         self.informed = source.informed
         self.python = {"source": source}  # In a mapping, where compiled code does not look.
-        self.leaves = make_states(source.game, _CAPACITY)
-        self.leaf_values = np.zeros(_CAPACITY)
-        self.batch = make_states(source.game, _BATCH)
+        self.leaves = Batch(source.game, _CAPACITY)
+        self.batch = Batch(source.game, NETWORK_ROWS)
         self.position = np.zeros(1, np.int64)
 
     @inline
     def value(self, state: Any, player: int) -> float:
         position = min(self.position[0], _CAPACITY - 1)
         self.position[0] += 1
-        self.leaves.put(position, state)
-        return float(self.leaf_values[position])
+        self.leaves.states.put(position, state)
+        self.leaves.players[position] = player
+        return float(self.leaves.values[position])
 
-    def fill_batch(self, first: int, count: int) -> None:
-        for index in range(count):
-            self.batch.put(index, self.leaves.get(first + index))
+    def fill_batch(self, first: int, last: int) -> None:
+        self.batch.size[0] = 0
+        for row in range(first, last):
+            self.batch.add(self.leaves.states.get(row), self.leaves.players[row], row)
 
     @python_only
-    def play(self, walk: Callable[[], bool], player: int, expired: Callable[[], bool]) -> bool:
+    def play(self, walk: Callable[[], bool], clock: Clock, must_finish: bool) -> bool:
         """Run `walk` with true values. Like it, returns whether it finished in time."""
         self.position[0] = 0
         if not walk():
@@ -52,11 +53,11 @@ class LeafTape(Evaluator):
                 f"This search has {recorded:,} leaves, and with a network or a function as its "
                 f"value the limit is {_CAPACITY:,}. Lower depth or raise cutoff."
             )
-        for first in range(0, recorded, _BATCH):
-            if first and expired():
-                return False
-            count = min(_BATCH, recorded - first)
-            self.fill_batch(first, count)
-            self.python["source"].values(self.batch, count, player, self.leaf_values[first:])
+        first = 0
+        for rows in clock.batches(recorded, NETWORK_ROWS, must_finish):
+            self.fill_batch(first, first + rows)
+            self.python["source"].evaluate_batch(self.batch)
+            self.leaves.values[first : first + rows] = self.batch.values[:rows]
+            first += rows
         self.position[0] = 0
-        return walk()
+        return first == recorded and walk()

@@ -119,11 +119,11 @@ class Learner:
         scores, playing = np.zeros(env.num_envs), np.ones(env.num_envs, np.bool_)
         greedy = None
         if self.game and not model.has_scores:
-            greedy = greedy_actor(self.game, NetworkValues(self.game, model))
+            greedy = greedy_actor(NetworkValues(self.game, model))
         for _ in range(max_moves):
             actions = np.zeros(env.num_envs, np.int64)
             if greedy and isinstance(env, GameVectorEnv):
-                greedy.choose_all(env.episodes.states, env.num_envs, actions)
+                greedy.choose_all(env.episodes.states, env.num_envs, actions, actions)
             else:
                 legal = info["action_mask"]
                 actions = np.where(legal, model.action_scores(observations), -np.inf).argmax(1)

@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from plyground.envs.evaluator import Evaluator, Heuristic
-from plyground.envs.game import AnyGame, Array, sign_for
+from plyground.envs.game import AnyGame, Array
 from plyground.envs.states import States
+from plyground.envs.streams import random_words
 from plyground.planners.lookahead import Lookahead
+from plyground.planners.positions import Positions
 from plyground.planners.registry import make_policy
 
 
@@ -30,24 +32,20 @@ class Teacher:
         if own and self.has_values:
             self.scale = pupil.reward_scale / own.reward_scale
             if self.policy.actor:
-                self.lookahead = Lookahead(game, own.for_afterstates(), count)
+                self.lookahead = Lookahead(own.for_afterstates())
 
     def advise(self, states: States, actions: Array, values: Array) -> None:
         """Fill in its actions and, if it has them, each action's value to player 0 or NaN."""
         if self.has_values and self.lookahead is None:
             self._search(states, actions, values)
             return
-        self.actor.choose_all(states, self.count, actions)
+        words = random_words(self.actor.streams.counters[None], 0, self.count)
+        self.actor.choose_all(states, self.count, words[0], actions)
         if self.lookahead:
-            self.lookahead.action_values(states, self.count, 0, values)
+            self.lookahead.action_values(states, self.count, np.zeros_like(actions), values)
             values *= self.scale
 
     def _search(self, states: States, actions: Array, values: Array) -> None:
-        values[...] = np.nan
-        for lane in range(self.count):
-            state = states.get(lane)
-            analysis = self.policy.search(state)
-            actions[lane] = analysis.action
-            scale = self.scale * sign_for(self.game, self.game.to_move(state), 0)
-            for action, value in analysis.values.items():
-                values[lane, action] = scale * value
+        found = self.policy.search_many(Positions(states, self.count))
+        signs = 1 - 2 * states.movers(self.count)
+        actions[:], values[:] = found.actions, self.scale * signs[:, None] * found.values

@@ -53,7 +53,8 @@ class Trainer(Learner):
         self.model = NeuralModel(network.to(self.device), self.info)
         self.optimizer = torch.optim.Adam(network.parameters(), **self.adam_arguments)
         values = NetworkValues(game, self.model)
-        self.lookahead = Lookahead(game, values, config.envs)
+        self.lookahead = Lookahead(values, moves)
+        self.player_0 = np.zeros(config.envs, np.int64)
         self.games = SelfPlay(game, values.units(), config.envs)
         self.teacher = None
         if config.teacher is not None:
@@ -71,6 +72,7 @@ class Trainer(Learner):
         self.games.begin()
         if self.teacher:
             self.teacher.policy.seed(seed)
+            self.teacher.actor.streams.seed(0, seed ^ 1)
         self._choose()
         self._move()
         self.games.begin()
@@ -87,11 +89,11 @@ class Trainer(Learner):
         """Set `actions`, and return what each is worth to player 0."""
         states, count, values = self.games.states, self.games.count, self.action_values
         if not (self.teacher and self.teacher.has_values):
-            self.lookahead.action_values(states, count, 0, values)
+            self.lookahead.action_values(states, count, self.player_0, values)
         if self.teacher:
             self.teacher.advise(states, self.actions, values)
         else:
-            self.lookahead.moves.best_actions(states, count, values, self.actions)
+            self.lookahead.moves.best_actions(states, count, self.player_0, values, self.actions)
         return values[np.arange(count), self.actions]
 
     def _move(self) -> Array:
@@ -131,11 +133,13 @@ class Trainer(Learner):
         games, moves = self.games, self.lookahead.moves
         gains, observations, targets = np.zeros_like(self.action_values), [], []
         for _ in range(self.config.window):
-            listed = moves.expand(games.states, games.count, 0, gains)
-            futures = (self.action_values - gains)[*moves.origins[:listed].T] / self.config.discount
-            games.to_movers(moves.afterstates, listed, futures)
+            moves.expand(games.states, 0, games.count, self.player_0, gains)
+            afterstates, listed = moves.afterstates.states, moves.afterstates.size[0]
+            origins = moves.afterstates.origins[:listed]
+            futures = (self.action_values - gains).flat[origins] / self.config.discount
+            games.to_movers(afterstates, listed, futures)
             known = ~np.isnan(futures)
-            observations.append(moves.afterstates.observations(listed)[known])
+            observations.append(afterstates.observations(listed)[known])
             targets.append(futures[known])
             self._move()
             self._choose()

@@ -105,7 +105,8 @@ class Tetris(Game[State], Compiled):
     @inline
     def drop(self, board: Board, placement: Any) -> int:
         rows, bottom = self.rows, 0
-        shadow, column = rows.shadow(board), rows.first_column << np.int64(placement["column"])
+        shadow = rows.shadow(board)
+        column: Any = rows.first_column << np.int64(placement["column"])
         for step in range(SPAN):
             bottom = max(bottom, rows.count(shadow, column << step) - placement["underside"][step])
         return bottom

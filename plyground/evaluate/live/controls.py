@@ -6,7 +6,8 @@ from plyground.envs.scenes import DIRECTIONS
 from plyground.evaluate.live.session import Session
 from plyground.evaluate.live.views import Screen, View, value_bars
 from plyground.limits import MAX_SEED
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.analysis import Analysis
+from plyground.planners.policy import Policy
 
 _WASD = dict(zip("wdsa", DIRECTIONS, strict=True))
 _QUIT = ("q", "quit")

@@ -13,7 +13,8 @@ from plyground.evaluate.live.views import View
 from plyground.evaluate.replays import Recorder
 from plyground.evaluate.report.pages import replay_page
 from plyground.files import replacing, write_text
-from plyground.planners.policy import Analysis, Policy
+from plyground.planners.analysis import Analysis
+from plyground.planners.policy import Policy
 from plyground.progress import Report
 
 #: Pillow holds a whole animation in memory, so a longer game becomes a time-lapse.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Protocol
 from plyground.envs.game import AnyGame
 from plyground.envs.game2048.rules import Game2048
 from plyground.envs.scenes import Scene
-from plyground.planners.policy import Analysis
+from plyground.planners.analysis import Analysis
 
 _MOST_BARS = 8
 

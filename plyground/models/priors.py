@@ -1,0 +1,38 @@
+"""From a network's action scores to priors over the legal actions."""
+
+import math
+
+import numpy as np
+
+from plyground.envs.game import Array
+from plyground.errors import PlygroundError
+from plyground.jit import Compiled, inline
+
+DIVERGED = "The network returned NaN or infinity. Did its training diverge?"
+
+
+class Softmax(Compiled):
+    @inline
+    def row(self, scores: Array, legal: Array, are_values: bool, out: Array) -> float:
+        """Write the priors, and return the best legal score, or 0 if no action is legal."""
+        lowest, highest = np.inf, -np.inf
+        for action in range(len(legal)):
+            if legal[action]:
+                if not math.isfinite(scores[action]):
+                    raise PlygroundError(DIVERGED)
+                lowest, highest = min(lowest, scores[action]), max(highest, scores[action])
+        # Q-values have any scale, so use their own spread.
+        scale, total = 2 / max(highest - lowest, 1e-12) if are_values else 1.0, 1e-300
+        for action in range(len(legal)):
+            out[action] = math.exp(scale * (scores[action] - highest)) if legal[action] else 0.0
+            total += out[action]
+        for action in range(len(legal)):
+            out[action] /= total
+        return highest if highest >= lowest else 0.0
+
+    def rows(self, scores: Array, legal: Array, are_values: bool, out: Array, best: Array) -> None:
+        for row in range(len(legal)):
+            best[row] = self.row(scores[row], legal[row], are_values, out[row])
+
+
+SOFTMAX = Softmax()

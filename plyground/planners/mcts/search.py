@@ -1,0 +1,121 @@
+"""The loop around the simulations: value their leaves, and read the results off the roots."""
+
+import numpy as np
+
+from plyground.envs.actor import Actor
+from plyground.envs.evaluator import Evaluator
+from plyground.envs.game import Array
+from plyground.jit import Compiled, Fixed
+from plyground.planners.lookahead import Lookahead
+from plyground.planners.mcts.forest import NONE
+from plyground.planners.mcts.simulation import Simulations
+from plyground.planners.rollouts import Rollouts
+
+
+class TreeSearch(Compiled):
+    """If `prior` is `evaluator` itself, one call gives a leaf both its priors and its value."""
+
+    def __init__(
+        self,
+        simulations: Simulations,
+        actor: Actor,
+        evaluator: Evaluator,
+        prior: Evaluator | None,
+        horizon: int,
+        repeats: int,
+    ) -> None:
+        self.simulations = simulations
+        self.has_prior = Fixed(prior is not None)
+        self.prior = prior or Evaluator(evaluator.game)
+        # Afterstate values give each new node's actions a first guess, so bad ones go untried.
+        self.guesses = Fixed(evaluator.informed and not evaluator.of_states)
+        self.lookahead = Lookahead(evaluator, 0 if self.guesses else 1)
+        self.rolls_out = bool(horizon or not (self.guesses or prior is evaluator))
+        self.rollouts = Rollouts(simulations.leaves, actor, evaluator, horizon, repeats)
+        self.is_rolling = np.zeros(1, np.bool_)
+
+    def run(self, trees: int, work: int) -> bool:
+        """Do about `work` moves' worth of search. Returns whether all simulations are done."""
+        simulations = self.simulations
+        while work > 0:
+            if not self.is_rolling[0]:
+                started = simulations.gather(trees)
+                if not started:
+                    return True
+                work -= 4 * started
+                self.consult()
+            if self.is_rolling[0]:
+                played = self.rollouts.run(max(work, 1))
+                if played < 0:
+                    return False
+                self.is_rolling[0], work = False, work - played
+            if self.guesses and self.rollouts.horizon == 0:
+                simulations.use_best_guesses()
+            simulations.finish()
+        return False
+
+    def consult(self) -> None:
+        """Ask for the leaves' priors and guesses, and start their rollouts if they need any."""
+        simulations, leaves = self.simulations, self.simulations.leaves
+        if self.has_prior:
+            self.prior.evaluate_batch(leaves)
+        if self.guesses:
+            count = leaves.size[0]
+            self.lookahead.action_values(leaves.states, count, leaves.players, simulations.guesses)
+        if self.rolls_out or simulations.has_chance_leaves():
+            self.rollouts.begin(self.rollouts.repeats)
+            self.is_rolling[0] = True
+
+
+class Roots(Compiled):
+    """What the searches found, in the arrays of an `Analyses`."""
+
+    def __init__(self, simulations: Simulations) -> None:
+        self.simulations = simulations
+        count, actions = simulations.forest.noise.shape
+        self.actions = np.zeros(count, np.int64)
+        self.weights = np.zeros((count, actions))
+        self.values = np.zeros((count, actions))
+        self.visits = np.zeros((count, actions), np.int64)
+
+    def read(self, trees: int) -> None:
+        forest, simulations = self.simulations.forest, self.simulations
+        for tree in range(trees):
+            root, weights = forest.trees[tree]["root"], self.weights[tree]
+            if forest.nodes[root]["child"] == NONE:  # The time ran out before it was opened.
+                forest.nodes[root]["first"] = 0.0
+                simulations.expand(tree, root, 0)
+            for action in range(forest.game.num_actions):
+                weights[action], self.values[tree, action] = 0.0, np.nan
+                self.visits[tree, action] = 0
+            child = int(forest.nodes[root]["child"])
+            while child != NONE:
+                move = forest.nodes[child]
+                if forest.is_known(child):
+                    self.values[tree, move["action"]] = forest.worth(child)
+                self.visits[tree, move["action"]] = move["visits"]
+                child = int(move["sibling"])
+            simulations.selection.weigh(tree, weights)
+            self.actions[tree] = forest.nodes[self.choose(tree, weights)]["action"]
+
+    def choose(self, tree: int, weights: Array) -> int:
+        """The selection rule's favourite among the moves that no proof speaks against."""
+        forest, selection = self.simulations.forest, self.simulations.selection
+        proofs, root = self.simulations.proofs, forest.trees[tree]["root"]
+        best, best_rank, total = NONE, (-np.inf, -np.inf), 0.0
+        child, refuted = int(forest.nodes[root]["child"]), proofs.refuted_below(root)
+        while child != NONE:
+            move = forest.nodes[child]
+            if move["at_most"] <= refuted:
+                weights[move["action"]] = 0.0
+            elif best == NONE or selection.rank(tree, child) > best_rank:
+                best, best_rank = child, selection.rank(tree, child)
+            total += weights[move["action"]]
+            child = int(move["sibling"])
+        surer = proofs.surer_than(root, best)
+        is_forced = surer != NONE or total == 0
+        best = best if surer == NONE else surer
+        for action in range(forest.game.num_actions):
+            is_best = action == forest.nodes[best]["action"]
+            weights[action] = 1.0 * is_best if is_forced else weights[action] / total
+        return best

@@ -1,0 +1,137 @@
+"""The algorithm: go down by a selection rule, expand the leaf, and back its value up.
+
+The two halves are apart so that the leaves of all the trees can be valued in one batch.
+"""
+
+import math
+
+import numpy as np
+
+from plyground.envs.batch import Batch
+from plyground.envs.game import CHANCE, TERMINAL
+from plyground.errors import PlygroundError
+from plyground.jit import Compiled, inline
+from plyground.planners.mcts.forest import NONE
+from plyground.planners.mcts.proofs import NoProofs
+from plyground.planners.mcts.selection import Selection
+from plyground.planners.rollouts import NOT_A_NUMBER
+
+
+class Simulations(Compiled):
+    def __init__(self, selection: Selection, proofs: NoProofs, per_tree: int, priors: bool) -> None:
+        self.forest = forest = selection.forest
+        self.selection = selection
+        self.proofs = proofs
+        self.per_tree = per_tree
+        rows = len(forest.trees) * per_tree
+        self.leaves = Batch(forest.game, rows, priors=priors, streams=forest.streams)
+        #: The evaluator's value of each leaf's actions, if it values afterstates.
+        self.guesses = np.full((rows, forest.game.num_actions), np.nan)
+
+    def gather(self, trees: int) -> int:
+        """Start more simulations in the first `trees` trees. Returns how many."""
+        forest, started = self.forest, 0
+        self.leaves.size[0] = 0
+        for tree in range(trees):
+            header = forest.trees[tree]
+            # A young tree has few distinct leaves, so a full batch would repeat them.
+            room = min(self.per_tree, max(1, 4 * forest.nodes[header["root"]]["visits"]))
+            for _ in range(min(header["left"], room)):
+                header["left"] -= 1
+                started += 1
+                self.simulate(tree, self.descend(tree))
+        return started
+
+    @inline
+    def descend(self, tree: int) -> int:
+        forest, header = self.forest, self.forest.trees[tree]
+        index, depth = int(header["root"]), 0
+        while True:
+            node, child = forest.nodes[index], NONE
+            node["waiting"] += 1
+            if node["mover"] == CHANCE:
+                child = self.selection.outcome(tree, index)
+            elif node["child"] != NONE and not (depth and self.proofs.settles(index)):
+                child, depth = self.selection.move(tree, index), depth + 1
+            if child == NONE:
+                header["depth"] = max(header["depth"], depth)
+                return index
+            index = child
+
+    @inline
+    def simulate(self, tree: int, leaf: int) -> None:
+        """Back up a leaf whose value is known, and list any other for the evaluator."""
+        forest, state = self.forest, self.forest.states.get(leaf)
+        if forest.nodes[leaf]["mover"] == TERMINAL:
+            self.back_up(leaf, forest.units.final(state))
+        elif self.proofs.settles(leaf):
+            self.back_up(leaf, self.proofs.future(leaf))
+        else:
+            self.leaves.searches[self.leaves.add(state, forest.trees[tree]["player"], leaf)] = tree
+
+    def finish(self) -> None:
+        """End the simulations whose leaves have now been valued."""
+        for row in range(self.leaves.size[0]):
+            leaf, future = self.leaves.origins[row], self.leaves.values[row]
+            if math.isnan(future):
+                raise PlygroundError(NOT_A_NUMBER)
+            node = self.forest.nodes[leaf]
+            if node["mover"] >= 0 and node["child"] == NONE:
+                node["first"] = future
+                self.expand(self.leaves.searches[row], leaf, row)
+            self.back_up(leaf, self.proofs.future(leaf) if self.proofs.settles(leaf) else future)
+
+    def expand(self, tree: int, index: int, row: int) -> None:
+        forest, game, state = self.forest, self.forest.game, self.forest.states.get(index)
+        if forest.room(tree) < game.num_actions:
+            return  # A full tree goes on refining the nodes that it has.
+        sign, priors = forest.sign(tree, forest.nodes[index]["mover"]), self.leaves.priors
+        first, total = forest.trees[tree]["end"], 1e-30
+        for action in range(game.num_actions - 1, -1, -1):  # The last added is the first child.
+            legal, after, points = game.attempt(state, action)
+            if legal:
+                if math.isnan(points):
+                    raise PlygroundError(NOT_A_NUMBER)
+                move = forest.nodes[
+                    forest.add(tree, index, after, sign * forest.units.gain(points))
+                ]
+                move["action"], move["guess"] = action, self.guesses[row, action]
+                total += priors[row, action] if len(priors) else 1.0
+        for added in range(first, forest.trees[tree]["end"]):
+            move = forest.nodes[added]
+            move["prior"] = (priors[row, move["action"]] if len(priors) else 1.0) / total
+        self.proofs.learn(tree, index)
+
+    @inline
+    def back_up(self, index: int, future: float) -> None:
+        nodes = self.forest.nodes
+        while index != NONE:
+            node = nodes[index]
+            index = node["parent"]
+            is_move = index != NONE and nodes[index]["mover"] != CHANCE
+            future = node["gain"] + (self.forest.units.discount if is_move else 1.0) * future
+            node["waiting"] -= 1
+            node["visits"] += 1
+            surprise = future - node["mean"]
+            node["mean"] += surprise / node["visits"]
+            node["spread"] += surprise * (future - node["mean"])
+            node["lowest"] = min(node["lowest"], future)
+            node["highest"] = max(node["highest"], future)
+
+    def use_best_guesses(self) -> None:
+        """With no rollout, a leaf where a player moves is worth its best guess."""
+        for row in range(self.leaves.size[0]):
+            mover, best = self.forest.nodes[self.leaves.origins[row]]["mover"], -np.inf
+            sign = self.forest.sign(self.leaves.searches[row], mover)
+            for action in range(self.forest.game.num_actions):
+                if sign * self.guesses[row, action] > best:
+                    best = sign * self.guesses[row, action]
+            if mover >= 0:
+                self.leaves.values[row] = sign * best if best > -np.inf else np.nan
+
+    def has_chance_leaves(self) -> bool:
+        """Only a full tree has leaves where chance moves."""
+        for row in range(self.leaves.size[0]):
+            if self.forest.nodes[self.leaves.origins[row]]["mover"] == CHANCE:
+                return True
+        return False
