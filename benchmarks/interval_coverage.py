@@ -12,9 +12,9 @@ import numpy as np
 
 import plyground
 from plyground.evaluate.matches import Played
-from plyground.evaluate.ratings import fit_ratings
-from plyground.evaluate.results import games_by_policy, paired_differences, summarize
-from plyground.evaluate.standings import tally
+from plyground.runs.records.comparison import games_by_policy, paired_differences, summarize
+from plyground.runs.records.ratings import fit_ratings
+from plyground.runs.records.tournament import tally
 
 POOL = 1_000
 RNG = np.random.default_rng(0)

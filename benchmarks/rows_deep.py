@@ -102,7 +102,7 @@ def env_share(setup: Setup) -> tuple[Contender, Contender]:
 
 def network_mcts(setup: Setup) -> tuple[Contender, Contender]:
     torch = one_thread()
-    from plyground.models.networks import Architecture
+    from plyground.models.torch.networks import Architecture
 
     torch.manual_seed(0)
     keys = {"head": "value", "body": "patterns", "shape": [4, 4], "actions": 0}

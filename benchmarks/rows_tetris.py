@@ -8,7 +8,7 @@ import numpy as np
 from harness import Contender, Row, Setup, rate
 
 from plyground.evaluate.playing import GamesJob
-from plyground.evaluate.portable import EnvRecipe
+from plyground.runs.portable import EnvRecipe
 
 ENVS = 1024
 TARGET_DECISIONS = 300_000

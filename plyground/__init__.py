@@ -7,36 +7,36 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from plyground import catalogue as _catalogue
-from plyground.envs.game import CHANCE, TERMINAL, Game
+from plyground.core.game import CHANCE, TERMINAL, Game
 from plyground.envs.registry import make_game, register_game, register_heuristic
-from plyground.errors import PlygroundError
 from plyground.jit import Compiled
 from plyground.models.functions import heuristic
-from plyground.planners.alphabeta import AlphaBeta, Minimax
-from plyground.planners.analysis import Analysis
+from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
 from plyground.planners.book import Book
-from plyground.planners.expectimax import Expectimax
+from plyground.planners.expectimax.policy import Expectimax
 from plyground.planners.mcts import MCTS
 from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
-from plyground.planners.optimal import Optimal
-from plyground.planners.policy import Policy
-from plyground.planners.registry import make_policy, register_policy
-from plyground.planners.relays import adapt
-from plyground.planners.simple import Greedy, NTuple, Random
+from plyground.planners.solver.policy import Optimal
+from plyground.policies.analysis import Analysis
+from plyground.policies.policy import Policy
+from plyground.policies.registry import make_policy, register_policy
+from plyground.policies.relays import adapt
+from plyground.policies.simple import Greedy, NTuple, Random
+from plyground.util.errors import PlygroundError
 
 if TYPE_CHECKING:
     from plyground.envs.checking import check_game
     from plyground.evaluate.comparison import PolicyFailed, compare
-    from plyground.evaluate.report import write_report
-    from plyground.evaluate.results import Comparison, load_results
-    from plyground.evaluate.standings import Tournament, load_tournament
     from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
-    from plyground.models.neural import TorchModel as TorchModel
-    from plyground.planners.solver import Solution, solve
+    from plyground.models.torch.model import TorchModel as TorchModel
+    from plyground.planners.solver.solving import Solution, solve
+    from plyground.report import write_report
+    from plyground.runs.records.comparison import Comparison, load_results
+    from plyground.runs.records.tournament import Tournament, load_tournament
     from plyground.train.training import train_model
-    from plyground.train.tuning import Tuning, tune
+    from plyground.tuning.search import Tuning, tune
 
 __version__ = "0.2.0"
 
@@ -86,22 +86,22 @@ __all__ = [
 
 # These load on first use, which keeps `import plyground` quick in every worker process.
 _LAZY = {
-    "Comparison": "plyground.evaluate.results",
+    "Comparison": "plyground.runs.records.comparison",
     "PolicyFailed": "plyground.evaluate.comparison",
-    "Solution": "plyground.planners.solver",
-    "TorchModel": "plyground.models.neural",
-    "Tournament": "plyground.evaluate.standings",
-    "Tuning": "plyground.train.tuning",
+    "Solution": "plyground.planners.solver.solving",
+    "TorchModel": "plyground.models.torch.model",
+    "Tournament": "plyground.runs.records.tournament",
+    "Tuning": "plyground.tuning.search",
     "check_game": "plyground.envs.checking",
     "compare": "plyground.evaluate.comparison",
     "load_model": "plyground.models.loading",
-    "load_results": "plyground.evaluate.results",
-    "load_tournament": "plyground.evaluate.standings",
-    "solve": "plyground.planners.solver",
+    "load_results": "plyground.runs.records.comparison",
+    "load_tournament": "plyground.runs.records.tournament",
+    "solve": "plyground.planners.solver.solving",
     "tournament": "plyground.evaluate.tournaments",
     "train_model": "plyground.train.training",
-    "tune": "plyground.train.tuning",
-    "write_report": "plyground.evaluate.report",
+    "tune": "plyground.tuning.search",
+    "write_report": "plyground.report",
 }
 
 

@@ -4,15 +4,15 @@ from plyground.envs.game2048 import make_2048
 from plyground.envs.isolation import make_isolation
 from plyground.envs.registry import register_game
 from plyground.envs.tetris import make_tetris
-from plyground.planners.alphabeta import AlphaBeta, Minimax
+from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
 from plyground.planners.book import Book
-from plyground.planners.expectimax import Expectimax
+from plyground.planners.expectimax.policy import Expectimax
 from plyground.planners.mcts import MCTS
 from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
-from plyground.planners.optimal import Optimal
-from plyground.planners.registry import register_policy
-from plyground.planners.simple import Greedy, NTuple, Random
+from plyground.planners.solver.policy import Optimal
+from plyground.policies.registry import register_policy
+from plyground.policies.simple import Greedy, NTuple, Random
 
 
 def register() -> None:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from plyground.core.game import AnyGame
 from plyground.envs.env import GameEnv
-from plyground.envs.game import AnyGame
 from plyground.envs.registry import ENV_ARGUMENTS, make_game
 from plyground.envs.vector import GameVectorEnv
-from plyground.errors import PlygroundError
+from plyground.util.errors import PlygroundError
 
 _VECTOR_ARGUMENTS = ("num_envs", "autoreset_mode", "max_episode_steps")
 
@@ -34,7 +34,7 @@ def _split(
     if game.players == 1 and (given := rest.keys() & {"opponent", "seat"}):
         raise PlygroundError(f"{id} has one player, so it takes no {min(given)}.")
     if (opponent := rest.pop("opponent", "random")) != "random":
-        from plyground.planners.registry import make_policy
+        from plyground.policies.registry import make_policy
 
         rest["opponent"] = make_policy(opponent, game).as_opponent()
     return game, rest

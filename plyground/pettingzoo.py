@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
+from plyground.core.game import CHANCE, TERMINAL, AnyGame
 from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action, window_for
-from plyground.envs.game import CHANCE, TERMINAL, AnyGame
 from plyground.envs.registry import make_game
-from plyground.errors import PlygroundError, check_choice, check_int, import_extra
+from plyground.util.errors import PlygroundError, check_choice, check_int, import_extra
 
 if TYPE_CHECKING:
     from pettingzoo import AECEnv

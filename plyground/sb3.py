@@ -2,27 +2,27 @@
 
 from typing import Any
 
-from plyground.errors import PlygroundError, import_extra
+from plyground.util.errors import PlygroundError, import_extra
 
 import_extra("sb3_contrib", "deep")
 
 from sb3_contrib import MaskablePPO  # noqa: E402
 
-from plyground.files import PathLike  # noqa: E402
 from plyground.models.loading import load_model  # noqa: E402
 from plyground.models.model import Model  # noqa: E402
-from plyground.models.neural import NeuralModel  # noqa: E402
-from plyground.models.sb3_models import SB3Model  # noqa: E402
+from plyground.models.sb3.model import SB3Model  # noqa: E402
 from plyground.models.sb3_policies import (  # noqa: E402
     BoardExtractor,
     NetworkPolicy,
     NetworkQPolicy,
     policy_arguments,
 )
-from plyground.planners.stored import stored_env  # noqa: E402
+from plyground.models.torch.model import NeuralModel  # noqa: E402
+from plyground.policies.stored import stored_env  # noqa: E402
+from plyground.train.deep.sb3_learner import ScaledRewards, networks_of  # noqa: E402
+from plyground.train.deep.vec_env import make_vec_env  # noqa: E402
 from plyground.train.masked_dqn import MaskableDQN  # noqa: E402
-from plyground.train.sb3_learner import ScaledRewards, networks_of  # noqa: E402
-from plyground.train.vec_env import make_vec_env  # noqa: E402
+from plyground.util.files import PathLike  # noqa: E402
 
 __all__ = ["BoardExtractor", "MaskableDQN", "SB3Model", "make_vec_env", "to_sb3"]
 

@@ -1,5 +1,6 @@
 """Games of every shape, written as a new user would write them."""
 
+import random
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -163,3 +164,42 @@ plyground.register_heuristic(
     lambda game, state, player: (state[4] == "XO"[player]) - (state[4] == "OX"[player]),
     bounds=(-1, 1),
 )
+
+
+class Scramble(plyground.Game):
+    """Arbitrary points, turns and chance, on so few states that they recur at every depth."""
+
+    num_actions = 3
+    observation_space = spaces.Box(0, 99, (1,), np.int64)
+
+    def __init__(self, players, seed):
+        self.players, draws = players, random.Random(seed)
+        self.movers = [draws.randrange(players) for _ in range(14)] + [CHANCE] * 3 + [TERMINAL] * 7
+        self.edges = [
+            [(draws.randrange(14 if mover == CHANCE else 24), draws.randint(-3, 3)) for _ in "abc"]
+            for mover in self.movers
+        ]
+
+    def initial_state(self):
+        return 0
+
+    def to_move(self, state):
+        return self.movers[state]
+
+    def is_legal(self, state, action):
+        return (state + action) % 4 > 0
+
+    def apply(self, state, action):
+        return self.edges[state][action]
+
+    def outcome_count(self, state):
+        return 3
+
+    def outcome(self, state, index):
+        return self.edges[state][index][0], (0.0, 0.4, 0.6)[index]
+
+    def chance_points(self, state, outcome):
+        return float(outcome % 3 - 1)
+
+    def observe(self, state, out):
+        out[0] = state

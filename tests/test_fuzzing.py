@@ -10,10 +10,10 @@ from safetensors.numpy import save_file
 
 import plyground
 from plyground import PlygroundError
-from plyground.configs import read_config, shipped_configs
-from plyground.envs.positions import parse_position
+from plyground.envs.pasting.positions import parse_position
 from plyground.evaluate.config import GamesConfig
-from plyground.train import td
+from plyground.train.td import learner as td
+from plyground.util.settings import read_config, shipped_configs
 
 SCRAPS = [
     *"()[]{},:;=+-*|./\\\"' \t\n#x0123456789\0é²٣",

@@ -8,18 +8,18 @@ import typer
 
 from plyground.cli import options as o
 from plyground.cli.output import print_json
-from plyground.configs import parse_assignments
-from plyground.envs.game import AnyGame
-from plyground.envs.positions import parse_position
+from plyground.core.game import AnyGame
+from plyground.envs.pasting.positions import parse_position
 from plyground.envs.registry import game_arguments, make_game
 from plyground.envs.scenes import scene_for
-from plyground.errors import PlygroundError
-from plyground.evaluate.live.views import value_text
-from plyground.evaluate.tables import milliseconds, printable, table_text
-from plyground.files import decode_text, read_text
-from plyground.limits import MAX_TEXT_BYTES
-from plyground.planners.analysis import Analysis
-from plyground.planners.registry import make_policy
+from plyground.policies.analysis import Analysis
+from plyground.policies.registry import make_policy
+from plyground.report.tables import milliseconds, printable, table_text
+from plyground.ui.views import value_text
+from plyground.util.errors import PlygroundError
+from plyground.util.files import decode_text, read_text
+from plyground.util.limits import MAX_TEXT_BYTES
+from plyground.util.settings import parse_assignments
 
 
 def command(

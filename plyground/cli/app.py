@@ -11,8 +11,8 @@ import typer
 
 import plyground
 from plyground.cli.output import stdout_reserved
-from plyground.errors import PlygroundError, RunFailed
-from plyground.files import keeping_inputs
+from plyground.util.errors import PlygroundError, RunFailed
+from plyground.util.files import keeping_inputs
 
 #: Each command's module in this package, whose `command` function runs it.
 COMMANDS = {

@@ -6,10 +6,10 @@ import typer
 
 from plyground.cli import options as o
 from plyground.cli.output import print_json
-from plyground.configs import parse_assignments
-from plyground.evaluate.cluster import connect
 from plyground.evaluate.comparison import PolicyFailed, compare
 from plyground.evaluate.config import CompareConfig, parse_groups
+from plyground.runs.cluster import connect
+from plyground.util.settings import parse_assignments
 
 GroupFlags = Annotated[
     list[str] | None,

@@ -6,10 +6,10 @@ from collections.abc import Callable
 from typing import Any
 
 from plyground.cli import options as o
-from plyground.configs import shipped_configs
 from plyground.envs.registry import GAMES, heuristic_names, load_plugins
-from plyground.planners.registry import POLICIES
-from plyground.planners.values import REWARDS_ONLY
+from plyground.policies.registry import POLICIES
+from plyground.policies.values import REWARDS_ONLY
+from plyground.util.settings import shipped_configs
 
 
 def command(imports: o.Imports = None) -> None:

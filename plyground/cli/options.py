@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from plyground.envs.registry import import_module
-from plyground.errors import PlygroundError, brief, check_int
-from plyground.limits import MAX_SEED
+from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.limits import MAX_SEED
 
 
 def _import_modules(modules: list[str] | None) -> None:

@@ -7,12 +7,12 @@ import typer
 
 from plyground.cli import options as o
 from plyground.cli.screens import Window, choose_screen, print_ending
-from plyground.configs import parse_assignments
 from plyground.envs.registry import GAMES, game_arguments, make_game, resolve_id
 from plyground.envs.scenes import scene_for
-from plyground.evaluate.live.controls import Playing
-from plyground.evaluate.live.session import Session
-from plyground.planners.registry import make_policy
+from plyground.policies.registry import make_policy
+from plyground.ui.controls import Playing
+from plyground.ui.session import Session
+from plyground.util.settings import parse_assignments
 
 
 def command(

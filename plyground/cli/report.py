@@ -8,7 +8,7 @@ import typer
 from plyground.cli import options as o
 from plyground.cli.compare import GroupFlags
 from plyground.evaluate.config import parse_groups
-from plyground.evaluate.report import write_report
+from plyground.report import write_report
 
 
 def command(

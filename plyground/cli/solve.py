@@ -5,10 +5,10 @@ from typing import Annotated
 
 from plyground.cli import options as o
 from plyground.cli.output import print_json
-from plyground.configs import parse_assignments
 from plyground.envs.registry import GAMES, make_game, resolve_id
 from plyground.envs.unwrap import find_game
-from plyground.planners.solver import solve
+from plyground.planners.solver.solving import solve
+from plyground.util.settings import parse_assignments
 
 
 def command(

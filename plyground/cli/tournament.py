@@ -6,11 +6,11 @@ import typer
 
 from plyground.cli import options as o
 from plyground.cli.output import print_json
-from plyground.configs import parse_assignments
-from plyground.evaluate.cluster import connect
 from plyground.evaluate.comparison import PolicyFailed
 from plyground.evaluate.tournament_config import TournamentConfig
 from plyground.evaluate.tournaments import tournament
+from plyground.runs.cluster import connect
+from plyground.util.settings import parse_assignments
 
 TwoPlayerEnv = Annotated[
     str | None, typer.Argument(metavar="ENV", help="A two-player env's id, such as Isolation-v0.")

@@ -1,8 +1,8 @@
 """`plyground train`."""
 
 from plyground.cli import options as o
-from plyground.configs import parse_assignments
 from plyground.train.training import train_model
+from plyground.util.settings import parse_assignments
 
 
 def command(

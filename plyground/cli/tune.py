@@ -2,9 +2,9 @@
 
 from plyground.cli import options as o
 from plyground.cli.output import print_json
-from plyground.configs import parse_assignments
-from plyground.evaluate.cluster import connect
-from plyground.train.tuning import tune
+from plyground.runs.cluster import connect
+from plyground.tuning.search import tune
+from plyground.util.settings import parse_assignments
 
 
 def command(

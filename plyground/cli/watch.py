@@ -8,13 +8,13 @@ import typer
 
 from plyground.cli import options as o
 from plyground.cli.screens import Window, choose_screen, print_ending
-from plyground.configs import parse_assignments
-from plyground.errors import PlygroundError, check_float, check_int
-from plyground.evaluate.live import controls, saving
-from plyground.evaluate.live.session import Session
-from plyground.planners.policy import Policy
-from plyground.planners.registry import make_policy
-from plyground.progress import progress_bar
+from plyground.policies.policy import Policy
+from plyground.policies.registry import make_policy
+from plyground.ui import controls, saving
+from plyground.ui.session import Session
+from plyground.util.errors import PlygroundError, check_float, check_int
+from plyground.util.progress import progress_bar
+from plyground.util.settings import parse_assignments
 
 #: Good Tetris players never finish, so a saved game has a limit.
 _SAVED_MOVES, _MAX_SAVED_MOVES = 50_000, 500_000

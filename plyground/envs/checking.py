@@ -11,15 +11,15 @@ from typing import Any
 
 import numpy as np
 
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, Game
+from plyground.core.states import Moves
+from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.forms import BothForms, Difference
-from plyground.envs.game import CHANCE, TERMINAL, AnyGame, Array, Game
-from plyground.envs.plain import PlainGame
 from plyground.envs.registry import make_game
-from plyground.envs.states import Moves
 from plyground.envs.unwrap import find_game
-from plyground.errors import PlygroundError, brief, check_int
 from plyground.jit import Compiled
-from plyground.limits import MAX_GAMES, MAX_SEED
+from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.limits import MAX_GAMES, MAX_SEED
 
 _MOST_CHANCE_IN_A_ROW = 1_000
 

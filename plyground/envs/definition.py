@@ -12,13 +12,13 @@ from typing import Any
 import numpy as np
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from plyground.envs.game import CHANCE, AnyGame
-from plyground.errors import PlygroundError, brief, check_int
+from plyground.core.game import CHANCE, AnyGame
 from plyground.jit import Compiled, jit
 from plyground.jit.functions import is_ours, kernel_members
 from plyground.jit.objects import python_attributes
 from plyground.jit.twins import narrowed
-from plyground.limits import MAX_ACTIONS
+from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.limits import MAX_ACTIONS
 
 _REQUIRED = ("initial_state", "to_move", "is_legal", "apply", "observe")
 _LIBRARIES = frozenset({"numba", "numpy", "plyground", *sys.stdlib_module_names})

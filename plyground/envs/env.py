@@ -9,11 +9,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from plyground.envs.actor import Actor
-from plyground.envs.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, LoneEpisode
-from plyground.envs.game import AnyGame, Array
+from plyground.core.actor import Actor
+from plyground.core.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, LoneEpisode
+from plyground.core.game import AnyGame, Array
 from plyground.envs.window import EnvWindow
-from plyground.errors import PlygroundError, brief, check_choice, check_int
+from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
 

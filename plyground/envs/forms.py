@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.game import AnyGame
-from plyground.errors import brief
+from plyground.core.game import AnyGame
 from plyground.jit.objects import interpreted
 from plyground.jit.twins import narrowed
+from plyground.util.errors import brief
 
 _GIVE_A_STATE = ("initial_state", "sample", "canonical")
 #: The methods that give a tuple, and where the state is in it.

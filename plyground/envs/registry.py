@@ -15,11 +15,11 @@ from typing import Any
 
 import gymnasium as gym
 
-from plyground.envs.custom import Judge, NamedHeuristic
+from plyground.core.game import AnyGame, Game
 from plyground.envs.definition import check_definition
-from plyground.envs.game import AnyGame, Game
 from plyground.envs.inheritance import Bequest
-from plyground.errors import PlygroundError, brief, check_choice, check_float, check_keywords
+from plyground.envs.named_heuristics import Judge, NamedHeuristic
+from plyground.util.errors import PlygroundError, brief, check_choice, check_float, check_keywords
 
 #: Arguments that belong to the env around a game, not to its rules.
 ENV_ARGUMENTS = ("max_illegal_moves", "on_illegal", "opponent", "seat")

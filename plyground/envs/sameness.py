@@ -4,8 +4,8 @@ import random
 
 import numpy as np
 
-from plyground.envs.game import CHANCE, TERMINAL, AnyGame
-from plyground.envs.plain import PlainGame
+from plyground.core.game import CHANCE, TERMINAL, AnyGame
+from plyground.envs.foreign.plain import PlainGame
 
 _STEPS = 3_000
 

@@ -4,15 +4,15 @@ from typing import Any
 
 import gymnasium as gym
 
-from plyground.envs import wrappers
+from plyground.core.episodes import NO_LIMIT
+from plyground.core.game import AnyGame, Game
 from plyground.envs.definition import check_definition
 from plyground.envs.env import GameEnv
-from plyground.envs.episodes import NO_LIMIT
-from plyground.envs.game import AnyGame, Game
-from plyground.envs.plain import PlainGame, Watched
+from plyground.envs.foreign import wrappers
+from plyground.envs.foreign.plain import PlainGame, Watched
+from plyground.envs.foreign.relabelled import WrappedView
 from plyground.envs.registry import GAMES, make_game, resolve_id
-from plyground.envs.views import WrappedView
-from plyground.errors import PlygroundError, brief
+from plyground.util.errors import PlygroundError, brief
 
 
 def find_game(env: Any) -> AnyGame:

@@ -12,6 +12,9 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import NDArray
 
+from plyground.core.episodes import NO_LIMIT
+from plyground.core.game import AnyGame, Array
+from plyground.core.states import state_bytes
 from plyground.envs.env import (
     GameEnv,
     begin_episode,
@@ -22,11 +25,8 @@ from plyground.envs.env import (
     stream_seed,
     window_for,
 )
-from plyground.envs.episodes import NO_LIMIT
-from plyground.envs.game import AnyGame, Array
-from plyground.envs.states import state_bytes
-from plyground.errors import PlygroundError, brief, check_choice, check_int
-from plyground.limits import MAX_BATCH, check_memory
+from plyground.util.errors import PlygroundError, brief, check_choice, check_int
+from plyground.util.limits import MAX_BATCH, check_memory
 
 Info = dict[str, Any]
 
@@ -134,7 +134,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         if self._window is None:
             return tuple(render_episode(self.episodes, i, self.render_mode) for i in indices)
         if self._window.is_wanted:
-            from plyground.envs.drawing import mosaic
+            from plyground.core.drawing import mosaic
 
             shown = indices[:_ENVS_IN_A_WINDOW]
             frames = [render_episode(self.episodes, index, "rgb_array") for index in shown]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from plyground.errors import PlygroundError, import_extra
+from plyground.util.errors import PlygroundError, import_extra
 
 _INVISIBLE_DRIVERS = ("dummy", "offscreen")
 

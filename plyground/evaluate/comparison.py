@@ -6,23 +6,23 @@ from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
-from plyground.errors import PlygroundError, RunFailed, check_int
-from plyground.evaluate.digests import model_digests
-from plyground.evaluate.groups import Groups, resolve_groups
 from plyground.evaluate.highlights import Trails, highlights
-from plyground.evaluate.journal import Journal
 from plyground.evaluate.playing import Failure, GameRecord, GamesJob, TrailedJob
-from plyground.evaluate.portable import EnvRecipe, describe_policy, label_policies
-from plyground.evaluate.replays import write_replays
-from plyground.evaluate.report import write_report
-from plyground.evaluate.results import Comparison, paired_differences, summarize, versions
-from plyground.evaluate.tables import printable
-from plyground.evaluate.workers import Workers
-from plyground.files import PathLike, keeping_inputs
-from plyground.folders import run_folder
-from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
 from plyground.models import carried
-from plyground.progress import progress_bar
+from plyground.report import write_report
+from plyground.report.tables import printable
+from plyground.runs.digests import model_digests
+from plyground.runs.folder import run_folder
+from plyground.runs.journal import Journal
+from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
+from plyground.runs.records.comparison import Comparison, paired_differences, summarize, versions
+from plyground.runs.records.groups import Groups, resolve_groups
+from plyground.runs.records.replays import write_replays
+from plyground.runs.workers import Workers
+from plyground.util.errors import PlygroundError, RunFailed, check_int
+from plyground.util.files import PathLike, keeping_inputs
+from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.util.progress import progress_bar
 
 _RECORD_BYTES = 1_000
 

@@ -6,12 +6,12 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from plyground.configs import Count, Natural, Positive, Settings, read_config
-from plyground.errors import PlygroundError, brief
-from plyground.evaluate.groups import matching
-from plyground.evaluate.portable import label_policies
-from plyground.files import PathLike
-from plyground.planners.specs import format_spec
+from plyground.policies.grammar import format_spec
+from plyground.runs.portable import label_policies
+from plyground.runs.records.groups import matching
+from plyground.util.errors import PlygroundError, brief
+from plyground.util.files import PathLike
+from plyground.util.settings import Count, Natural, Positive, Settings, read_config
 
 
 class GamesConfig(Settings):

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from plyground.evaluate.playing import GameRecord, Player
-from plyground.evaluate.replays import Replay
+from plyground.runs.records.replays import Replay
 
 TRAILS_FILE = "actions.jsonl"
 

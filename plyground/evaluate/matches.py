@@ -9,15 +9,16 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
 
-from plyground.envs.game import CHANCE, TERMINAL, AnyGame, sign_for
-from plyground.envs.generators import global_generators_seeded
-from plyground.envs.streams import derive_seed
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
+from plyground.core.streams import derive_seed
 from plyground.envs.unwrap import find_game, wrapped_view
-from plyground.errors import PlygroundError
-from plyground.evaluate import crashes, faults, notes
+from plyground.evaluate import notes
 from plyground.evaluate.playing import Failure, make_seeded
-from plyground.evaluate.portable import EnvRecipe
-from plyground.planners.policy import BadAction, Policy, checked_action
+from plyground.policies.policy import BadAction, Policy, checked_action
+from plyground.runs import crashes, faults
+from plyground.runs.portable import EnvRecipe
+from plyground.util.errors import PlygroundError
+from plyground.util.generators import global_generators_seeded
 
 FINISHED, TIMEOUT, ILLEGAL, MAX_MOVES = "finished", "timeout", "illegal", "max_moves"
 _OPENING_DRAWS = 1_000

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from plyground.envs.plain import PlainGame
-from plyground.envs.views import WrappedView
-from plyground.planners.external import FunctionPolicy, PredictorPolicy
-from plyground.planners.policy import Policy
-from plyground.planners.registry import is_named, takes_option
-from plyground.planners.relays import Adapted, ThroughWrappers
-from plyground.planners.simple import ActorPolicy
+from plyground.envs.foreign.plain import PlainGame
+from plyground.envs.foreign.relabelled import WrappedView
+from plyground.policies.outsiders import FunctionPolicy, PredictorPolicy
+from plyground.policies.policy import Policy
+from plyground.policies.registry import is_named, takes_option
+from plyground.policies.relays import Adapted, ThroughWrappers
+from plyground.policies.simple import ActorPolicy
 
 
 def budget_notes(specs: dict[str, Any], policies: dict[str, Policy]) -> list[str]:

@@ -13,20 +13,21 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from plyground.envs.actor import Actor
+from plyground.core.actor import Actor
+from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
+from plyground.core.game import TERMINAL
 from plyground.envs.env import GameEnv
-from plyground.envs.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
-from plyground.envs.game import TERMINAL
-from plyground.envs.generators import global_generators_seeded
+from plyground.envs.foreign.relabelled import WrappedView
 from plyground.envs.unwrap import live_state, step_limit, wrapped_view
-from plyground.envs.views import WrappedView
-from plyground.errors import PlygroundError
-from plyground.evaluate import faults, notes
-from plyground.evaluate.portable import EnvRecipe
-from plyground.evaluate.replays import Recorder, Replay
+from plyground.evaluate import notes
 from plyground.jit import Compiled, is_compiled
-from plyground.planners.policy import Policy
-from plyground.planners.registry import make_policy
+from plyground.policies.policy import Policy
+from plyground.policies.registry import make_policy
+from plyground.runs import faults
+from plyground.runs.portable import EnvRecipe
+from plyground.runs.records.replays import Recorder, Replay
+from plyground.util.errors import PlygroundError
+from plyground.util.generators import global_generators_seeded
 
 _MOVES_IN_A_CALL = 10_000
 #: A replay shows the end of a game, or of its first this many moves...

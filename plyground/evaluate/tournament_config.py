@@ -5,10 +5,10 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from plyground.configs import Natural, read_config
-from plyground.errors import PlygroundError
 from plyground.evaluate.config import GamesConfig
-from plyground.files import PathLike
+from plyground.util.errors import PlygroundError
+from plyground.util.files import PathLike
+from plyground.util.settings import Natural, read_config
 
 
 class TournamentConfig(GamesConfig):

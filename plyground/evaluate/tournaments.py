@@ -10,23 +10,23 @@ from typing import Any
 import pydantic
 
 from plyground.envs.registry import ENV_ARGUMENTS
-from plyground.errors import PlygroundError, check_float, check_int
 from plyground.evaluate.comparison import PolicyFailed
-from plyground.evaluate.digests import model_digests
-from plyground.evaluate.journal import Journal
 from plyground.evaluate.matches import Fixture, MatchesJob, Played, Rules, open_table
 from plyground.evaluate.playing import Failure
-from plyground.evaluate.portable import EnvRecipe, describe_policy, label_policies
-from plyground.evaluate.report import write_report
-from plyground.evaluate.results import versions
-from plyground.evaluate.standings import Tournament, tally
-from plyground.evaluate.tables import printable
-from plyground.evaluate.workers import Workers
-from plyground.files import PathLike, keeping_inputs
-from plyground.folders import run_folder
-from plyground.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
 from plyground.models import carried
-from plyground.progress import progress_bar
+from plyground.report import write_report
+from plyground.report.tables import printable
+from plyground.runs.digests import model_digests
+from plyground.runs.folder import run_folder
+from plyground.runs.journal import Journal
+from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
+from plyground.runs.records.comparison import versions
+from plyground.runs.records.tournament import Tournament, tally
+from plyground.runs.workers import Workers
+from plyground.util.errors import PlygroundError, check_float, check_int
+from plyground.util.files import PathLike, keeping_inputs
+from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.util.progress import progress_bar
 
 MAX_ENTRANTS, MAX_OPENING_MOVES = 256, 1_000
 _RECORD_BYTES = 2_000

@@ -25,7 +25,7 @@ from numba.core.runtime import rtsys
 
 from plyground.jit.fingerprint import digest
 from plyground.jit.structs import Struct
-from plyground.scratch import scratch_for
+from plyground.util.scratch import scratch_for
 
 _CHECKSUM_BYTES = 32
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from plyground.envs.batch import NETWORK_ROWS, Batch
-from plyground.envs.evaluator import BatchedEvaluator, Evaluator, Units, copy_units
-from plyground.envs.game import CHANCE, TERMINAL, AnyGame, sign_for
-from plyground.errors import PlygroundError
+from plyground.core.batch import NETWORK_ROWS, Batch
+from plyground.core.evaluator import BatchedEvaluator, Evaluator, Units, copy_units
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
 from plyground.jit import Compiled
+from plyground.util.errors import PlygroundError
 
 
 class _Outcomes(Compiled):

@@ -3,19 +3,19 @@
 import numpy as np
 from gymnasium import spaces
 
-from plyground.envs.actor import Actor, PriorActor
-from plyground.envs.batch import Batch
-from plyground.envs.evaluator import BatchedEvaluator, Evaluator
-from plyground.envs.game import AnyGame, Array
+from plyground.core.actor import Actor, PriorActor
+from plyground.core.batch import Batch
+from plyground.core.evaluator import BatchedEvaluator, Evaluator
+from plyground.core.game import AnyGame, Array
+from plyground.core.states import States
+from plyground.envs.foreign.plain import PlainGame, StepRewards
 from plyground.envs.game2048 import Game2048
-from plyground.envs.plain import PlainGame, StepRewards
 from plyground.envs.registry import make_game
-from plyground.envs.states import States
-from plyground.errors import PlygroundError
 from plyground.models.averaged import AveragedValues
 from plyground.models.learned import LearnedValues
 from plyground.models.model import Model
 from plyground.models.priors import DIVERGED, SOFTMAX
+from plyground.util.errors import PlygroundError
 
 #: The most numbers that one call of a network is given, which bounds its memory.
 _INPUTS_AT_ONCE = 1 << 22

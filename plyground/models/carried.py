@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
-from plyground.files import PathLike
+from plyground.util.files import PathLike
 
 #: The file behind each path that this process has opened a model by.
 _opened: dict[str, Path] = {}

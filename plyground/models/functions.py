@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.batch import Batch
-from plyground.envs.evaluator import BatchedEvaluator, Evaluator, Heuristic
-from plyground.envs.game import SCORE, AnyGame, Array
-from plyground.envs.plain import PlainGame, StepRewards
-from plyground.envs.states import States
-from plyground.errors import PlygroundError, brief, check_float
+from plyground.core.batch import Batch
+from plyground.core.evaluator import BatchedEvaluator, Evaluator, Heuristic
+from plyground.core.game import SCORE, AnyGame, Array
+from plyground.core.states import States
+from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.util.errors import PlygroundError, brief, check_float
 
 ValueFunction = Callable[[Array], Any]
 

@@ -1,7 +1,7 @@
 """The base of every model's evaluator."""
 
-from plyground.envs.evaluator import Evaluator
-from plyground.envs.game import REWARD_KINDS, AnyGame
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import REWARD_KINDS, AnyGame
 from plyground.models.model import ModelInfo
 
 

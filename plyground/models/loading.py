@@ -4,18 +4,18 @@ import importlib
 import weakref
 from pathlib import Path
 
-from plyground.errors import PlygroundError, brief, check_choice, import_extra
-from plyground.files import PathLike, note_input
 from plyground.models import carried
 from plyground.models.model import MODEL_FILE, Model, ModelInfo
-from plyground.models.tensors import read_tensors
+from plyground.util.errors import PlygroundError, brief, check_choice, import_extra
+from plyground.util.files import PathLike, note_input
+from plyground.util.tensors import read_tensors
 
 SHIPPED = {"ntuple": Path(__file__).parent / "shipped" / "ntuple.safetensors"}
 
 #: Each kind's class, imported when a file needs it, since some need torch.
 _KINDS = {
-    "ntuple": "plyground.models.ntuple:NTupleNetwork",
-    "torch": "plyground.models.neural:NeuralModel",
+    "ntuple": "plyground.models.ntuple.model:NTupleNetwork",
+    "torch": "plyground.models.torch.model:NeuralModel",
 }
 
 # A spec may name one large model twice, as rollout policy and as value.
@@ -52,7 +52,7 @@ def load_model(source: PathLike) -> Model:
 def _read(path: Path) -> Model:
     if path.suffix.lower() == ".zip":
         import_extra("sb3_contrib", "deep")
-        from plyground.models.sb3_zips import read_zip
+        from plyground.models.sb3.zips import read_zip
 
         return read_zip(path)
     tensors, header = read_tensors(path)

@@ -6,13 +6,13 @@ from typing import Any, ClassVar, Literal, Self
 
 from pydantic import Field
 
-from plyground.configs import Positive, Settings
-from plyground.envs.actor import Actor
-from plyground.envs.evaluator import Evaluator
-from plyground.envs.game import AnyGame, Array
-from plyground.errors import PlygroundError
-from plyground.files import PathLike
-from plyground.models.tensors import write_tensors
+from plyground.core.actor import Actor
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import AnyGame, Array
+from plyground.util.errors import PlygroundError
+from plyground.util.files import PathLike
+from plyground.util.settings import Positive, Settings
+from plyground.util.tensors import write_tensors
 
 MODEL_FILE = "model.safetensors"
 

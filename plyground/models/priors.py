@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from plyground.envs.game import Array
-from plyground.errors import PlygroundError
+from plyground.core.game import Array
 from plyground.jit import Compiled, inline
+from plyground.util.errors import PlygroundError
 
 DIVERGED = "The network returned NaN or infinity. Did its training diverge?"
 

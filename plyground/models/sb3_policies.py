@@ -9,9 +9,9 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
-from plyground.errors import PlygroundError
-from plyground.models.networks import Architecture, q_values
-from plyground.models.patterns import PatternEmbedding
+from plyground.models.torch.networks import Architecture, q_values
+from plyground.models.torch.patterns import PatternEmbedding
+from plyground.util.errors import PlygroundError
 
 
 class BoardExtractor(BaseFeaturesExtractor):

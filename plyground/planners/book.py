@@ -6,16 +6,16 @@ import os
 from pathlib import Path
 from typing import Any
 
-from plyground.envs.game import CHANCE, AnyGame
+from plyground.core.game import CHANCE, AnyGame
 from plyground.envs.registry import GAMES
-from plyground.errors import PlygroundError, brief, check_int
-from plyground.files import PathLike, read_text
-from plyground.limits import MAX_DEPTH
 from plyground.models import carried
-from plyground.planners.analysis import Analysis
-from plyground.planners.policy import Policy
-from plyground.planners.registry import make_policy
-from plyground.scratch import scratch_for
+from plyground.policies.analysis import Analysis
+from plyground.policies.policy import Policy
+from plyground.policies.registry import make_policy
+from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.files import PathLike, read_text
+from plyground.util.limits import MAX_DEPTH
+from plyground.util.scratch import scratch_for
 
 FORMAT = 1
 MAX_BOOK_POSITIONS = 200_000

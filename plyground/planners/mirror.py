@@ -2,10 +2,10 @@
 
 from typing import Any, cast
 
-from plyground.errors import PlygroundError
-from plyground.planners.analysis import Analysis
-from plyground.planners.policy import Policy
-from plyground.planners.registry import make_policy
+from plyground.policies.analysis import Analysis
+from plyground.policies.policy import Policy
+from plyground.policies.registry import make_policy
+from plyground.util.errors import PlygroundError
 
 
 class Mirror(Policy):

@@ -4,17 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.batch import NETWORK_ROWS, Batch
-from plyground.envs.evaluator import Units
-from plyground.envs.game import Array
-from plyground.envs.streams import STREAMS, Streams
-from plyground.errors import PlygroundError, check_int
+from plyground.core.batch import NETWORK_ROWS, Batch
+from plyground.core.evaluator import Units
+from plyground.core.game import Array
+from plyground.core.streams import STREAMS, Streams
 from plyground.jit import Compiled, is_compiled
-from plyground.limits import MAX_ROLLOUTS
-from plyground.planners.analysis import Analyses, Analysis
 from plyground.planners.planner import Planner
-from plyground.planners.positions import Positions
 from plyground.planners.rollouts import NOT_A_NUMBER, Rollouts, check_horizon, rollout_parts
+from plyground.policies.analysis import Analyses, Analysis
+from plyground.policies.positions import Positions
+from plyground.util.errors import PlygroundError, check_int
+from plyground.util.limits import MAX_ROLLOUTS
 
 #: Each action's rollouts between looks at the clock, with a time budget and without.
 _TIMED_ROUND, _ROUND = 16, 256

@@ -7,24 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.actor import Actor
-from plyground.envs.countdown import Countdown, CountdownActor, CountdownValues, with_countdown
-from plyground.envs.evaluator import Evaluator, Heuristic
-from plyground.envs.game import AnyGame, Array
-from plyground.envs.plain import PlainGame
-from plyground.envs.streams import (
+from plyground.core.actor import Actor
+from plyground.core.clock import Clock
+from plyground.core.countdown import Countdown, CountdownActor, CountdownValues, with_countdown
+from plyground.core.evaluator import Evaluator, Heuristic
+from plyground.core.game import AnyGame, Array
+from plyground.core.streams import (
     NOISE_STREAM,
     STREAMS,
     derive_seed,
     random_words,
     start_streams,
 )
+from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.unwrap import step_limit, steps_taken
-from plyground.errors import PlygroundError
-from plyground.planners.clock import Clock
-from plyground.planners.policy import Policy
-from plyground.planners.positions import Positions
-from plyground.planners.values import make_evaluator
+from plyground.policies.policy import Policy
+from plyground.policies.positions import Positions
+from plyground.policies.values import make_evaluator
+from plyground.util.errors import PlygroundError
 
 
 class Planner(Policy):

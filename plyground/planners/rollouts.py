@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.actor import Actor
-from plyground.envs.batch import Batch
-from plyground.envs.evaluator import Evaluator, Units, copy_units
-from plyground.envs.game import CHANCE, TERMINAL, sign_for
-from plyground.envs.streams import ACTOR_STREAM, CHANCE_STREAM, to_uniform
-from plyground.errors import check_int
+from plyground.core.actor import Actor
+from plyground.core.batch import Batch
+from plyground.core.evaluator import Evaluator, Units, copy_units
+from plyground.core.game import CHANCE, TERMINAL, sign_for
+from plyground.core.streams import ACTOR_STREAM, CHANCE_STREAM, to_uniform
 from plyground.jit import Compiled, inline
-from plyground.limits import MAX_HORIZON
-from plyground.planners.registry import make_policy
-from plyground.planners.values import REWARDS_ONLY, make_evaluator
+from plyground.policies.registry import make_policy
+from plyground.policies.values import REWARDS_ONLY, make_evaluator
+from plyground.util.errors import check_int
+from plyground.util.limits import MAX_HORIZON
 
 NOT_A_NUMBER = "The search met a reward or a value that is NaN. Check the game and the value."
 

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.batch import NETWORK_ROWS, Batch
-from plyground.envs.evaluator import Evaluator, copy_units
-from plyground.errors import PlygroundError
+from plyground.core.batch import NETWORK_ROWS, Batch
+from plyground.core.clock import Clock
+from plyground.core.evaluator import Evaluator, copy_units
 from plyground.jit import inline, python_only
-from plyground.planners.clock import Clock
+from plyground.util.errors import PlygroundError
 
 _CAPACITY = 1 << 21
 

@@ -4,9 +4,9 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from plyground.configs import Count, Natural, Positive, Settings
 from plyground.envs.registry import resolve_id
-from plyground.limits import MAX_WORKERS
+from plyground.util.limits import MAX_WORKERS
+from plyground.util.settings import Count, Natural, Positive, Settings
 
 
 class TrainConfig(Settings):

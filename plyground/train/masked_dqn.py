@@ -10,8 +10,8 @@ from stable_baselines3 import DQN
 from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
-from plyground.envs.game import Array
-from plyground.models.sb3_wrappers import what_is_normalized
+from plyground.core.game import Array
+from plyground.models.sb3.wrappers import what_is_normalized
 
 
 class _MaskedReplay(ReplayBuffer):

@@ -11,12 +11,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from plyground.envs.game import Array
-from plyground.errors import PlygroundError
-from plyground.files import write_text
-from plyground.models.tensors import read_tensors, write_tensors
-from plyground.progress import Report
+from plyground.core.game import Array
 from plyground.train.config import TrainConfig
+from plyground.util.errors import PlygroundError
+from plyground.util.files import write_text
+from plyground.util.progress import Report
+from plyground.util.tensors import read_tensors, write_tensors
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 PROGRESS_FILE, FINAL_PROGRESS_FILE = "progress.csv", "progress.final.csv"

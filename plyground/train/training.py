@@ -5,25 +5,25 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plyground.configs import read_config
-from plyground.errors import check_choice
-from plyground.evaluate.digests import model_digests
-from plyground.evaluate.report import write_report
-from plyground.files import PathLike, keeping_inputs
-from plyground.folders import run_folder, write_config
 from plyground.models import carried
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
-from plyground.progress import progress_bar
+from plyground.report import write_report
+from plyground.runs.digests import model_digests
+from plyground.runs.folder import run_folder, write_config
 from plyground.train.run import CHECKPOINT_FILE, FINAL_PROGRESS_FILE, Run
+from plyground.util.errors import check_choice
+from plyground.util.files import PathLike, keeping_inputs
+from plyground.util.progress import progress_bar
+from plyground.util.settings import read_config
 
 #: Each module has a `Config`, and a `Trainer(config)` that checks and allocates all it needs
 #: and whose `train(run)` returns the model.
 ALGORITHMS = {
-    "td": "plyground.train.td",
-    "ppo": "plyground.train.ppo",
-    "dqn": "plyground.train.dqn",
-    "value-net": "plyground.train.value_net",
+    "td": "plyground.train.td.learner",
+    "ppo": "plyground.train.deep.ppo",
+    "dqn": "plyground.train.deep.dqn",
+    "value-net": "plyground.train.deep.value_net",
 }
 
 _FREE_TO_CHANGE_ON_RESUME = {"checkpoint_seconds"}

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.evaluator import Evaluator
-from plyground.envs.game import CHANCE, TERMINAL, Array
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import CHANCE, TERMINAL, Array
+from plyground.core.states import Moves
 from plyground.envs.game2048 import heuristics
 from plyground.envs.game2048.incremental import IncrementalLines
 from plyground.envs.game2048.nibbles import COLUMN, ONES, may_overflow, spread, transpose
 from plyground.envs.game2048.rules import DOWN, LEFT, RIGHT, UP, Board, Game2048, slide_line
-from plyground.envs.states import Moves
 from plyground.jit import Compiled, inline, jit
 from plyground.jit.bits import deposit, extract, swap_bytes
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.game import Array
-from plyground.errors import PlygroundError, brief, check_int
+from plyground.core.game import Array
+from plyground.util.errors import PlygroundError, brief, check_int
 
 MAX_SIDE = 8
 #: Large boards stop here. Passing it from an accepted board takes a billion moves.

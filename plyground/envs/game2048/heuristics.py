@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plyground.envs.evaluator import Heuristic
-from plyground.envs.game import Array
+from plyground.core.evaluator import Heuristic
+from plyground.core.game import Array
 from plyground.envs.game2048.nibbles import ONES, spread, transpose
 from plyground.jit import inline
 from plyground.jit.bits import popcount

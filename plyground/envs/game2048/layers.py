@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from plyground.envs.game import Array
+from plyground.core.game import Array
 from plyground.envs.game2048.nibbles import ONES, spread, swap_bits, transpose
 from plyground.envs.game2048.rules import Board, Game2048, slide_line
 from plyground.jit import Compiled, inline, jit

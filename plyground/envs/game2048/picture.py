@@ -6,9 +6,9 @@ from collections.abc import Iterator
 import numpy as np
 from PIL import Image, ImageDraw
 
-from plyground.envs.drawing import BOARD, INK, PAGE, Frame, font
+from plyground.core.drawing import BOARD, INK, PAGE, Frame, font
 from plyground.envs.game2048.rules import DOWN, UP, cell_in_line
-from plyground.envs.scenes.game2048 import tile_cell
+from plyground.envs.game2048.scene import tile_cell
 
 _CELL, _GAP, _HEADER = 96, 8, 56
 

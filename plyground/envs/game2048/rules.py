@@ -11,13 +11,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from plyground.envs.evaluator import Evaluator
-from plyground.envs.game import CHANCE, REWARD_KINDS, TERMINAL, Array, Game
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import CHANCE, REWARD_KINDS, TERMINAL, Array, Game
 from plyground.envs.game2048 import boards, heuristics
-from plyground.errors import check_choice, check_float, unknown
 from plyground.jit import Compiled, inline, jit, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount
 from plyground.jit.memory import with_item
+from plyground.util.errors import check_choice, check_float, unknown
 
 Board = tuple[int, ...]
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from plyground.core.states import make_states
 from plyground.envs.isolation.geometry import MAX_CELLS
 from plyground.envs.isolation.rules import Isolation, Position
-from plyground.envs.states import make_states
 from plyground.jit import Compiled
 from plyground.jit.bits import lowest_bit, popcount, wrapping_add
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from plyground.envs.game import Array
+from plyground.core.game import Array
 from plyground.jit.bits import signed
 
 MAX_CELLS, MAX_SIDE = 64, 16

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from plyground.envs.evaluator import Heuristic
+from plyground.core.evaluator import Heuristic
 from plyground.envs.isolation.geometry import NOWHERE
 from plyground.jit import inline
 from plyground.jit.bits import popcount

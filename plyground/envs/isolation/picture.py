@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from plyground.envs.drawing import font
+from plyground.core.drawing import font
 
 _CELL, _GAP, _HEADER, _MARGIN = 56, 4, 56, 28
 _LEAST_WIDTH = 288  # Room for the caption.

@@ -11,13 +11,13 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from plyground.envs.evaluator import Evaluator
-from plyground.envs.game import TERMINAL, Array, Game
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import TERMINAL, Array, Game
 from plyground.envs.isolation import geometry, heuristics
 from plyground.envs.isolation.geometry import MAX_CELLS, MAX_SIDE, NOWHERE
-from plyground.errors import PlygroundError, brief, check_choice, check_int, unknown
 from plyground.jit import Compiled, inline, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount, shift_right, wrapping_add
+from plyground.util.errors import PlygroundError, brief, check_choice, check_int, unknown
 
 Position = tuple[int, int]
 

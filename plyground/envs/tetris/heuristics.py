@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from plyground.envs.evaluator import Heuristic
+from plyground.core.evaluator import Heuristic
 from plyground.envs.tetris.features import FEATURES, Features
 from plyground.envs.tetris.pieces import SPAN
-from plyground.errors import unknown
 from plyground.jit import inline
+from plyground.util.errors import unknown
 
 if TYPE_CHECKING:
     from plyground.envs.tetris.rules import State, Tetris

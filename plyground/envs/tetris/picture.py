@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from plyground.envs.drawing import font
+from plyground.core.drawing import font
 from plyground.envs.tetris.pieces import PIECE_NAMES, SHAPES, Cells
 
 _CELL, _MARGIN, _PANEL, _PANEL_HEIGHT = 24, 16, 144, 256

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plyground.envs.tetris.pieces import PIECE_NAMES, Cells
-from plyground.errors import PlygroundError, brief
+from plyground.util.errors import PlygroundError, brief
 
 _EMPTY, _FILLED = (0, "0", ".", "-", "_"), (1, "1", "#", "X", *PIECE_NAMES)
 

@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.evaluator import Units
-from plyground.envs.game import AnyGame, sign_for
-from plyground.envs.states import make_states, state_bytes
-from plyground.envs.streams import STREAMS, TREE_STREAM, Streams
+from plyground.core.evaluator import Units
+from plyground.core.game import AnyGame, sign_for
+from plyground.core.states import make_states, state_bytes
+from plyground.core.streams import STREAMS, TREE_STREAM, Streams
 from plyground.jit import Compiled, inline
-from plyground.limits import check_memory
+from plyground.util.limits import check_memory
 
 NONE = -1
 

@@ -5,14 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.evaluator import Evaluator, Heuristic
-from plyground.envs.game import SCORE, Array
-from plyground.envs.states import states_of
-from plyground.envs.streams import random_uniforms
-from plyground.errors import PlygroundError, check_bool, check_choice, check_float, check_int
+from plyground.core.evaluator import Evaluator, Heuristic
+from plyground.core.game import SCORE, Array
+from plyground.core.states import states_of
+from plyground.core.streams import random_uniforms
 from plyground.jit import is_compiled
-from plyground.limits import MAX_ACTIONS, MAX_BATCH, MAX_ROLLOUTS, MAX_SIMULATIONS, MAX_TREE_NODES
-from plyground.planners.analysis import Analyses, Analysis, draw_actions
 from plyground.planners.mcts.forest import Forest, tree_bytes
 from plyground.planners.mcts.gumbel import Gumbel
 from plyground.planners.mcts.proofs import NoProofs, Proofs
@@ -20,9 +17,18 @@ from plyground.planners.mcts.search import Roots, TreeSearch
 from plyground.planners.mcts.selection import PUCT, UCB, AtRandom, Selection
 from plyground.planners.mcts.simulation import Simulations
 from plyground.planners.planner import Planner
-from plyground.planners.positions import Positions
-from plyground.planners.registry import make_policy
 from plyground.planners.rollouts import check_horizon, rollout_parts
+from plyground.policies.analysis import Analyses, Analysis, draw_actions
+from plyground.policies.positions import Positions
+from plyground.policies.registry import make_policy
+from plyground.util.errors import PlygroundError, check_bool, check_choice, check_float, check_int
+from plyground.util.limits import (
+    MAX_ACTIONS,
+    MAX_BATCH,
+    MAX_ROLLOUTS,
+    MAX_SIMULATIONS,
+    MAX_TREE_NODES,
+)
 
 _SELECTIONS = {"ucb": UCB, "puct": PUCT, "gumbel": Gumbel, "greedy": Selection, "random": AtRandom}
 _DEFAULT_SIMULATIONS = 100

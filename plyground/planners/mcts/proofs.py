@@ -6,7 +6,7 @@ through the players' moves, and stop at chance.
 
 import numpy as np
 
-from plyground.envs.game import TERMINAL
+from plyground.core.game import TERMINAL
 from plyground.jit import Compiled, inline
 from plyground.planners.mcts.forest import NONE, Forest
 

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from plyground.envs.actor import Actor
-from plyground.envs.evaluator import Evaluator
-from plyground.envs.game import Array
+from plyground.core.actor import Actor
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import Array
 from plyground.jit import Compiled, Fixed
-from plyground.planners.lookahead import Lookahead
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.mcts.simulation import Simulations
 from plyground.planners.rollouts import Rollouts
+from plyground.policies.lookahead import Lookahead
 
 
 class TreeSearch(Compiled):

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from plyground.envs.game import Array
+from plyground.core.game import Array
 from plyground.jit import Compiled, inline
 from plyground.planners.mcts.forest import NONE, Forest
 

@@ -7,14 +7,14 @@ import math
 
 import numpy as np
 
-from plyground.envs.batch import Batch
-from plyground.envs.game import CHANCE, TERMINAL
-from plyground.errors import PlygroundError
+from plyground.core.batch import Batch
+from plyground.core.game import CHANCE, TERMINAL
 from plyground.jit import Compiled, inline
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.mcts.proofs import NoProofs
 from plyground.planners.mcts.selection import Selection
 from plyground.planners.rollouts import NOT_A_NUMBER
+from plyground.util.errors import PlygroundError
 
 
 class Simulations(Compiled):

@@ -1,0 +1,126 @@
+"""Fixed-size arrays of a game's states: rows of words if it is compiled, else a list."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plyground.core.game import AnyGame, Array
+from plyground.core.streams import scramble
+from plyground.jit import Compiled, inline, is_compiled, python_only
+from plyground.jit.memory import as_words, load_row, store_row
+
+
+class PackedStates(Compiled):
+    def __init__(self, game: AnyGame, capacity: int) -> None:
+        self.game = game
+        self.capacity = capacity
+        self.example = game.initial_state()
+        self.words = np.zeros((capacity, np.size(self.example)), np.int64)
+
+    @inline
+    def get(self, index: int) -> Any:
+        return load_row(self.words, index, self.example)
+
+    @inline
+    def put(self, index: int, state: Any) -> None:
+        store_row(self.words, index, state, self.example)
+
+    @inline
+    def hash(self, state: Any) -> int:
+        mixed = 0
+        for word in as_words(state):
+            mixed = scramble(mixed ^ word)
+        return mixed
+
+    def write_observations(self, count: int, out: Array) -> None:
+        for index in range(count):
+            self.game.observe(self.get(index), out[index, ...])
+
+    def write_masks(self, count: int, out: Array) -> None:
+        for index in range(count):
+            if self.game.to_move(self.get(index)) >= 0:
+                self.game.write_mask(self.get(index), out[index])
+
+    def write_movers(self, count: int, out: Array) -> None:
+        for index in range(count):
+            out[index] = self.game.to_move(self.get(index))
+
+    @python_only
+    def movers(self, count: int) -> Array:
+        """A new array of who moves in the first `count` states."""
+        out = np.empty(count, np.int64)
+        self.write_movers(count, out)
+        return out
+
+    @python_only
+    def observations(self, count: int) -> Array:
+        """A new array of the first `count` states' observations."""
+        space = self.game.observation_space
+        out = np.zeros((count, *(space.shape or ())), space.dtype)
+        self.write_observations(count, out)
+        return out
+
+    @python_only
+    def masks(self, count: int) -> Array:
+        """A new array of the first `count` states' legal actions."""
+        out = np.zeros((count, self.game.num_actions), np.bool_)
+        self.write_masks(count, out)
+        return out
+
+    @python_only
+    def seen_through(self, game: AnyGame) -> "States":
+        """The same states, observed by a variant of the game that has the same rules."""
+        view = object.__new__(type(self))
+        vars(view).update(self.__getstate__(), game=game)
+        return view
+
+
+class ListedStates(PackedStates):
+    def __init__(self, game: AnyGame, capacity: int) -> None:
+        self.game = game
+        self.capacity = capacity
+        self.items: list[Any] = [None] * capacity
+
+    def get(self, index: int) -> Any:
+        return self.items[index]
+
+    def put(self, index: int, state: Any) -> None:
+        self.items[index] = state
+
+    def hash(self, state: Any) -> int:
+        return hash(state)
+
+
+States = PackedStates
+
+
+def make_states(game: AnyGame, capacity: int) -> States:
+    return (PackedStates if is_compiled(game) else ListedStates)(game, capacity)
+
+
+def states_of(game: AnyGame, states: Sequence[Any]) -> States:
+    packed = make_states(game, len(states))
+    for index, state in enumerate(states):
+        packed.put(index, state)
+    return packed
+
+
+class Moves(Compiled):
+    """Rows of an action, its afterstate and its points, for `Game.write_moves` to fill."""
+
+    def __init__(self, game: AnyGame, capacity: int) -> None:
+        self.actions = np.zeros(capacity, np.int64)
+        self.afterstates = make_states(game, capacity)
+        self.points = np.zeros(capacity)
+
+    @inline
+    def put(self, index: int, action: int, afterstate: Any, points: float) -> None:
+        row = np.uint64(index)  # Unsigned, which spares the test for a negative index.
+        self.actions[row], self.points[row] = action, points
+        self.afterstates.put(index, afterstate)
+
+
+def state_bytes(game: AnyGame) -> int:
+    """The memory that one stored state takes; a rough guess for a Python object."""
+    return 8 * int(np.size(game.initial_state())) if is_compiled(game) else 200

@@ -1,0 +1,92 @@
+"""Seeded random streams that compiled and interpreted code share."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from plyground.jit import Compiled, inline, jit, python_only
+from plyground.jit.bits import shift_right, signed, wrapping_add, wrapping_multiply
+from plyground.util.errors import check_int
+
+_INCREMENT = signed(0x9E3779B97F4A7C15)
+_MIX_1 = signed(0xBF58476D1CE4E5B9)
+_MIX_2 = signed(0x94D049BB133111EB)
+
+#: A policy has a stream for each of these in every game that it plays.
+CHANCE_STREAM, ACTOR_STREAM, TREE_STREAM, NOISE_STREAM = range(4)
+STREAMS = 4
+_SALTS = np.array([0, 0x5DEECE66D, 0x2545F491, 0x4F6CDD1D])
+
+
+@jit
+@inline
+def scramble(word: int) -> int:
+    """The output function of SplitMix64 (Steele, Lea and Flood, 2014)."""
+    word = wrapping_multiply(word ^ shift_right(word, 30), _MIX_1)
+    word = wrapping_multiply(word ^ shift_right(word, 27), _MIX_2)
+    return word ^ shift_right(word, 31)
+
+
+@jit
+@inline
+def to_uniform(word: int) -> float:
+    """63 random bits as a number in [0, 1)."""
+    return (word >> 10) * 2.0**-53
+
+
+class Streams(Compiled):
+    """`count` independent SplitMix64 generators."""
+
+    def __init__(self, count: int = 1) -> None:
+        self.counters = np.zeros(count, np.int64)
+
+    @python_only
+    def seed(self, stream: int, word: int) -> None:
+        self.counters[stream] = word
+
+    @inline
+    def word(self, stream: int) -> int:
+        """63 random bits."""
+        counter = wrapping_add(self.counters[stream], _INCREMENT)
+        self.counters[stream] = counter
+        return shift_right(scramble(counter), 1)
+
+    @inline
+    def uniform(self, stream: int) -> float:
+        """A number in [0, 1)."""
+        return to_uniform(self.word(stream))
+
+    def draw_words(self, counters: NDArray[np.int64], purpose: int, out: NDArray[np.int64]) -> None:
+        """Fill each row of `out` from the same row of `counters`, as `start_streams` gives."""
+        for row in range(len(out)):
+            for column in range(out.shape[1]):
+                counters[row, purpose] = wrapping_add(counters[row, purpose], _INCREMENT)
+                out[row, column] = shift_right(scramble(counters[row, purpose]), 1)
+
+
+def start_streams(words: ArrayLike) -> NDArray[np.int64]:
+    """For each word, a row of the counters from which a policy's streams start."""
+    counters: NDArray[np.int64] = np.asarray(words, np.int64).reshape(-1, 1) ^ _SALTS
+    return counters
+
+
+def random_words(counters: NDArray[np.int64], purpose: int, count: int = 1) -> NDArray[np.int64]:
+    """`count` words from one stream of each row of `counters`, which move on."""
+    words = np.empty((len(counters), count), np.int64)
+    _DRAWER.draw_words(counters, purpose, words)
+    return words
+
+
+def random_uniforms(counters: NDArray[np.int64], count: int = 1) -> NDArray[np.float64]:
+    """The same from the noise streams, as numbers strictly between 0 and 1."""
+    return ((random_words(counters, NOISE_STREAM, count) >> 11) + 0.5) * 2.0**-52
+
+
+_DRAWER = Streams()
+
+
+def derive_seed(seed: int | None, purpose: str) -> int:
+    """A seed for one purpose that tells nothing of the others. None draws a fresh one."""
+    if seed is not None:
+        seed = check_int("seed", seed, 0, 2**128)
+    sequence = np.random.SeedSequence(seed, spawn_key=tuple(purpose.encode()))
+    return int(sequence.generate_state(1, np.uint64)[0]) >> 1

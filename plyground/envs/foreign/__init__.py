@@ -1,0 +1,1 @@
+"""Other people's envs and wrappers: copying them, and playing through them."""

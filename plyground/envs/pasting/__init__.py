@@ -1,0 +1,1 @@
+"""Reading positions as people type, paste or export them."""

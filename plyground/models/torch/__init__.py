@@ -1,0 +1,1 @@
+"""Torch networks: ours, and a user's own module."""

@@ -1,0 +1,1 @@
+"""Expectimax. search.py has the algorithm, and policy.py its options."""

@@ -1,0 +1,98 @@
+"""Expectimax: the best action for players, the average over chance, to a fixed depth."""
+
+import math
+from typing import Any
+
+from plyground.core.game import CHANCE, AnyGame
+from plyground.jit import is_compiled
+from plyground.planners.expectimax.search import ExpectimaxSearch
+from plyground.planners.planner import Planner
+from plyground.planners.tape import LeafTape
+from plyground.policies.analysis import Analysis
+from plyground.util.errors import PlygroundError, check_float, check_int
+from plyground.util.limits import MAX_DEPTH
+
+#: About how many positions a search of `depth="auto"` may branch into.
+_AUTO_POSITIONS = 50_000
+
+
+class Expectimax(Planner):
+    """Averages over chance to a depth, and judges the afterstates there by `value`.
+
+    depth: player moves looked at, the root's included, so 1 is greedy. "auto" goes deeper as
+        the board fills and there are fewer outcomes. It is the default unless `seconds` is set.
+    seconds: deepen until this time is up. The deepest finished search decides.
+    cutoff: a line of play less likely than this is judged without looking further.
+    """
+
+    def __init__(
+        self,
+        env: Any,
+        *,
+        depth: int | str | None = None,
+        seconds: float | None = None,
+        value: Any = None,
+        cutoff: float = 0.0001,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(env, value=value, seconds=seconds, seed=seed)
+        require_listed_outcomes(self.game, "expectimax")
+        self.depth: int | None = None
+        if depth is None and seconds is not None:
+            self.depth = MAX_DEPTH
+        elif depth is not None and str(depth).lower() not in ("auto", "adaptive"):
+            self.depth = check_int("depth (or 'auto')", depth, 1, MAX_DEPTH)
+        self.evaluator = self.evaluator.for_afterstates()
+        self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
+        cutoff = check_float("cutoff", cutoff, 0, 1)
+        self._search = ExpectimaxSearch(self.rules, self._tape or self.evaluator, cutoff)
+        self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
+
+    def search(self, state: Any) -> Analysis:
+        self.clock.start(self.warm_up, state)
+        state = self.root(state)
+        deepest = self.depth or self._auto_depth(state)
+        analysis = Analysis(0)
+        for depth in range(1 if self.clock.seconds else deepest, deepest + 1):
+            finished = self._search_to(state, depth)
+            _, _, nodes, hit_depth = self._search.progress.item()
+            analysis.nodes += nodes
+            if finished:
+                worths = enumerate(self._search.root_values.tolist())
+                analysis.values = {a: worth for a, worth in worths if not math.isnan(worth)}
+                analysis.depth = depth
+            if not (finished and hit_depth) or self.clock.expired():
+                break
+        analysis.action = max(analysis.values, key=analysis.values.__getitem__)
+        analysis.visits = dict.fromkeys(analysis.values, 1)
+        return analysis
+
+    def warm_up(self, state: Any) -> None:
+        self._auto_depth(self.root(state))
+        self._search_to(self.root(state), 1)
+
+    def _search_to(self, state: Any, depth: int) -> bool:
+        def walk() -> bool:
+            self._search.begin(state, depth)
+            return any(map(self._search.run, self.clock.slices(must_finish=depth == 1)))
+
+        if self._tape:
+            return self._tape.play(walk, self.clock, must_finish=depth == 1)
+        return walk()
+
+    def _auto_depth(self, state: Any) -> int:
+        actions = self.rules.legal_actions(state)
+        afterstate, _ = self.rules.apply(state, actions[0])
+        is_chance = self.rules.to_move(afterstate) == CHANCE
+        outcomes = self.rules.outcome_count(afterstate) if is_chance else 1
+        # Positions open up again after a forced move, so one is no guide to the branching.
+        branching = max(len(actions), 4) * max(outcomes, 4 if is_chance else 1)
+        return 1 + max(1, int(math.log(_AUTO_POSITIONS, branching)))
+
+
+def require_listed_outcomes(game: AnyGame, planner: str) -> None:
+    if game.offers("sample") and not game.offers("outcome"):
+        raise PlygroundError(
+            f"{planner} needs a list of every chance outcome, and {game.env_id} can only "
+            "sample them. Use mcts or montecarlo."
+        )

@@ -1,0 +1,1 @@
+"""Exact values of small games, and perfect play from them."""

@@ -1,0 +1,35 @@
+"""Many positions for a policy to choose in."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from plyground.core.game import Array
+from plyground.core.states import States
+
+
+@dataclass
+class Positions:
+    """The first `count` of `states`. A player is to move in each.
+
+    Whoever plays many games side by side gives each game's `streams`, from `start_streams`. A
+    batched policy then draws from them and moves them on, and so plays each game as it would
+    alone after `reseed`.
+    """
+
+    states: States
+    count: int
+    streams: Array | None = None
+    #: The steps taken in each episode, if the env that the policy was made for does not say.
+    steps: Array | None = None
+    #: Each one's row in the caller's batch of observations.
+    rows: Array | None = None
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.states.get, range(self.count))
+
+    def masks(self) -> Array:
+        return self.states.masks(self.count)

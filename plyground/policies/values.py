@@ -1,0 +1,71 @@
+"""Turning a planner's `value=` option into an evaluator."""
+
+from collections import defaultdict
+from typing import Any
+
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import AnyGame
+from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.envs.named_heuristics import NamedHeuristic, weighted_sum
+from plyground.envs.registry import load_plugins, registered_heuristics
+from plyground.models.functions import FunctionHeuristic, FunctionValues, MarkedHeuristic
+from plyground.policies.grammar import parse_sum
+from plyground.policies.recognition import as_model, names_a_model
+from plyground.util.errors import PlygroundError, brief, unknown
+
+#: As a value: no estimate of the future, so that only rewards count.
+REWARDS_ONLY = "zero"
+
+
+def make_evaluator(value: Any, game: AnyGame) -> Evaluator:
+    """From a sum of heuristics, a model or its path, a function, or None for the default."""
+    if value is None:
+        value = game.default_heuristic or REWARDS_ONLY
+    if isinstance(value, Evaluator):
+        return value
+    if isinstance(value, str) and (evaluator := _named(value, game)):
+        return evaluator
+    if model := as_model(value, game):
+        return model.evaluator(game)
+    if isinstance(value, MarkedHeuristic):
+        return FunctionHeuristic(game, value)
+    if callable(value):
+        return FunctionValues(game, value)
+    raise PlygroundError(f"value must be a heuristic, a model or a function, not {brief(value)}.")
+
+
+def _named(text: str, game: AnyGame) -> Evaluator | None:
+    """The evaluator for a sum of heuristics. None if the text names a model."""
+    if text.lower() == REWARDS_ONLY:
+        return StepRewards(game) if isinstance(game, PlainGame) else Evaluator(game)
+    terms = parse_sum(text)
+    if terms and any(name not in _known(game) for _, name in terms):
+        load_plugins()
+    known = _known(game)
+    if terms and all(name in known for _, name in terms):
+        return _sum(terms, game)
+    if names_a_model(text):
+        return None
+    if not terms:
+        raise PlygroundError(
+            f"value={brief(text)} is neither a model's path nor a sum of heuristics "
+            f"such as a+2*b. The heuristics are: {', '.join(known) or 'none'}."
+        )
+    missing = next(name for _, name in terms if name not in known)
+    raise unknown("heuristic or model", missing, [*known, REWARDS_ONLY, "ntuple"])
+
+
+def _known(game: AnyGame) -> list[str]:
+    return [*game.heuristics(), *registered_heuristics(game)]
+
+
+def _sum(terms: list[tuple[float, str]], game: AnyGame) -> Evaluator:
+    built_in, registered = game.heuristics(), registered_heuristics(game)
+    features, custom = defaultdict[str, float](float), defaultdict[NamedHeuristic, float](float)
+    for weight, name in terms:
+        if name in registered:
+            custom[registered[name]] += weight
+        else:
+            for feature, share in built_in[name].items():
+                features[feature] += weight * share
+    return weighted_sum(game, features, custom) if custom else game.weighted_features(features)

@@ -1,0 +1,161 @@
+"""A comparison as tables of text, which the terminal and the reports share."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rich.cells import cell_len
+
+from plyground.runs.records.comparison import Comparison, PolicySummary
+from plyground.runs.records.statistics import Interval, rate_interval
+
+#: A header, and then the rows.
+Table = list[list[str]]
+
+_GROUP_NOTE = "The intervals of an entry with several runs cover the luck of training too."
+_FAULT_NOTES = {
+    "forfeits": "A forfeit is a game lost by an illegal move.",
+    "failed": "Failed games, in which a policy raised, are left out of every other figure.",
+    "truncated": "A game that was cut short counts with the score that it had then.",
+}
+_FAULT_COLUMNS = {
+    "illegal_moves": "illegal moves",
+    "forfeits": "forfeits",
+    "failed": "failed",
+    "truncated": "cut short",
+}
+_TILE_COLUMNS = 4
+
+
+def number(value: float | None, scale: float | None = None) -> str:
+    """With about four significant digits of `scale`, which by default is the value itself."""
+    if value is None:
+        return "-"
+    size = abs(scale or value)
+    return f"{value:z,.{max(0, min(4, 3 - math.floor(math.log10(size)))) if size else 0}f}"
+
+
+def interval(bounds: Interval | None, scale: float | None = None) -> str:
+    if bounds is None or bounds[0] == bounds[1]:  # Version 0.1.0 stored a point for equal scores.
+        return "-"
+    scale = scale or max(map(abs, bounds))
+    return f"[{number(bounds[0], scale)}, {number(bounds[1], scale)}]"
+
+
+def percents(bounds: Interval | None) -> str:
+    """Rounded outwards, so that the interval of many games never shrinks to a point."""
+    if bounds is None:
+        return "-"
+    low, high = (round(100 * bound, 6) for bound in bounds)
+    return f"[{math.floor(low)}, {math.ceil(high)}]"
+
+
+def add_counts(table: Table, rows: Sequence[object], columns: Mapping[str, str]) -> None:
+    """Add a column for each of these attributes of the rows that is not all zeros."""
+    for attribute, title in columns.items():
+        if any(counts := [getattr(row, attribute) for row in rows]):
+            for cells, cell in zip(table, [title, *(f"{n:,}" for n in counts)], strict=True):
+                cells.append(cell)
+
+
+def milliseconds(ms: float | None) -> str:
+    return number(ms) if ms is None or ms >= 99.5 else f"{ms:.2g}" if ms >= 1e-4 else "<0.0001"
+
+
+def env_title(env: str, arguments: Mapping[str, Any]) -> str:
+    return env + "".join(f" {name}={value}" for name, value in arguments.items())
+
+
+def telling_tiles(policies: Sequence[PolicySummary]) -> list[str]:
+    """The few largest tiles that any policy reached."""
+    reached = {tile for policy in policies for tile, rate in policy.tile_rates.items() if rate}
+    return sorted(reached, key=lambda tile: (len(tile), tile))[-_TILE_COLUMNS:]
+
+
+def tile_interval(policy: PolicySummary, tile: str) -> Interval | None:
+    """Also for a tile beyond those that the policy lists, which it never reached."""
+    if tile in policy.tile_rates or not policy.games:
+        return policy.tile_ci95.get(tile)
+    return rate_interval(0, policy.games if policy.runs == 1 else policy.runs)
+
+
+def _tile_cell(policy: PolicySummary, tile: str, with_interval: bool) -> str:
+    if not policy.games:
+        return "-"
+    rate = f"{policy.tile_rates.get(tile, 0):.0%}"
+    return f"{rate} {percents(tile_interval(policy, tile))}" if with_interval else rate
+
+
+def tiles_table(comparison: Comparison) -> Table:
+    tiles = telling_tiles(comparison.policies)
+    rows = ([p.spec, *(_tile_cell(p, tile, True) for tile in tiles)] for p in comparison.policies)
+    return [["policy", *tiles], *rows]
+
+
+def summary_table(comparison: Comparison, tile_intervals: bool = True) -> Table:
+    policies, tiles = comparison.policies, telling_tiles(comparison.policies)
+    scale = max(abs(policy.mean or 0) for policy in policies)
+    table = [["policy", "games", "mean", "95% interval", "median", *tiles, "ms/move"]]
+    for policy in policies:
+        table.append(
+            [
+                *(policy.spec, f"{policy.games:,}", number(policy.mean, scale)),
+                *(interval(policy.ci95, scale), number(policy.median, scale)),
+                *(_tile_cell(policy, tile, tile_intervals) for tile in tiles),
+                milliseconds(policy.ms_per_move),
+            ]
+        )
+    if any(policy.runs > 1 for policy in policies):
+        for row, runs in zip(table, ["runs", *(p.runs for p in policies)], strict=True):
+            row.insert(1, str(runs))
+    add_counts(table, policies, _FAULT_COLUMNS)
+    return table
+
+
+def notes(comparison: Comparison) -> list[str]:
+    """What goes under the table, wherever that is printed."""
+    policies = comparison.policies
+    found = [note for name, note in _FAULT_NOTES.items() if any(getattr(p, name) for p in policies)]
+    return [*[_GROUP_NOTE] * any(policy.runs > 1 for policy in policies), *found, *comparison.notes]
+
+
+def pairs_table(comparison: Comparison) -> Table:
+    """Each pair with the higher mean first."""
+    scale = max(abs(policy.mean or 0) for policy in comparison.policies)
+    table = [["policy", "against", "ahead by", "95% interval", ""]]
+    for pair in (pair.leader_first() for pair in comparison.pairs):
+        a, b, bounds = pair.a, pair.b, pair.ci95
+        verdict = "" if bounds and bounds[0] > 0 else "not clear"
+        table.append([a, b, number(pair.difference, scale), interval(bounds, scale), verdict])
+    return table
+
+
+def printable(text: str) -> str:
+    """A user's text with nothing in it that a terminal would act on."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def table_text(table: Table, labels: int = 1) -> str:
+    """Aligned columns: the first `labels` to the left, and the rest to the right."""
+    rows = [[printable(cell) for cell in row] for row in table]
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width * bool(name) for name, width in zip(rows[0], widths, strict=True)])
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [c + gaps[i] if i < labels else gaps[i] + c for i, c in enumerate(row)]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)
+
+
+def comparison_text(comparison: Comparison) -> str:
+    title = env_title(comparison.env, comparison.env_kwargs)
+    parts = [printable(f"{title}, seeds from {comparison.seed}")]
+    parts.append(table_text(summary_table(comparison, tile_intervals=False)))
+    if lines := notes(comparison):
+        parts.append("\n".join(map(printable, lines)))
+    if telling_tiles(comparison.policies):
+        parts += ["Tile rates, with 95% intervals", table_text(tiles_table(comparison))]
+    if comparison.pairs:
+        parts += ["Paired differences, on the same seeds", table_text(pairs_table(comparison), 2)]
+    return "\n\n".join(parts)

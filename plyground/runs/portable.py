@@ -1,0 +1,107 @@
+"""What a worker needs in order to rebuild a user's env and policies, with no shared disk."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import gymnasium as gym
+
+from plyground.envs import registry as games
+from plyground.envs.env import GameEnv
+from plyground.envs.foreign.copies import EnvTemplate
+from plyground.envs.foreign.plain import PlainGame, Watched
+from plyground.envs.foreign.wrappers import layers
+from plyground.envs.unwrap import make_plain_env, own_game, step_limit
+from plyground.policies import registry as policies
+from plyground.policies.grammar import format_spec
+from plyground.util.errors import PlygroundError, brief
+
+_FROM_GYM_MAKE = (
+    gym.wrappers.OrderEnforcing,
+    gym.wrappers.PassiveEnvChecker,
+    gym.wrappers.TimeLimit,
+)
+
+
+class EnvRecipe:
+    """An env's id and arguments, with the registrations that this process has made."""
+
+    def __init__(self, env: Any, env_kwargs: Mapping[str, Any] | None = None) -> None:
+        self.kwargs = dict(env_kwargs or {})
+        games.load_plugins()  # Here, since a cluster's workers may not have them installed.
+        if isinstance(env, str):
+            env = games.resolve_id(env)
+        self._policies = dict(policies.POLICIES)
+        #: An env that was given as an object, and that no id makes. Copies keep its wrappers.
+        self._template: EnvTemplate | None = None
+        if isinstance(env, gym.Env):
+            inner, spec = env.unwrapped, env.unwrapped.spec
+            game = inner.game if isinstance(inner, GameEnv) else PlainGame(env)
+            own = dict(game.arguments)
+            if isinstance(inner, GameEnv):
+                own |= spec.kwargs if spec and spec.id == game.env_id else {}
+                own = {k: v for k, v in own.items() if k not in ("game", "render_mode")}
+                own |= {"max_episode_steps": limit} if (limit := step_limit(env)) else {}
+            is_as_made = all(type(layer) in _FROM_GYM_MAKE for layer in layers(env))
+            if not (isinstance(inner, GameEnv) and spec and spec.id == game.env_id and is_as_made):
+                if self.kwargs:
+                    raise PlygroundError("env_kwargs go with an env's id, not with an env.")
+                self.id, self.kwargs = game.env_id or type(game).__name__, own
+                self._template, self._games = EnvTemplate(env), _registrations(self.id)
+                return
+            env, self.kwargs = spec.id, own | self.kwargs
+        if not isinstance(env, str):
+            raise PlygroundError(f"env must be an id or come from gym.make, not {brief(env)}.")
+        self.id = env
+        self._games = _registrations(self.id)
+        if not self._games:  # It may be one of our games in wrappers, which is made by its own id.
+            with make_plain_env(self.id, **self.kwargs) as made:
+                self._games = _registrations(getattr(own_game(made), "env_id", ""))
+        self._specs = {id: gym.spec(id) for id in (self.id, *self._games)}
+
+    def make(self, **extra: Any) -> gym.Env[Any, Any]:
+        # A worker outlives a job, and may hold an older definition under the same name.
+        policies.POLICIES.update(self._policies)
+        games.GAMES.update(self._games)
+        if self._template is not None:
+            return Watched(self._template.make())
+        gym.registry.update(self._specs)
+        if self.id not in self._games:
+            return make_plain_env(self.id, **(self.kwargs | extra))
+        try:
+            return gym.make(self.id, **(self.kwargs | extra))
+        except (gym.error.Error, TypeError) as error:
+            raise PlygroundError(f"Cannot make {self.id}: {error}") from error
+
+
+def _registrations(id: str) -> dict[str, games.Registration]:
+    return {id: games.GAMES[id]} if id in games.GAMES else {}
+
+
+def label_policies(given: Any) -> dict[str, Any]:
+    """Each policy under a label of its own: a mapping's key, its spec, or its name."""
+    if isinstance(given, Mapping):
+        labelled = {str(label): policy for label, policy in given.items()}
+    else:
+        labelled = {}
+        for policy in given if isinstance(given, list | tuple) else [given]:
+            label = name = _name(policy)
+            while label in labelled:
+                label = f"{name} #{len(labelled) + 1}" if label == name else label + "'"
+            labelled[label] = policy
+    if not labelled:
+        raise PlygroundError("Give at least one policy.")
+    return labelled
+
+
+def describe_policy(policy: Any) -> str | None:
+    """The spec that remakes a policy, or None for an object."""
+    return _name(policy) if isinstance(policy, str | os.PathLike | Mapping) else None
+
+
+def _name(policy: Any) -> str:
+    if isinstance(policy, str | os.PathLike):
+        return str(policy)
+    if isinstance(policy, Mapping):
+        return format_spec(policy)
+    return str(getattr(policy, "__name__", type(policy).__name__))

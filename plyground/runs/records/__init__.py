@@ -1,0 +1,1 @@
+"""What runs store, and what can soundly be said of it."""

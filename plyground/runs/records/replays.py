@@ -1,0 +1,76 @@
+"""A game as it was played, in a form that can be shown with no policy, model or rules."""
+
+import json
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from plyground.core.game import AnyGame
+from plyground.envs.scenes import scene_for
+from plyground.policies.analysis import Analysis
+from plyground.util.files import write_text
+
+FORMAT = 1
+REPLAYS_FILE = "replays.json"
+
+
+@dataclass
+class Replay:
+    """Action i, chosen among `options[i]` worth `values[i]`, leads from frame i to the next."""
+
+    policy: str
+    seed: int
+    #: What the page needs to draw a frame: see `Scene.describe`.
+    scene: dict[str, Any]
+    #: Why this game is shown, such as "median game".
+    title: str = ""
+    #: How many moves came before the first frame, and how many the whole game had.
+    first_move: int = 0
+    moves: int = 0
+    #: Whether the last frame is the end of the game.
+    finished: bool = False
+    #: In a two-player game, the player that `policy` and `scores` belong to.
+    seat: int | None = None
+    frames: list[str] = field(default_factory=list)
+    scores: list[float] = field(default_factory=list)
+    actions: list[int] = field(default_factory=list)
+    action_names: dict[int, str] = field(default_factory=dict)
+    options: list[list[int]] = field(default_factory=list)
+    values: list[list[float | None]] = field(default_factory=list)
+
+
+class Recorder:
+    """Call `show` for every position, and `choose` between each and the next."""
+
+    def __init__(self, game: AnyGame, policy: str, seed: int, first_move: int = 0) -> None:
+        self.game = game
+        self.scene = scene_for(game)
+        self.replay = Replay(policy, seed, self.scene.describe(), "", first_move, first_move)
+        # Values are most of a page's size where there are many actions.
+        self._digits = 7 if game.num_actions <= 8 else 5
+
+    def show(self, state: Any, score: float) -> None:
+        if self.game.players == 2 and not self.replay.frames:
+            self.replay.seat = max(0, int(self.game.to_move(state)))
+        self.replay.frames.append(self.scene.frame(state))
+        self.replay.scores.append(int(score) if float(score).is_integer() else float(score))
+
+    def choose(self, action: int, analysis: Analysis | None = None) -> None:
+        replay, values = self.replay, analysis.values if analysis else {}
+        replay.actions.append(int(action))
+        replay.moves += 1
+        if analysis:
+            replay.options.append([int(option) for option in values])
+            replay.values.append([self._rounded(value) for value in values.values()])
+        for option in {action, *values} - replay.action_names.keys():
+            replay.action_names[int(option)] = self.game.action_name(option)
+
+    def _rounded(self, value: float) -> float | None:
+        return float(f"{value:.{self._digits}g}") if math.isfinite(value) else None
+
+
+def write_replays(folder: Path, replays: Sequence[Replay]) -> None:
+    stored = {"format": FORMAT, "replays": [vars(replay) for replay in replays]}
+    write_text(folder / REPLAYS_FILE, json.dumps(stored, separators=(",", ":")) + "\n")

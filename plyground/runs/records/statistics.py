@@ -1,0 +1,120 @@
+"""95% confidence intervals. docs/statistics.md has their sources and measured coverage."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plyground.core.game import Array
+
+Interval = tuple[float, float]
+Values = Sequence[float] | Array
+
+_Z = 1.959963984540054
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What the scores of a run say about the scores that could have come up."""
+
+    #: The range that the scores span, with zero.
+    low: float
+    high: float
+    #: Wins, draws and losses, or successes and failures: no score can be outside the range.
+    is_closed: bool = False
+    #: Scores pile up on a value, as when games are cut short, and hide how a rare game may differ.
+    is_piled: bool = False
+
+    @classmethod
+    def of(
+        cls, scores: Values, two_player: bool = False, cut: bool = False, counts: bool = False
+    ) -> "Scale":
+        """`counts` says that a score of 1 is a count of something, and no success."""
+        seen = set(scores)
+        if counts and seen <= {0, 1}:
+            return cls(0, 2, is_piled=True)
+        if seen <= {-1, 0, 1}:
+            return cls(-1 if two_player or -1 in seen else 0, 1, is_closed=True)
+        return cls(min(0, *seen), max(0, *seen), is_piled=cut)
+
+    def mean(self, scores: Values) -> Interval | None:
+        return self.clip(self._interval(scores, self.low, self.high))
+
+    def difference(self, differences: Values) -> Interval | None:
+        return self._interval(differences, self.low - self.high, self.high - self.low)
+
+    def clip(self, bounds: Interval | None) -> Interval | None:
+        """Keep a mean in a closed range, and from being negative where no score is."""
+        if bounds is None:
+            return None
+        floor = self.low if self.is_closed or self.low == 0 else -math.inf
+        return float(max(bounds[0], floor)), min(bounds[1], 1.0 if self.is_closed else math.inf)
+
+    def _interval(self, values: Values, low: float, high: float) -> Interval | None:
+        if len(values) < 2:
+            return None
+        if self.is_closed or math.isclose(min(values), max(values)):
+            return bounded_interval(values, low, high)
+        skewed = skewed_interval(values)
+        return hull(skewed, bounded_interval(values, low, high)) if self.is_piled else skewed
+
+
+def mean_interval(scores: Values, cut: bool = False) -> Interval | None:
+    """The interval that suits these scores. One score gives none."""
+    return Scale.of(scores, cut=cut).mean(scores)
+
+
+def student_margin(values: Values) -> float:
+    """Half the width of Student's interval."""
+    from scipy.special import stdtrit  # scipy.stats takes a second to import.
+
+    return float(stdtrit(len(values) - 1, 0.975) * np.std(values, ddof=1) / math.sqrt(len(values)))
+
+
+def skewed_interval(values: Values) -> Interval:
+    """Student's interval, stretched on the side of the longer tail by Johnson's correction."""
+    count, mean, spread = len(values), float(np.mean(values)), float(np.std(values, ddof=1))
+    margin, error = student_margin(values), spread / math.sqrt(count)
+    skewness = float(np.mean(((np.asarray(values) - mean) / spread) ** 3))
+    skewness *= count**2 / ((count - 1) * (count - 2)) if count > 2 else 0
+    # A small sample often misses its tail, so assume about a log-normal one, away from zero.
+    assumed = 3 * spread * mean / float(np.mean(np.abs(values))) ** 2
+    shift = error * (2 * (margin / error) ** 2 + 1) / (6 * math.sqrt(count))
+    low, high = min(0, skewness, assumed), max(0, skewness, assumed)
+    return mean - margin + shift * low, mean + margin + shift * high
+
+
+def bounded_interval(values: Values, low: float = 0, high: float = 1) -> Interval:
+    """For the mean of values in a range: `rate_interval`, with as many trials as they are worth.
+
+    Values between the ends, such as draws, vary less than coin flips, and so count for more.
+    Imagined values at both ends keep a short run of equal ones from counting for too much.
+    """
+    shares = (np.asarray(values, float) - low) / (high - low)
+    total = len(shares) + _Z**2
+    centre = (shares.sum() + _Z**2 / 2) / total
+    variance = ((shares**2).sum() + _Z**2 / 2) / total - centre**2
+    trials = float(len(shares) * centre * (1 - centre) / variance)
+    least, most = rate_interval(float(shares.mean()) * trials, trials)
+    return float(low + least * (high - low)), float(low + most * (high - low))
+
+
+def rate_interval(successes: float, trials: float) -> Interval:
+    """Wilson's interval, stretched where it would miss on one side more than 4% of the time."""
+    return _least_rate(successes, trials), 1 - _least_rate(trials - successes, trials)
+
+
+def _least_rate(successes: float, trials: float) -> float:
+    from scipy.special import betaincinv
+
+    if successes <= 0:
+        return 0.0
+    error = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4)
+    wilson = (successes + _Z**2 / 2 - error) / (trials + _Z**2)
+    clopper_pearson = float(betaincinv(successes, trials - successes + 1, 0.04))
+    return max(0.0, min(wilson, clopper_pearson))
+
+
+def hull(a: Interval, b: Interval) -> Interval:
+    return min(a[0], b[0]), max(a[1], b[1])

@@ -1,0 +1,69 @@
+"""What runs inside a worker: holding a job, and playing batches of its tasks."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Executor
+from typing import Any
+
+import loky
+
+from plyground.models import carried
+from plyground.runs import crashes
+
+#: A pickled job, and the model files that it needs.
+Parcel = tuple[bytes, dict[str, tuple[str, bytes]]]
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+# Policies have state, so each of an executor's threads needs its own copy of the job.
+_held = threading.local()
+
+
+def pool(count: int, key: str, parcel: Parcel, traces: str) -> Executor:
+    """Local processes that hold the job, and leave their stacks in `traces` if they crash."""
+    processes: Executor = loky.ProcessPoolExecutor(
+        count, initializer=_start, initargs=(os.getpid(), key, parcel, traces), env=_ONE_THREAD
+    )
+    return processes
+
+
+def play(
+    key: str, parcel: Parcel | None, batch: list[crashes.Task]
+) -> tuple[list[Any], float] | None:
+    """The results and the time taken, or None to ask for the job, which this worker lacks."""
+    if getattr(_held, "key", None) != key:
+        if parcel is None:
+            return None
+        _hold(key, parcel)
+    started = time.perf_counter()
+    return [crashes.as_game(task, _held.job.run) for task in batch], time.perf_counter() - started
+
+
+def call(key: str, function: Callable[..., object], *arguments: Any) -> None:
+    """Apply `function` to the job, in one of `pool`'s processes."""
+    assert _held.key == key
+    function(_held.job, *arguments)
+
+
+def _hold(key: str, parcel: Parcel) -> None:
+    carried.unpack(parcel[1])
+    _held.job, _held.key = pickle.loads(parcel[0]), key
+
+
+def _start(parent: int, key: str, parcel: Parcel, traces: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C and ends us.
+    if sys.platform != "win32":
+        threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
+    crashes.trace_into(traces)
+    _hold(key, parcel)
+
+
+def _exit_with(parent: int) -> None:
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)

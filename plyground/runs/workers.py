@@ -1,0 +1,270 @@
+"""Running a job's tasks in this process, in worker processes, or on any Executor."""
+
+import pickle
+import sys
+import tempfile
+import uuid
+from collections import defaultdict, deque
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    wait,
+)
+from contextlib import ExitStack, contextmanager, suppress
+from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+from loky.process_executor import TerminatedWorkerError
+
+from plyground.evaluate.playing import Failure
+from plyground.models import carried
+from plyground.policies import pickling
+from plyground.runs import crashes, worker
+from plyground.runs.cluster import Cluster, killed_worker_errors
+from plyground.runs.crashes import Task
+from plyground.util.errors import PlygroundError, RunFailed, check_int
+from plyground.util.limits import MAX_WORKERS, count_cores
+
+#: Tasks go out in batches of about this long: enough to hide the cost of sending them, and
+#: little to lose in a crash.
+_BATCH_SECONDS = 0.1
+#: In a run's folder while games are played. It stays if one of them crashed a process.
+_MARKER = ".plyground-playing"
+_KEPT = "With --out, finished work is kept for --resume."
+
+
+class Job(Protocol):
+    """Travels once to each worker, by cloudpickle. A result depends on its task alone."""
+
+    def run(self, task: Any) -> Any: ...
+
+
+class Workers:
+    """`with Workers(job, count) as workers: for result in workers.map(tasks): ...`
+
+    `count` local processes (one for each core by default; 1 runs here), or `executor`'s workers.
+    """
+
+    def __init__(
+        self, job: Job, count: int | None = None, executor: Executor | None = None
+    ) -> None:
+        self.job = job
+        self.count = count_cores() if count is None else check_int("workers", count, 1, MAX_WORKERS)
+        self._executor = executor
+        self._is_own_pool = executor is None
+        self._runs_here = executor is None and self.count == 1
+        self._cluster = Cluster.behind(executor)
+        self._stack = ExitStack()
+        self._key = uuid.uuid4().hex
+        self._parcel: worker.Parcel | None = None
+        self._shared: Any = None
+        self._traces = ""
+        self._written: dict[Path, int] = {}
+        self._marker: Path | None = None
+
+    def guarding(self, folder: Path | None, resume: bool) -> Self:
+        """If the run that is being resumed crashed, do not play its games in this process."""
+        self._marker = folder / _MARKER if folder else None
+        if self._runs_here and resume and self._marker and self._marker.exists():
+            with suppress(PlygroundError):
+                self._parcel, self._runs_here = self._pack(), False
+        return self
+
+    def __enter__(self) -> Self:
+        self._stack.enter_context(crashes.traced())
+        if self._marker:
+            self._marker.touch()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._stop_own_pool()
+        self._stack.close()
+        if self._marker:
+            self._marker.unlink(missing_ok=True)
+
+    def warm_up(self, label: str, warm_up: Callable[[Any, str], None]) -> None:
+        """Call `warm_up(job, label)` once, so that the workers find its code in the cache."""
+        if self._is_own_pool and not self._runs_here:
+            self._start()
+            try:
+                self._finish(self._submit(worker.call, warm_up, label))
+            except TerminatedWorkerError:  # A game will crash too, and report it.
+                self._stop_own_pool()
+        elif not self._cluster:  # A cluster's machines have caches of their own.
+            crashes.as_turn(label, warm_up, self.job, label)
+
+    def map(
+        self,
+        tasks: Iterable[Task],
+        kind: Callable[[Any], Hashable] = lambda task: None,
+        failed: Callable[[Any, Failure], Any] = lambda task, failure: failure,
+    ) -> Iterator[Any]:
+        """Each task's result, in the order in which they finish.
+
+        Tasks of one `kind` take about as long as each other, and should come together. `failed`
+        makes the result of a task that crashed its worker.
+        """
+        if self._runs_here:
+            yield from (crashes.as_game(task, self.job.run) for task in tasks)
+            return
+        sizes = defaultdict[Hashable, int](lambda: 1)
+        batches = (
+            batch
+            for name, group in groupby(tasks, kind)
+            for batch in iter(lambda: list(islice(group, sizes[name])), [])  # noqa: B023
+        )
+        again = deque[Task]()  # Lost with a worker, through no fault of their own.
+
+        def upcoming() -> list[Task]:
+            return [again.popleft()] if again else next(batches, [])
+
+        def resize(batch: list[Task], seconds: float) -> None:
+            fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
+            sizes[kind(batch[0])] = max(1, min(fitting, 2 * len(batch)))
+
+        with self._losses_explained():
+            while lost := (yield from self._play(upcoming, resize)):
+                blamed = self._traced_among(lost)
+                for task, trace in blamed.items():
+                    yield failed(task, self._failure(task, trace))
+                if blamed:
+                    again.extend(task for task in lost if task not in blamed)
+                    continue
+                for task in lost:  # Nothing says which it was, so each plays again alone.
+                    if (yield from self._play(partial(next, iter([[task]]), []), resize)):
+                        trace = self._traced_among([task]).get(task, "")
+                        yield failed(task, self._failure(task, trace))
+
+    def _play(
+        self, upcoming: Callable[[], list[Task]], timed: Callable[[list[Task], float], None]
+    ) -> Generator[Any, None, list[Task]]:
+        """Yield results until the batches run out or a worker dies. Returns the tasks lost."""
+        running: dict[Future[Any], list[Task]] = {}
+        lost: list[Task] = []
+        try:
+            while True:
+                while not lost and len(running) < 2 * self._width() and (batch := upcoming()):
+                    self._start()
+                    running[self._submit(worker.play, self._shared, batch)] = batch
+                if not running:
+                    return lost
+                for future in self._wait(running):
+                    batch = running.pop(future)
+                    try:
+                        answer = future.result()
+                    except self._deaths():
+                        lost += batch
+                        continue
+                    if answer is None:
+                        running[self._submit(worker.play, self._parcel, batch)] = batch
+                    else:
+                        timed(batch, answer[1])
+                        yield from answer[0]
+        finally:
+            for future in running:
+                future.cancel()
+
+    def _deaths(self) -> tuple[type[BaseException], ...]:
+        """What a future raises when its worker died, and another can take its place."""
+        return (TerminatedWorkerError,) if self._is_own_pool else killed_worker_errors()
+
+    def _traced_among(self, lost: list[Task]) -> dict[Task, str]:
+        """The tasks that are known to have crashed a worker, each with its stack."""
+        found = [(crashes.games_in(trace, lost), trace) for trace in self._stop_own_pool()]
+        return {games[0]: trace for games, trace in found if len(games) == 1}
+
+    def _failure(self, task: Task, trace: str) -> Failure:
+        self._marker = None  # So it stays.
+        cause = trace.partition("\n")[0].removeprefix("Fatal Python error: ")
+        error = f"It crashed its worker ({cause or 'a fault, an exit, or a lack of memory'})."
+        print(f"The game of {crashes.game_name(task)} failed. {error}", file=sys.stderr)
+        return Failure(crashes.culprit(trace, task), task[-1], 0, "", error, trace)
+
+    @contextmanager
+    def _losses_explained(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if self._cluster and self._cluster.is_lost():
+                raise RunFailed(
+                    f"The Dask scheduler at {self._cluster.address} has stopped or cannot be "
+                    f"reached. {_KEPT}"
+                ) from error
+            if isinstance(error, BrokenExecutor | CancelledError):
+                raise RunFailed(
+                    f"The workers broke down or were cut off ({type(error).__name__}). {_KEPT} "
+                    "If a policy may have crashed them, play on `workers` with no `executor`: "
+                    "a crash then fails only its own game."
+                ) from error
+            raise
+
+    def _pack(self) -> worker.Parcel:
+        try:
+            job = pickling.dumps(self.job)
+        except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
+            raise PlygroundError(
+                f"A policy cannot be sent to worker processes ({error}). Use workers=1."
+            ) from error
+        return job, {} if self._is_own_pool else carried.pack(job)
+
+    def _start(self) -> None:
+        if self._parcel is None:
+            self._parcel = self._pack()
+            self._shared = self._cluster.share(self._parcel) if self._cluster else None
+        if self._executor is None:
+            self._check_unchanged(carried.mentioned(self._parcel[0]).values())
+            self._traces = self._traces or self._stack.enter_context(
+                tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
+            )
+            self._executor = worker.pool(self.count, self._key, self._parcel, self._traces)
+            try:
+                self._finish(self._submit(worker.call, id))
+            except BrokenExecutor as error:  # No game is to blame, and each would meet it again.
+                raise RunFailed(
+                    "The worker processes died as they loaded the env and the policies. "
+                    f"Use workers=1. {''.join(self._stop_own_pool())}"
+                ) from error
+
+    def _check_unchanged(self, models: Iterable[Path]) -> None:
+        """Workers that replace crashed ones open the models again."""
+        for path in models:
+            if self._written.setdefault(path, written := path.stat().st_mtime_ns) != written:
+                raise RunFailed(f"A worker crashed, and {path} has changed since the run began.")
+
+    def _stop_own_pool(self) -> list[str]:
+        """Returns the stacks of the workers that had crashed."""
+        if not (self._is_own_pool and self._executor):
+            return []
+        pool: Any = self._executor
+        self._executor = None
+        pool.shutdown(kill_workers=True)
+        return crashes.take_traces(self._traces)
+
+    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        assert self._executor is not None
+        try:
+            return self._executor.submit(function, self._key, *arguments)
+        except BrokenExecutor as error:  # A worker has died since we last looked.
+            future = Future[Any]()
+            future.set_exception(error)
+            return future
+
+    def _wait(self, futures: Iterable[Future[Any]]) -> set[Future[Any]]:
+        if self._cluster:
+            self._cluster.look()
+        return wait(futures, 0.5, FIRST_COMPLETED).done  # Ctrl-C gets through between waits.
+
+    def _finish(self, future: Future[Any]) -> None:
+        while not self._wait([future]):
+            pass
+        future.result()
+
+    def _width(self) -> int:
+        own = self._cluster.width if self._cluster else getattr(self._executor, "_max_workers", 0)
+        return own or self.count

@@ -1,0 +1,1 @@
+"""The learners that train torch networks by PPO, DQN and TD(λ)."""

@@ -1,0 +1,210 @@
+"""What the torch learners share: the network, the training loop, evaluation and the logs."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+import torch
+
+from plyground.core.game import REWARD_KINDS, SCORE, Array
+from plyground.core.streams import derive_seed
+from plyground.envs.game2048 import Game2048
+from plyground.envs.vector import GameVectorEnv
+from plyground.models.batched import NetworkValues
+from plyground.models.model import ModelInfo
+from plyground.models.torch.model import NeuralModel, load_weights, weights_of
+from plyground.models.torch.networks import Architecture, Head, count_classes
+from plyground.policies.simple import greedy_actor
+from plyground.train.deep.any_env import make_batch
+from plyground.train.deep.config import DeepConfig
+from plyground.train.run import Run, Snapshot
+from plyground.util.errors import PlygroundError, brief, import_extra
+from plyground.util.ledger import record
+from plyground.util.limits import check_memory, count_cores
+
+_DIVERGED = "Training diverged. Lower learning_rate or reward_scale."
+
+
+class Learner:
+    """A subclass sets `model` and `optimizer`, and writes `begin` and `learn`."""
+
+    model: NeuralModel
+    optimizer: torch.optim.Optimizer
+
+    def __init__(self, config: DeepConfig, head: Head) -> None:
+        self.config = config
+        self.device = _checked_device(config.device)
+        self.eval_env = env = make_batch(config.env, config.eval_games, config.env_kwargs)
+        self.game = game = env.game if isinstance(env, GameVectorEnv) else None
+        is_2048, space = isinstance(game, Game2048), env.single_observation_space
+        body = config.network if config.network != "auto" else "patterns" if is_2048 else "mlp"
+        if body == "patterns" and not is_2048:
+            raise PlygroundError(f'network = "patterns" is for 2048. Use "mlp" for {config.env}.')
+        default_layers = [32] if body == "patterns" else [128, 128]
+        self.num_actions = int(env.single_action_space.n)  # type: ignore[attr-defined]
+        keys: dict[str, Any] = {"head": head, "body": body, "shape": space.shape}
+        keys |= {"actions": 0 if head == "value" else self.num_actions}
+        keys |= {"layers": default_layers if config.layers is None else config.layers}
+        keys |= {"embedding": config.embedding, "classes": count_classes(space)}
+        self.architecture = Architecture.check(keys, "The network")
+        reward_kind = game.reward_kind if game else SCORE
+        default_scale = 1e-3 if is_2048 and reward_kind == SCORE else 1.0
+        self.info = ModelInfo(
+            kind=NeuralModel.kind,
+            env=config.env,
+            env_kwargs=dict(game.arguments if game else config.env_kwargs),
+            reward=REWARD_KINDS[reward_kind],
+            reward_scale=config.reward_scale or default_scale,
+            discount=config.discount,
+            values="afterstates" if head == "value" else "states",
+            architecture=self.architecture.model_dump(mode="json"),
+        )
+        self.adam_arguments: dict[str, Any] = {"eps": config.adam_epsilon, "fused": True}
+        #: Of the training games that have ended since the last row of progress.csv.
+        self.scores: list[float] = []
+        torch.manual_seed(derive_seed(config.seed, "network"))
+
+    def check_size(self, stored: int, at_once: int) -> None:
+        """Refuse a run that keeps, or shows the network, more positions than memory holds."""
+        shape, architecture = self.architecture.shape, self.architecture
+        position = 8 * int(np.prod(shape)) + 8 * self.num_actions + 64
+        activations = 100 * (architecture.inputs + sum(architecture.layers))
+        size = 32 * architecture.weights + stored * position + at_once * activations
+        check_memory("Training with these settings", size)
+
+    def begin(self, seed: int, steps: int) -> None:
+        """Start new games, as of this many steps."""
+        raise NotImplementedError
+
+    def learn(self, fraction: float, rate: float) -> tuple[int, Mapping[str, float]]:
+        """Play and learn a little. Returns the steps taken, and the metrics to log."""
+        raise NotImplementedError
+
+    def train(self, run: Run) -> NeuralModel:
+        config = self.config
+        with _torch_settings(config.workers or count_cores()), ExitStack() as stack:
+            if checkpoint := run.restore():
+                self._restore(checkpoint[0])
+            seed = derive_seed(config.seed, f"learner at step {run.steps}") >> 33
+            torch.manual_seed(seed)
+            self.begin(seed, run.steps)
+            self._compile()
+            board = stack.enter_context(_tensorboard(run)) if config.tensorboard else None
+            evaluated = int(run.fraction * config.evaluations)
+            for fraction in run.slices(self._snapshot):
+                rate = config.learning_rate * (1 - (1 - config.final_rate) * fraction)
+                steps, metrics = self.learn(fraction, rate)
+                run.steps += steps
+                if not np.isfinite(list(metrics.values())).all():
+                    raise PlygroundError(_DIVERGED)
+                if not run.log_due():
+                    continue
+                row = self._games_played() | {k: float(f"{v:.4g}") for k, v in metrics.items()}
+                if (due := int(run.fraction * config.evaluations)) > evaluated:
+                    evaluated, row["eval_score"] = due, self.evaluate(config.eval_max_moves)
+                run.log(**row)
+                for name, value in row.items() if board else ():
+                    board.add_scalar(name, value, run.steps)  # type: ignore[union-attr]
+        if not all(weights.isfinite().all() for weights in self.model.network.parameters()):
+            raise PlygroundError(_DIVERGED)
+        self.model.network.zero_grad()
+        self.model.network.cpu()
+        return self.model
+
+    def evaluate(self, max_moves: int) -> float:
+        """The mean score of one game in each evaluation env, taking the best legal actions."""
+        env, model = self.eval_env, self.model
+        observations, info = env.reset(seed=derive_seed(self.config.seed, "evaluation"))
+        scores, playing = np.zeros(env.num_envs), np.ones(env.num_envs, np.bool_)
+        greedy = None
+        if self.game and not model.has_scores:
+            greedy = greedy_actor(NetworkValues(self.game, model))
+        for _ in range(max_moves):
+            actions = np.zeros(env.num_envs, np.int64)
+            if greedy and isinstance(env, GameVectorEnv):
+                greedy.choose_all(env.episodes.states, env.num_envs, actions, actions)
+            else:
+                legal = info["action_mask"]
+                actions = np.where(legal, model.action_scores(observations), -np.inf).argmax(1)
+            observations, rewards, terminated, truncated, info = env.step(actions)
+            scores[playing] = (info["score"] if self.game else scores + rewards)[playing]
+            playing &= ~(terminated | truncated)
+            if not playing.any():
+                break
+        return round(float(scores.mean()), 3)
+
+    def _compile(self) -> None:
+        """Run every kernel once, before the clock starts."""
+        self.evaluate(1)
+        if isinstance(env := self.eval_env, GameVectorEnv):
+            env.episodes.restart_all(np.ones(env.num_envs, np.bool_))
+        observations = torch.as_tensor(env.reset(seed=0)[0], device=self.device)
+        self.model.network(observations).sum().backward()
+        self.model.network.zero_grad()
+
+    def _games_played(self) -> dict[str, float]:
+        scores = np.array(self.scores)
+        self.scores.clear()
+        return {"games": len(scores), "mean_score": round(scores.mean(), 3)} if len(scores) else {}
+
+    def _snapshot(self) -> Snapshot:
+        arrays = {
+            f"network.{name}": array for name, array in weights_of(self.model.network).items()
+        }
+        for index, state in self.optimizer.state_dict()["state"].items():
+            arrays |= {f"adam.{index}.{key}": value.cpu().numpy() for key, value in state.items()}
+        return arrays, {}
+
+    def _restore(self, arrays: Mapping[str, Array]) -> None:
+        load_weights(self.model.network, _below("network.", arrays))
+        stored = self.optimizer.state_dict()
+        for index, weights in enumerate(self.optimizer.param_groups[0]["params"]):
+            if not (state := _below(f"adam.{index}.", arrays)):
+                continue
+            shapes = {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}
+            if {key: array.shape for key, array in state.items()} != shapes:
+                raise PlygroundError("The checkpoint's optimizer does not match this config.")
+            stored["state"][index] = {key: torch.tensor(array) for key, array in state.items()}
+        self.optimizer.load_state_dict(stored)
+
+
+def _below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
+
+
+def _checked_device(name: str) -> torch.device:
+    if name.lower() == "auto":
+        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    try:
+        device = torch.device(name.lower())
+        torch.zeros(1, device=device).cpu()
+    except (RuntimeError, AssertionError, ImportError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise PlygroundError(f'Cannot use device {brief(name)} ({reason}). Try "auto".') from None
+    return device
+
+
+@contextmanager
+def _torch_settings(threads: int) -> Iterator[None]:
+    before = torch.get_num_threads(), torch.distributions.Distribution._validate_args
+    torch.set_num_threads(threads)
+    torch.distributions.Distribution.set_default_validate_args(False)
+    torch.set_flush_denormal(True)  # Adam's averages for unseen patterns decay into denormals.
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before[0])
+        torch.distributions.Distribution.set_default_validate_args(before[1])
+
+
+def _tensorboard(run: Run) -> Any:
+    """A writer that hides whatever an interrupted run logged after its last checkpoint."""
+    writer = import_extra("torch.utils.tensorboard", "deep").SummaryWriter
+    folder = run.folder / "tensorboard"
+    before = set(folder.glob("events.*"))
+    board = writer(folder, purge_step=run.steps + 1, flush_secs=10)
+    for path in set(folder.glob("events.*")) - before:
+        record(path, made=True)
+    return board

@@ -1,0 +1,129 @@
+"""What every tuning method shares: its config's keys, and the ask-and-tell protocol."""
+
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+from pydantic import Field, StrictFloat, field_validator, model_validator
+
+from plyground.envs.registry import resolve_id
+from plyground.policies.grammar import format_spec, format_sum, parse_options, parse_sum
+from plyground.util.errors import brief
+from plyground.util.limits import MAX_GAMES, MAX_WORKERS
+from plyground.util.settings import Count, Natural, Positive, Settings
+
+#: One for each feature.
+Weights = tuple[float, ...]
+
+MAX_CANDIDATES = 100_000
+MAX_FEATURES = 100
+#: Marks where in `policy` the weighted sum goes.
+PLACEHOLDER = "{weights}"
+
+Weight = Annotated[StrictFloat, Field(ge=-1e12, le=1e12)]
+Spread = Annotated[Positive, Field(le=1e12)]
+Games = Annotated[Count, Field(le=MAX_GAMES)]
+
+
+class TuneConfig(Settings):
+    method: str
+    env: str
+    env_kwargs: dict[str, Any] = Field(default_factory=dict)
+    #: A spec or its table. The weights become its `value`, unless it has PLACEHOLDER.
+    policy: str = "greedy"
+    objective: str = "score"
+    #: For each candidate, and for the winner on fresh seeds.
+    games: Games = 100
+    final_games: Games = 200
+    max_moves: Count | None = None
+    seed: Annotated[Natural, Field(lt=2**62)] = 0
+    workers: Annotated[Count, Field(le=MAX_WORKERS)] | None = None
+    seconds: Positive | None = None
+    #: Stop after the generation in which a candidate's mean reaches this.
+    target: StrictFloat | None = None
+
+    @field_validator("env")
+    @classmethod
+    def _registered(cls, env: str) -> str:
+        return resolve_id(env)
+
+    @field_validator("policy", mode="before")
+    @classmethod
+    def _has_room_for_weights(cls, policy: Any) -> Any:
+        policy = format_spec(policy) if isinstance(policy, dict) else policy
+        is_plain = isinstance(policy, str) and PLACEHOLDER not in policy
+        if is_plain and "value" in parse_options(policy.partition(":")[2]):
+            raise ValueError(f"leave out value, or place the weights: value=a+{PLACEHOLDER}")
+        return policy
+
+    @property
+    def names(self) -> list[str]:
+        """The heuristics whose weights are tuned."""
+        raise NotImplementedError
+
+    def spec(self, weights: Weights) -> str:
+        """The policy that plays with these weights."""
+        template = self.policy
+        if PLACEHOLDER not in template:
+            name, _, options = template.partition(":")
+            template = f"{name}:{options}{',' if options.strip() else ''}value={PLACEHOLDER}"
+        terms = format_sum(dict(zip(self.names, weights, strict=True)))
+        return template.replace(PLACEHOLDER, terms)
+
+
+class EvolutionConfig(TuneConfig):
+    """For the methods that would otherwise go on for ever."""
+
+    features: list[str]
+    generations: Count | None = None
+
+    @field_validator("features")
+    @classmethod
+    def _plain_names(cls, features: list[str]) -> list[str]:
+        return check_names(features)
+
+    @model_validator(mode="after")
+    def _has_budget(self) -> Self:
+        if self.generations is None and self.seconds is None:
+            raise ValueError("set a budget: generations, seconds or both")
+        return self
+
+    @property
+    def names(self) -> list[str]:
+        return self.features
+
+
+def check_names(given: Sequence[str]) -> list[str]:
+    names = [name.lower() for name in given]
+    if not 1 <= len(names) <= MAX_FEATURES:
+        raise ValueError(f"name from 1 to {MAX_FEATURES} heuristics")
+    for name in names:
+        if not name.isidentifier() or parse_sum(name) != [(1.0, name)]:
+            raise ValueError(f"{brief(name)} is not one heuristic's name")
+        if names.count(name) > 1:
+            raise ValueError(f"{name} is listed twice")
+    return names
+
+
+def rounded(weights: Any) -> Weights:
+    """To six digits, so that the spec which is printed is exactly the one that played."""
+    return tuple(float(f"{weight:.6g}") + 0.0 for weight in weights)
+
+
+class Method:
+    """Proposes a generation of candidates, and hears how they did.
+
+    What it proposes depends only on its config and on what it was told, so a run resumes by
+    telling it the stored results again.
+    """
+
+    def ask(self) -> list[Weights]:
+        """The next generation. Empty when there is nothing more to try."""
+        raise NotImplementedError
+
+    def tell(self, means: Sequence[float]) -> None:
+        """The mean objective of each candidate that `ask` last gave. Higher is better."""
+        raise NotImplementedError
+
+    def favourite(self) -> Weights | None:
+        """Its choice of winner, or None for the candidate that had the best mean."""
+        return None

@@ -1,0 +1,96 @@
+"""A policy's game as a replay page or an animation."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from plyground.policies.analysis import Analysis
+from plyground.policies.policy import Policy
+from plyground.report.pages import replay_page
+from plyground.runs.records.replays import Recorder
+from plyground.ui import pictures
+from plyground.ui.controls import view_of
+from plyground.ui.session import Session
+from plyground.ui.views import View
+from plyground.util.files import replacing, write_text
+from plyground.util.progress import Report
+
+#: Pillow holds a whole animation in memory, so a longer game becomes a time-lapse.
+MAX_GIF_POSITIONS = 400
+_MOST_SLIDING_MOVES = 150
+_SLIDE = (0.45, 0.85)
+#: Milliseconds. Browsers slow down any frame shorter than the first.
+_SHORTEST_FRAME, _SLIDE_FRAME, _LAST_FRAME = 20, 40, 2000
+_COLOURS = 48
+
+
+def moves_of(
+    session: Session, policy: Policy, last_move: int, report: Report
+) -> Iterator[Analysis]:
+    """Yield the analysis of each position, and then play its action."""
+    while not session.is_over and session.moves < last_move:
+        analysis = policy.analyze_state(session.state)
+        yield analysis
+        session.step(analysis.action)
+        report(session.moves, f"move {session.moves:,}, score {session.score:,.0f}")
+
+
+def save_page(session: Session, moves: Iterator[Analysis], label: str, path: Path) -> None:
+    recorder = Recorder(session.game, label, session.seed, session.moves)
+    for analysis in moves:
+        recorder.show(session.state, session.score)
+        recorder.choose(analysis.action, analysis)
+    recorder.show(session.state, session.score)
+    recorder.replay.finished = session.is_over
+    write_text(path, replay_page(recorder.replay, session.title))
+
+
+def save_gif(
+    session: Session, moves: Iterator[Analysis], label: str, path: Path, speed: float
+) -> int:
+    """Returns how many moves apart the frames are."""
+    views: list[View] = []
+    stride = 1
+    for count, analysis in enumerate(moves):
+        if count % stride == 0:
+            views.append(view_of(session, label, analysis))
+        if len(views) > MAX_GIF_POSITIONS:
+            views, stride = views[::2], 2 * stride
+    views.append(view_of(session, label))
+    each = max(_SHORTEST_FRAME, 10 * round(100 / speed))
+    has_time = each >= 2 * _SLIDE_FRAME * len(_SLIDE)
+    slides = has_time and stride == 1 and len(views) <= _MOST_SLIDING_MOVES
+    palette = _palette(views[:: -max(1, len(views) // 24)])
+    frames, durations = [], []
+    for view in views:
+        boards = [pictures.board_picture(view)]
+        if slides and view.selected is not None:
+            moving = (view.scene.moving(view.state, view.score, view.selected, f) for f in _SLIDE)
+            boards += [pictures.as_image(frame) for frame in moving if frame is not None]
+        for board in boards:
+            picture = pictures.with_panel(board, view)
+            frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
+        durations += [each - _SLIDE_FRAME * (len(boards) - 1)] + [_SLIDE_FRAME] * (len(boards) - 1)
+    durations[-1] = _LAST_FRAME
+    with replacing(path) as scratch:
+        frames[0].save(
+            scratch, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0
+        )
+    return stride
+
+
+def _palette(views: list[View]) -> Image.Image:
+    """One set of colours for all frames, so that nothing flickers and only changes are stored."""
+    samples = [pictures.with_panel(pictures.board_picture(view), view) for view in views]
+    width, height = samples[0].size
+    sheet = Image.new("RGB", (width, height * len(samples)))
+    for index, sample in enumerate(samples):
+        sheet.paste(sample, (0, index * height))
+    # The commonest colours exactly, for flat areas, and a spread of the rest, for smooth edges.
+    counts: Any = sheet.getcolors(sheet.width * sheet.height)
+    flat = [channel for _, rgb in sorted(counts, reverse=True)[:_COLOURS] for channel in rgb]
+    palette = sheet.quantize(_COLOURS, Image.Quantize.FASTOCTREE)
+    palette.putpalette(flat + (palette.getpalette() or [])[: 3 * _COLOURS])
+    return palette

@@ -1,0 +1,80 @@
+"""A game in progress, with undo."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from plyground.core.game import TERMINAL
+from plyground.envs.env import GameEnv
+from plyground.envs.scenes import scene_for
+from plyground.envs.unwrap import find_game, live_state
+from plyground.evaluate.playing import take_step
+from plyground.report.tables import env_title
+from plyground.runs.portable import EnvRecipe
+from plyground.util.errors import check_int
+from plyground.util.limits import MAX_SEED
+
+
+class Session:
+    """With the same seed and actions, it is the game that `compare` plays."""
+
+    def __init__(self, env: str, env_kwargs: Mapping[str, Any], seed: int) -> None:
+        recipe = EnvRecipe(env, env_kwargs)
+        self.title = env_title(recipe.id, recipe.kwargs)
+        self.env = recipe.make()
+        self.game = find_game(self.env)
+        self.scene = scene_for(self.game)
+        inner = self.env.unwrapped
+        self._episodes = inner.episodes if isinstance(inner, GameEnv) else None
+        self.restart(seed)
+
+    @property
+    def state(self) -> Any:
+        return live_state(self.env, self.game)
+
+    @property
+    def seat(self) -> int:
+        return int(self._episodes.progress[0]["seat"]) if self._episodes else 0
+
+    def restart(self, seed: int) -> None:
+        self.seed = check_int("seed", seed, 0, MAX_SEED)
+        info = self.env.reset(seed=self.seed)[1]
+        self.score: float = info["score"] if self._episodes else 0.0
+        self.moves = 0
+        self.is_over = self.game.to_move(self.state) == TERMINAL
+        #: The action of each move that can be undone, and what it changed.
+        self._history: list[tuple[int, Any]] = []
+
+    def step(self, action: int, undoable: bool = False) -> None:
+        if undoable:
+            self._history.append((action, self._snapshot()))
+        self.score, terminated, truncated = take_step(self.env, action, self.score)
+        self.moves += 1
+        self.is_over = terminated or truncated
+
+    def undo(self) -> bool:
+        """Take back a move and its answer. The same move then meets the same chance."""
+        if not self._history:
+            return False
+        _, snapshot = self._history.pop()
+        if episodes := self._episodes:
+            state, episodes.streams.counters[:], episodes.progress[:], self.score = snapshot
+            episodes.states.put(0, state)
+            self.moves, self.is_over = self.moves - 1, False
+        else:  # A plain Gymnasium env can only be played again from its seed.
+            history = self._history
+            self.restart(self.seed)
+            for action, _ in history:
+                self.step(action, undoable=True)
+        return True
+
+    def outcome(self) -> str:
+        if self.game.players == 1 or self.game.to_move(self.state) != TERMINAL:
+            return "Game over"
+        winner = self.seat if self.score > 0 else 1 - self.seat
+        return f"Player {winner} wins" if self.score else "A draw"
+
+    def _snapshot(self) -> Any:
+        if episodes := self._episodes:
+            counters, progress = episodes.streams.counters.copy(), episodes.progress.copy()
+            return self.state, counters, progress, self.score
+        return None

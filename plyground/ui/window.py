@@ -1,0 +1,69 @@
+"""A window as a Screen."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from plyground.envs.scenes import Cell
+from plyground.envs.window import draw_frame, open_display
+from plyground.ui import pictures
+from plyground.ui.views import View
+
+_NAMES = {"return": "enter", "escape": "quit", "space": " ", "[+]": "+", "[-]": "-"}
+_POLL_SECONDS = 0.01
+
+
+@contextmanager
+def window_screen(title: str, instead: str) -> Iterator["WindowScreen"]:
+    pygame = open_display(title, instead)
+    try:
+        pygame.key.set_repeat(300, 60)
+        yield WindowScreen(pygame)
+    finally:
+        pygame.display.quit()
+
+
+class WindowScreen:
+    def __init__(self, pygame: Any) -> None:
+        self._pygame = pygame
+        self._cells: list[list[Cell]] = []
+
+    def show(self, view: View) -> None:
+        scene = view.scene
+        self._cells = [] if scene.moves_at_once else scene.cells(view.state, view.selected)
+        if self._cells:
+            board = pictures.cells_picture(self._cells)
+            view.facts = [f"Score {view.score:,.15g}", *view.facts]
+        else:
+            board = pictures.board_picture(view)
+        draw_frame(self._pygame, np.array(pictures.with_panel(board, view)))
+
+    def key(self, seconds: float | None) -> str | int | None:
+        pygame, started = self._pygame, time.monotonic()
+        while True:
+            event = pygame.event.poll()
+            if event.type == pygame.QUIT:
+                return "quit"
+            if event.type == pygame.KEYDOWN:
+                name = "+" if getattr(event, "unicode", "") == "+" else pygame.key.name(event.key)
+                return _NAMES.get(name, name)
+            if event.type == pygame.MOUSEBUTTONDOWN and event.button == 1:
+                if (action := self._action_at(*event.pos)) is not None:
+                    return action
+            elif event.type == pygame.WINDOWEXPOSED:
+                pygame.display.flip()
+            elif event.type == pygame.NOEVENT:
+                left = _POLL_SECONDS if seconds is None else started + seconds - time.monotonic()
+                if left <= 0:
+                    return None
+                time.sleep(min(left, _POLL_SECONDS))  # Waiting inside SDL would hold up Ctrl-C.
+
+    def _action_at(self, x: int, y: int) -> int | None:
+        if self._cells:
+            side = pictures.cell_side(self._cells)
+            if 0 <= y // side < len(self._cells) and 0 <= x // side < len(self._cells[0]):
+                return self._cells[y // side][x // side].action
+        return None

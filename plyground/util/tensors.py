@@ -1,0 +1,57 @@
+"""Safetensors files with a format version and JSON in their metadata. Nothing is unpickled."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save_file
+
+from plyground.core.game import Array
+from plyground.util.errors import PlygroundError, brief
+from plyground.util.files import replacing
+from plyground.util.limits import check_memory
+
+FORMAT = 1
+
+
+def write_tensors(path: Path, tensors: Mapping[str, Array], header: Mapping[str, Any]) -> None:
+    """Each key of `header` becomes a metadata key that holds JSON."""
+    metadata = {key: json.dumps(value) for key, value in {"format": FORMAT, **header}.items()}
+    with replacing(path) as scratch:
+        try:
+            save_file(dict(tensors), scratch, metadata)
+        except SafetensorError as error:
+            raise OSError(f"Cannot write {path}: {error}") from None
+        scratch.chmod(path.parent.stat().st_mode & 0o666)  # The library leaves it private.
+
+
+def read_tensors(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+    """The tensors and header that `write_tensors` stored."""
+    try:
+        check_memory(f"Loading {path}", 2 * path.stat().st_size)
+        with safe_open(path, "np") as file:
+            header = _parse_header(path, file.metadata() or {})
+            return {name: file.get_tensor(name) for name in file.keys()}, header  # noqa: SIM118
+    except (SafetensorError, TypeError, AttributeError) as error:
+        raise PlygroundError(f"{path} is truncated or not a safetensors file ({error}).") from None
+    except OSError as error:
+        raise PlygroundError(f"Cannot read {path}: {error.strerror or error}.") from None
+
+
+def _parse_header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
+    if "format" not in metadata or not metadata["format"].isdecimal():
+        raise PlygroundError(f"{path} was not written by plyground: it has no format version.")
+    if metadata["format"] != str(FORMAT):
+        raise PlygroundError(
+            f"{path} has format {brief(metadata['format'])}, and this plyground reads format "
+            f"{FORMAT}. If the file is newer, upgrade plyground."
+        )
+    header = {}
+    for key in metadata.keys() - {"format"}:
+        try:
+            header[key] = json.loads(metadata[key])
+        except (ValueError, RecursionError):
+            raise PlygroundError(f"{path}: the metadata {brief(key)} is not JSON.") from None
+    return header

@@ -1,0 +1,162 @@
+"""The replay page and the report, in headless Chromium."""
+
+import random
+import shutil
+
+import gymnasium as gym
+import own_games  # noqa: F401
+import pytest
+
+import plyground
+from plyground.policies.analysis import Analysis
+from plyground.report.comparison import read_replays
+from plyground.report.pages import replay_page
+from plyground.runs.records.replays import Recorder
+
+NASTY = "</script><img src=x onerror=alert(1)> $\\frac$ & \"'{{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    names = ("chromium", "chromium-browser", "google-chrome")
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("No Chromium on the PATH. Install it to test the pages.")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a file at a phone's width. Any error, or request for anything else, fails the test."""
+    page, problems = browser.new_page(viewport={"width": 375, "height": 800}), []
+    page.on("pageerror", problems.append)
+    page.on("console", lambda message: problems.append(message.text))
+    page.on("request", lambda r: r.is_navigation_request() or problems.append(r.url))
+
+    def open_file(path):
+        page.goto(path.as_uri())
+        page.wait_for_selector("#replay[data-loaded]")
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        return page
+
+    yield open_file
+    page.close()
+    assert not problems
+
+
+def cells(page, selector):
+    script = "all => all.map(cell => [Number(cell.dataset.cell), cell.textContent])"
+    return dict(page.eval_on_selector_all(f"#board {selector}", script))
+
+
+def tiles(page):
+    shown = cells(page, ".tile")
+    return [[int(shown.get(4 * row + col, 0)) for col in range(4)] for row in range(4)]
+
+
+def played(env_id, spec, seed=0):
+    """The env and the policy's analysis at each position, and then the env at the end."""
+    env = gym.make(env_id)
+    observation, done = env.reset(seed=seed)[0], False
+    policy = plyground.make_policy(spec, env, seed)
+    while not done:
+        analysis = policy.analyze(observation)
+        yield env, analysis
+        observation, _, done, _, _ = env.step(analysis.action)
+    yield env, None
+
+
+def test_stepping_shows_the_boards_and_values_of_the_game(cli, visit, tmp_path):
+    path = tmp_path / "game.html"
+    assert cli("watch", "Game2048-v0", "greedy", "--seed", 3, "--out", path).status == 0
+    game = [(env.game.tiles(env.state), one) for env, one in played("Game2048-v0", "greedy", 3)]
+    page = visit(path)
+    for board, analysis in game[:8]:
+        assert tiles(page) == board
+        for action, text in enumerate(page.locator("#values data").all_inner_texts()):
+            shown = None if text == "–" else pytest.approx(float(text.replace(",", "")), abs=1)
+            assert analysis.values.get(action) == shown
+        page.keyboard.press("ArrowRight")
+    page.fill("#scrubber", "50")
+    assert tiles(page) == game[50][0]
+    page.keyboard.press("ArrowLeft")
+    assert tiles(page) == game[49][0]
+    page.keyboard.press("End")
+    assert tiles(page) == game[-1][0]
+    assert "Game over" in page.inner_text("#next")
+
+    # Every tile of one board slides, or stays, and ends where the next board has a tile.
+    page.keyboard.press("Home")
+    sliding = """() => {
+        document.getElementById("forward").click();
+        const moves = document.getAnimations().filter((a) => a.effect.getKeyframes()[0].transform);
+        return moves.reduce((sum, a) => sum + Number(a.effect.target.textContent), 0);
+    }"""
+    for board, _ in game[:20]:
+        assert page.evaluate(sliding) == sum(map(sum, board))
+
+    page.select_option("#speed", "1000")
+    page.keyboard.press("Space")
+    page.wait_for_selector("#next:has-text('Game over')")
+    assert tiles(page) == game[-1][0]
+
+
+def test_a_page_of_30000_moves_is_small_and_draws_one_frame_at_a_time(visit, tmp_path):
+    env, draws = gym.make("Game2048-v0"), random.Random(0)
+    recorder = Recorder(env.game, "noise", 0)
+    for move in range(30_001):  # Unrelated boards and values, which pack worse than any game.
+        board = [[2 ** draws.randint(1, 13) for _ in range(4)] for _ in range(4)]
+        recorder.replay.frames.append("".join(f"{t.bit_length() - 1:x}" for r in board for t in r))
+        recorder.replay.scores.append(25 * move)
+        if move < 30_000:
+            recorder.choose(0, Analysis(0, {a: draws.uniform(0, 1e6) for a in range(4)}))
+    (tmp_path / "long.html").write_text(replay_page(recorder.replay, "2048"), "utf-8")
+    assert (tmp_path / "long.html").stat().st_size < 5e6
+    page = visit(tmp_path / "long.html")
+    page.keyboard.press("End")
+    assert (tiles(page), page.inner_text("#move")) == (board, "30,000")
+    assert page.locator("*").count() < 200
+
+
+def test_the_other_games_show_their_boards(cli, visit, tmp_path):
+    def stepping(env_id):
+        assert cli("watch", env_id, "random", "--out", tmp_path / f"{env_id}.html").status == 0
+        page = visit(tmp_path / f"{env_id}.html")
+        for env, analysis in played(env_id, "random"):
+            yield page, env.game, env.state, analysis
+            page.keyboard.press("ArrowRight")
+
+    for page, game, state, _ in stepping("Isolation-v0"):
+        marks = dict(enumerate("".join(game.marks(state))))
+        assert cells(page, ".player") == {at: mark for at, mark in marks.items() if mark in "01"}
+        assert set(cells(page, ".blocked")) == {at for at, mark in marks.items() if mark in "#01"}
+    for page, game, state, analysis in stepping("Tetris-v0"):
+        filled = game.cells(state).ravel().nonzero()[0] + 4 * game.width
+        assert list(cells(page, ".blocked")) == filled.tolist()
+        if analysis:
+            landing = {(row + 4) * 10 + c for row, c in game.landing_cells(state, analysis.action)}
+            assert landing - set(cells(page, ".piece")) == set(cells(page, ".landing"))
+    for page, _, state, _ in stepping("TicTacToe-v0"):
+        assert page.inner_text("#board") == state
+
+
+def test_a_report_loads_with_its_labels_as_text(visit, tmp_path):
+    policies = {NASTY: "random", "=greedy": "greedy"}
+    result = plyground.compare("Game2048-v0", policies, games=5, workers=1, out=tmp_path)
+    page = visit(tmp_path / "report.html")
+    first_row = page.locator("table").first.locator("tr").nth(1).locator("td").all_inner_texts()
+    assert first_row[:3] == [NASTY, "5", f"{result[0].mean:,.0f}"]
+    assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 4
+    assert page.locator("#game option").first.text_content().startswith(NASTY)
+
+    page.select_option("#game", index=3)
+    page.wait_for_selector("#replay[data-loaded='3']")
+    worst, env = read_replays(tmp_path)[3], gym.make("Game2048-v0")
+    env.reset(seed=worst.seed)
+    for action in worst.actions[:3]:
+        env.step(action)
+        page.click("#forward")
+        assert tiles(page) == env.game.tiles(env.state)
+    page.keyboard.press("End")
+    assert page.inner_text("#score") == f"{min(result.scores('=greedy')):,}"
