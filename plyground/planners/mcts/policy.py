@@ -30,7 +30,13 @@ from plyground.util.limits import (
     MAX_TREE_NODES,
 )
 
-_SELECTIONS = {"ucb": UCB, "puct": PUCT, "gumbel": Gumbel, "greedy": Selection, "random": AtRandom}
+_SELECTIONS: dict[str, Any] = {
+    "ucb": UCB,
+    "puct": PUCT,
+    "gumbel": Gumbel,
+    "greedy": Selection,
+    "random": AtRandom,
+}
 _DEFAULT_SIMULATIONS = 100
 _DEFAULT_MAX_NODES = 1_000_000
 #: A network's value is a better guide than a long rollout, and far cheaper.
