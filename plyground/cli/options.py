@@ -12,7 +12,7 @@ from plyground.util.errors import PlygroundError, brief, check_int
 from plyground.util.limits import MAX_SEED
 
 
-def _import_modules(modules: list[str] | None) -> None:
+def _import_modules(modules: list[str] | None) -> list[str] | None:
     if modules and os.getcwd() not in sys.path:
         sys.path.insert(0, os.getcwd())  # As `python -m` would.
     for module in modules or []:
@@ -20,6 +20,7 @@ def _import_modules(modules: list[str] | None) -> None:
             sys.path.insert(0, str(Path(module).resolve().parent))
             module = Path(module).stem
         import_module(module)
+    return modules
 
 
 def _count(text: str | int) -> int:

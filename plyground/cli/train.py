@@ -1,8 +1,10 @@
 """`plyground train`."""
 
+import shlex
+
 from plyground.cli import options as o
 from plyground.train.training import train_model
-from plyground.util.settings import parse_assignments
+from plyground.util.settings import parse_assignments, read_config
 
 
 def command(
@@ -22,9 +24,14 @@ def command(
     overrides = parse_assignments("--set", sets or [])
     overrides |= {f"env_kwargs.{name}": value for name, value in arguments.items()}
     overrides |= o.given(seconds=seconds, workers=workers, seed=seed)
+    module, _, _ = str(read_config(config, overrides).get("env", "")).rpartition(":")
     model = train_model(config, out, overrides=overrides, resume=resume, force=force, progress=True)
-    flags = "".join(f" --env {k}={_flag_value(v)}" for k, v in model.info.env_kwargs.items())
-    print(f"Wrote {out}. To try it:\n  plyground compare {model.info.env} {out}{flags}")
+    words = ["plyground", "compare", model.info.env, str(out)]
+    for name, value in model.info.env_kwargs.items():
+        words += ["--env", f"{name}={_flag_value(value)}"]
+    for name in dict.fromkeys(filter(None, [*(imports or []), module])):
+        words += ["--import", name]
+    print(f"Wrote {out}. To try it:\n  {shlex.join(words)}")
 
 
 def _flag_value(value: object) -> str:

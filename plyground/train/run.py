@@ -11,6 +11,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from plyground.core.game import Array
 from plyground.train.config import TrainConfig
 from plyground.util.errors import PlygroundError
@@ -24,6 +26,8 @@ _ROWS = 100
 
 #: All that a learner needs to carry on: arrays, and anything that JSON can hold.
 Snapshot = tuple[Mapping[str, Array], Mapping[str, Any]]
+#: Is given each row of progress.csv, and returns False to end the run there.
+Callback = Callable[[dict[str, float]], object]
 
 
 class Run:
@@ -35,7 +39,9 @@ class Run:
             run.log(mean_score=...)
     """
 
-    def __init__(self, config: TrainConfig, folder: Path, report: Report) -> None:
+    def __init__(
+        self, config: TrainConfig, folder: Path, report: Report, callback: Callback | None = None
+    ) -> None:
         self.config = config
         self.folder = folder
         self.steps = 0
@@ -43,6 +49,7 @@ class Run:
         self.seconds = 0.0
         self.rows: list[dict[str, float]] = []
         self._report = report
+        self._callback = callback
         self._note = ""
         self._warned = False
         self._logged_fraction = 0.0
@@ -68,16 +75,22 @@ class Run:
             raise PlygroundError(f"{path} is not a training checkpoint ({error!r}).") from None
 
     def slices(self, snapshot: Callable[[], Snapshot]) -> Iterator[float]:
-        """Yield the fraction spent until it is 1, saving checkpoints between slices.
+        """Yield the fraction spent until it is 1 or the callback says stop, saving checkpoints.
 
-        Ctrl-C and SIGTERM wait for the slice to end, so that what is saved is consistent.
+        Ctrl-C, SIGTERM and the callback wait for the slice to end, so that what is saved is
+        consistent and the callback's time is not counted.
         """
-        saved_at = self.seconds
+        saved_at, goes_on = self.seconds, True
         with _deferred_signals() as signals:
-            while self.fraction < 1 and not signals:
-                self._slice_started = time.perf_counter()
+            while goes_on and self.fraction < 1 and not signals:
+                logged, self._slice_started = len(self.rows), time.perf_counter()
                 yield self.fraction
                 self._count_time()
+                try:
+                    goes_on = all(map(self._call_back, self.rows[logged:]))
+                except Exception:  # A tracker that is down must not cost the run.
+                    self._save(*snapshot())
+                    raise
                 self._report(self.fraction, self._note)
                 if signals or self.seconds - saved_at >= self.config.checkpoint_seconds:
                     self._save(*snapshot())
@@ -93,6 +106,7 @@ class Run:
     def log(self, **metrics: float) -> None:
         """Add a row to progress.csv. `mean_score` also goes on the progress bar."""
         self._logged_fraction = self.fraction
+        metrics = {name: np.asarray(value).item() for name, value in metrics.items()}
         self.rows.append({"seconds": round(self.seconds, 3), "steps": self.steps, **metrics})
         if "mean_score" in metrics:
             self._note = f"{self.steps:,} steps, mean score {metrics['mean_score']:,.1f}"
@@ -118,6 +132,11 @@ class Run:
                 reason = error.strerror or error
                 print(f"Cannot update {PROGRESS_FILE} ({reason}). {outcome}", file=sys.stderr)
             self._warned = True
+
+    def _call_back(self, row: dict[str, float]) -> bool:
+        """Only False stops a run: a tracker's own function may return None, 0 or anything."""
+        answer = self._callback(dict(row)) if self._callback else None
+        return answer is not False and answer is not np.False_
 
     def _count_time(self) -> None:
         now = time.perf_counter()

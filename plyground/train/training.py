@@ -11,8 +11,8 @@ from plyground.models.model import MODEL_FILE, Model
 from plyground.report import write_report
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder, write_config
-from plyground.train.run import CHECKPOINT_FILE, FINAL_PROGRESS_FILE, Run
-from plyground.util.errors import check_choice
+from plyground.train.run import CHECKPOINT_FILE, FINAL_PROGRESS_FILE, Callback, Run
+from plyground.util.errors import PlygroundError, brief, check_choice
 from plyground.util.files import PathLike, keeping_inputs
 from plyground.util.progress import progress_bar
 from plyground.util.settings import read_config
@@ -38,12 +38,19 @@ def train_model(
     resume: bool = False,
     force: bool = False,
     progress: bool = False,
+    callback: Callback | None = None,
 ) -> Model:
     """Train a model, and write it to `out` with its resolved config and progress.
 
     `config` is a shipped config's name, a TOML file's path or a mapping. `overrides` replaces
     some of its keys, as in `{"seconds": 10, "env_kwargs.size": 3}`.
+
+    `callback(row)` is given each new row of progress.csv as a dict, off the run's clock. If it
+    returns False, the run ends there and its model is saved. If it raises, a checkpoint is saved,
+    from which `resume` carries on.
     """
+    if not (callback is None or callable(callback)):
+        raise PlygroundError(f"callback must be a function of one row, not {brief(callback)}.")
     overrides = dict(overrides or {})
     if budgets := overrides.keys() & {"seconds", "steps"}:  # A new budget replaces the config's.
         overrides |= dict.fromkeys({"seconds", "steps"} - budgets)
@@ -65,7 +72,7 @@ def train_model(
             return load_model(folder)
         write_config(folder, checked.model_dump(mode="json"))
         with progress_bar("Training", 1, progress) as report:
-            run = Run(checked, folder, report)
+            run = Run(checked, folder, report, callback)
             model: Model = trainer.train(run)
         _finish(run, model, folder)
     return model
