@@ -5,7 +5,7 @@ parts are compiled too, and as plain Python otherwise. docs/architecture.md expl
 """
 
 from plyground.jit.functions import inline, jit, python_only
-from plyground.jit.objects import Compiled, is_compiled
+from plyground.jit.objects import Compiled, Watcher, is_compiled
 from plyground.jit.structs import Fixed
 
-__all__ = ["Compiled", "Fixed", "inline", "is_compiled", "jit", "python_only"]
+__all__ = ["Compiled", "Fixed", "Watcher", "inline", "is_compiled", "jit", "python_only"]

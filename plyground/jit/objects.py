@@ -20,8 +20,19 @@ from plyground.jit.functions import is_ours, kernel_members
 from plyground.jit.structs import WORD, Struct, callee, pack
 from plyground.jit.twins import DISABLED, on_words
 
+
+class Watcher:
+    """An attribute that keeps its owner's arrays true to something that Python may change.
+
+    Python calls `refresh` each time before it enters machine code that can reach the owner.
+    """
+
+    def refresh(self) -> None:
+        raise NotImplementedError
+
+
 # Attributes of these types describe an object. Kernels cannot see them and do not need to.
-_DESCRIPTIVE = (str, Mapping, Space, type(None))
+_DESCRIPTIVE = (str, Mapping, Space, Watcher, type(None))
 
 
 class Compiled:
@@ -60,6 +71,7 @@ class _Layout:
     words: NDArray[np.int64]
     address: int
     owners: tuple[object, ...]  # Keeps alive all that `words` points to.
+    watchers: tuple[Watcher, ...]  # Its own, and those of its parts.
 
 
 def is_compiled(value: object) -> bool:
@@ -100,15 +112,18 @@ def _layout_of(value: object) -> _Layout | None:
 
 
 def _lay_out(value: Compiled) -> _Layout:
-    fields, words, owners = {}, list[int](), []
+    fields, words, owners, watchers = {}, list[int](), [], list[Watcher]()
     for name, attribute in sorted(Compiled.__getstate__(value).items()):
         part = _layout_of(attribute)
         if packed := (part.struct, [part.address]) if part else pack(attribute):
             fields[name] = packed[0], len(words)
             words += packed[1]
             owners.append(part or attribute)
-    array = np.array(words, np.int64)
-    return _Layout(Struct(type(value), fields), array, array.ctypes.data, tuple(owners))
+            watchers += part.watchers if part else ()
+        elif isinstance(attribute, Watcher):
+            watchers.append(attribute)
+    array, struct = np.array(words, np.int64), Struct(type(value), fields)
+    return _Layout(struct, array, array.ctypes.data, tuple(owners), tuple(dict.fromkeys(watchers)))
 
 
 class _Method:
@@ -134,10 +149,18 @@ class _Method:
             method = MethodType(self.__wrapped__, instance)
             return on_words(method) if is_ours(self.__wrapped__) else method
         bound = functools.partial(_entry_point(layout.struct, self.__wrapped__), layout.address)
+        if layout.watchers:
+            bound = functools.partial(_refreshed, layout.watchers, bound)
         vars(bound)["layout"] = layout
         if getattr(type(instance), self.name) is self:  # Not so when reached through super().
             vars(instance)[self.name] = bound
         return bound
+
+
+def _refreshed(watchers: tuple[Watcher, ...], method: Callable[..., Any], *args: Any) -> Any:
+    for watcher in watchers:
+        watcher.refresh()
+    return method(*args)
 
 
 def _enter(address: int, *args: Any) -> Any:
@@ -164,8 +187,11 @@ def _entry_point(struct: Struct, function: Callable[..., Any]) -> Any:
 
 
 def _type_argument(value: Compiled, context: Any) -> Struct | None:
-    layout = _layout_of(value)
-    return layout.struct if layout else None
+    if (layout := _layout_of(value)) is None:
+        return None
+    for watcher in layout.watchers:  # Numba asks for an argument's type at every call.
+        watcher.refresh()
+    return layout.struct
 
 
 def _unbox_argument(struct: Struct, value: Any, context: Any) -> Any:

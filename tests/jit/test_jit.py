@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plyground.jit import Compiled, bits, is_compiled
+from plyground.jit import Compiled, Watcher, bits, is_compiled
 
 FIRST_NUMBER = """
 from plyground.core.streams import Streams
@@ -125,3 +125,34 @@ def test_envs_in_other_processes_match_the_native_batch():
         assert (spawned.step(actions)[0] == expected).all()
     forked.close()
     spawned.close()
+
+
+class Copier(Watcher):
+    def __init__(self, source, copy):
+        self.source, self.copy = source, copy
+
+    def refresh(self):
+        self.copy[:] = self.source
+
+
+class Copied(Compiled):
+    def __init__(self, source):
+        self.copy = np.zeros(1)
+        self.watcher = Copier(source, self.copy)
+
+
+class Holder(Compiled):
+    def __init__(self, part):
+        self.part = part
+
+    def add(self, other):
+        return self.part.copy[0] + other.copy[0]
+
+
+def test_watchers_of_parts_and_of_arguments_refresh_before_every_call():
+    first, second = [1.0], [10.0]
+    holder, other = Holder(Copied(first)), Copied(second)
+    for number in range(3):
+        first[0], second[0] = number, 10 * number
+        assert holder.add(other) == 11 * number
+    assert is_compiled(holder)
