@@ -55,6 +55,9 @@ class Game(Generic[State]):
     statistic_name: str | None = None
     #: The heuristic that planners use when they are given no `value`.
     default_heuristic: str | None = None
+    #: What its `observation` argument may be, if it has one that changes nothing else. A network
+    #: is then shown the kind that it was made for, whichever the env returns.
+    observation_kinds: tuple[str, ...] = ()
 
     #: No player can gain more than this from any position on: 1 if only a win scores. With it,
     #: the solver stops looking at a position's moves when it finds one this good.
@@ -203,6 +206,11 @@ class Game(Generic[State]):
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
         """The evaluator for a weighted sum of the features in `heuristics`."""
         raise PlygroundError(f"{type(self).__name__} has no built-in heuristics.")
+
+    @python_only
+    def training_defaults(self) -> Mapping[str, Any]:
+        """The `network`, `reward_scale` or `exploration` for a learner whose config has none."""
+        return {}
 
     # Conveniences for Python callers.
 

@@ -12,7 +12,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import CHANCE, REWARD_KINDS, TERMINAL, Array, Game
+from plyground.core.game import CHANCE, REWARD_KINDS, SCORE, TERMINAL, Array, Game
 from plyground.envs.game2048 import boards, heuristics
 from plyground.jit import Compiled, inline, jit, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount
@@ -68,6 +68,7 @@ class Game2048(Game[Board], Compiled):
     num_actions = 4
     statistic_name = "max_tile"
     default_heuristic = "rows"
+    observation_kinds = ("onehot", "exponents")
     rows: int
     cols: int
 
@@ -82,7 +83,7 @@ class Game2048(Game[Board], Compiled):
         if not hasattr(self, "rows"):
             self.rows, self.cols = shape
         self.top_exponent = top = boards.top_exponent(shape[0] * shape[1])
-        self.onehot = check_choice("observation", observation, ("onehot", "exponents")) == "onehot"
+        self.onehot = check_choice("observation", observation, self.observation_kinds) == "onehot"
         self.observation_space = (
             spaces.MultiBinary((top + 1, *shape))
             if self.onehot
@@ -308,6 +309,11 @@ class Game2048(Game[Board], Compiled):
 
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
         return heuristics.WeightedFeatures(self, weights)
+
+    def training_defaults(self) -> Mapping[str, Any]:
+        # Chance explores enough here, and one random move can lose a long game.
+        scale = 1e-3 if self.reward_kind == SCORE else 1.0
+        return {"network": "patterns", "reward_scale": scale, "exploration": 0.0}
 
 
 @jit
