@@ -8,7 +8,6 @@ from typing import Any
 
 from plyground.evaluate.highlights import Trails, highlights
 from plyground.evaluate.playing import Failure, GameRecord, GamesJob, TrailedJob
-from plyground.models import carried
 from plyground.report import write_report
 from plyground.report.tables import printable
 from plyground.runs.digests import model_digests
@@ -19,6 +18,7 @@ from plyground.runs.records.comparison import Comparison, paired_differences, su
 from plyground.runs.records.groups import Groups, resolve_groups
 from plyground.runs.records.replays import write_replays
 from plyground.runs.workers import Workers
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, RunFailed, check_int
 from plyground.util.files import PathLike, keeping_inputs
 from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
@@ -82,7 +82,7 @@ def compare(
         seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
     if resume and out is None:
         raise PlygroundError("To resume, give the folder of the earlier run as --out.")
-    with carried.recording() as files:
+    with opened.recording() as files:
         job = GamesJob(
             EnvRecipe(env, env_kwargs), label_policies(policies), max_moves, seconds_per_move
         )
@@ -90,7 +90,7 @@ def compare(
     check_memory(f"The results of {games:,} games", games * len(job.policies) * _RECORD_BYTES)
     members = resolve_groups(groups or {}, job.policies)
     report = report and out is not None
-    pool = Workers(TrailedJob(job, report), workers, executor)
+    pool = Workers(TrailedJob(job, report), workers, executor, files)
     settings = {
         "command": "compare",
         "env": job.env.id,

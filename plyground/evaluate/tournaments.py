@@ -13,7 +13,6 @@ from plyground.envs.registry import ENV_ARGUMENTS
 from plyground.evaluate.comparison import PolicyFailed
 from plyground.evaluate.matches import Fixture, MatchesJob, Played, Rules, open_table
 from plyground.evaluate.playing import Failure
-from plyground.models import carried
 from plyground.report import write_report
 from plyground.report.tables import printable
 from plyground.runs.digests import model_digests
@@ -23,6 +22,7 @@ from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
 from plyground.runs.records.comparison import versions
 from plyground.runs.records.tournament import Tournament, tally
 from plyground.runs.workers import Workers
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.files import PathLike, keeping_inputs
 from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
@@ -75,12 +75,12 @@ def tournament(
     _check_env(job)
     total = 2 * openings * len(pairs)
     check_memory(f"The results of {total:,} games", total * _RECORD_BYTES)
-    pool = Workers(job, workers, executor)
-    with carried.recording() as files:
+    with opened.recording() as files:
         details = {  # A bad spec stops us here.
             label: {"compiled": job.player(label).compiled, "source": describe_policy(policy)}
             for label, policy in entrants.items()
         }
+    pool = Workers(job, workers, executor, files)
     state = open_table(job.game, seed, rules.opening_moves).state
     settings = {
         "command": "tournament",

@@ -8,12 +8,12 @@ from typing import Any
 
 from plyground.core.game import CHANCE, AnyGame
 from plyground.envs.registry import GAMES
-from plyground.models import carried
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
 from plyground.policies.registry import make_policy
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_int
-from plyground.util.files import PathLike, read_text
+from plyground.util.files import PathLike, read_json
 from plyground.util.limits import MAX_DEPTH
 from plyground.util.scratch import scratch_for
 
@@ -52,6 +52,7 @@ class Book(Policy):
             plies = check_int("plies", plies, 1, MAX_DEPTH)
         if file is not None:
             _check_path(file)
+            file = opened.pinned(file) or file
         _require_no_chance(self.game, self.game.initial_state())
         self.then = make_policy(then, env, defaults={"seconds": seconds} if seconds else {})
         asked = {
@@ -70,7 +71,7 @@ class Book(Policy):
                 built = {"plies": plies, "search": search if isinstance(search, str) else None}
                 self._write(Path(file), asked | built, lines)
         if file is not None:
-            carried.record(file, Path(file))
+            opened.note(file, Path(file))
         self.compiled = self.then.compiled
         self.seed(seed)
 
@@ -127,17 +128,11 @@ class Book(Policy):
                 scratch.write_bytes(text.encode() + b"\n")
 
     def _read(self, path: Path, asked: dict[str, Any]) -> None:
-        text = read_text(path, _MAX_BOOK_BYTES)
+        stored = read_json(path, _MAX_BOOK_BYTES, FORMAT)
         try:
-            stored = json.loads(text)
-            version, lines = stored["format"], [list(line) for line in stored["lines"]]
-        except (ValueError, TypeError, KeyError, RecursionError) as error:
+            lines = [list(line) for line in stored["lines"]]
+        except (TypeError, KeyError) as error:
             raise PlygroundError(f"{path} is not an opening book ({error!r}).") from None
-        if version != FORMAT:
-            raise PlygroundError(
-                f"{path} has format {brief(version)}, and this plyground reads format {FORMAT}. "
-                "If the file is newer, upgrade plyground."
-            )
         for name, value in (asked | _rules(self.game)).items():
             if value is not None and stored.get(name) != value:
                 raise PlygroundError(

@@ -11,7 +11,7 @@ from gymnasium import Space
 
 from plyground.core.game import AnyGame, Game
 from plyground.envs.unwrap import find_game, own_game
-from plyground.models import carried
+from plyground.util import opened
 
 if TYPE_CHECKING:
     from plyground.models.model import Model
@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 def names_a_model(text: str) -> bool:
     """Whether text that is no registered name should be read as a model's name or path."""
     is_path = "/" in text or os.sep in text or text.endswith((".safetensors", ".zip"))
-    return (
-        text.lower() == "ntuple" or is_path or os.path.exists(text) or bool(carried.stand_in(text))
-    )
+    return text.lower() == "ntuple" or is_path or os.path.exists(text) or bool(opened.pinned(text))
 
 
 def as_model(source: Any, game: AnyGame) -> Model | None:

@@ -6,10 +6,11 @@ from collections.abc import Collection
 from pathlib import Path
 
 from plyground.envs.registry import load_plugins
-from plyground.models import carried
 from plyground.policies.stored import check_stored_spec
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import PathLike, read_text
+from plyground.util.formats import check_format
 
 _RESULTS = "results.json"
 _MAX_RESULTS_BYTES = 1 << 28
@@ -17,7 +18,7 @@ _MAX_RESULTS_BYTES = 1 << 28
 
 def tuned_spec(source: PathLike, policies: Collection[str]) -> str | None:
     """The winner's spec, if `source` is the folder of a `tune` run."""
-    path = carried.stand_in(source) or Path(os.path.expanduser(source), _RESULTS)
+    path = opened.pinned(source) or Path(os.path.expanduser(source), _RESULTS)
     if not (path.name.endswith(_RESULTS) and os.path.isfile(path)):
         return None
     try:
@@ -26,8 +27,7 @@ def tuned_spec(source: PathLike, policies: Collection[str]) -> str | None:
         raise PlygroundError(f"{path} is damaged: {error}") from None
     if not isinstance(results, dict) or results.get("kind") != "tune":
         return None
-    if results.get("format") != 1:
-        raise PlygroundError(f"{path} has a format that this version cannot read. Upgrade.")
+    check_format(path, results.get("format"))
     spec = results.get("spec")
     load_plugins()
     if not isinstance(spec, str) or spec.partition(":")[0].strip().lower() not in policies:
@@ -36,5 +36,5 @@ def tuned_spec(source: PathLike, policies: Collection[str]) -> str | None:
             "own, pass --import with the module that registers it."
         )
     check_stored_spec(spec, path)
-    carried.note(source, path)
+    opened.note(source, path)
     return spec

@@ -30,10 +30,12 @@ _OUR_WEIGHTS = {
 def model_digests(
     files: Mapping[str, Path], objects: Mapping[str, Any] | None = None
 ) -> dict[str, str]:
-    """Settings for `run_folder`: one for each of `carried.recording`'s files, and one for each set
+    """Settings for `run_folder`: one for each of `opened.recording`'s files, and one for each set
     of weights that the labelled `objects` hold."""
     digests = {}
-    for name, path in files.items():
+    for source, path in files.items():
+        is_folder = path.parent == Path(source).expanduser()
+        name = (Path(source, path.name) if is_folder else Path(source)).as_posix()
         with path.open("rb") as file:
             digests[f"the digest of the file {name}"] = hashlib.file_digest(file, "sha256")
     for label, value in (objects or {}).items():

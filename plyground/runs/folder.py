@@ -10,7 +10,7 @@ import filelock
 
 from plyground.runs import old_folders
 from plyground.util.errors import PlygroundError, brief
-from plyground.util.files import PathLike, inputs, read_text, write_text
+from plyground.util.files import PathLike, inputs, read_json, read_text, write_text
 from plyground.util.ledger import Ledger
 from plyground.util.scratch import sweep
 from plyground.util.settings import config_text, read_config
@@ -135,13 +135,8 @@ def _remove(folder: Path, names: set[str]) -> None:
 
 def _check_same(folder: Path, settings: dict[str, Any]) -> None:
     path = folder / _SETTINGS
-    try:
-        stored = json.loads(read_text(path))
-        version, before = stored["format"], dict(stored["settings"])
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
-        raise PlygroundError(f"Cannot resume: {path} is missing or damaged ({error}).") from None
-    if version != _FORMAT:
-        raise PlygroundError(f"{path} has format {brief(version)}. Upgrade plyground to resume.")
+    if not isinstance(before := read_json(path, newest=_FORMAT).get("settings"), dict):
+        raise PlygroundError(f"Cannot resume: {path} is damaged: it has no settings.")
     # A setting that the earlier run did not record is one that a later release added.
     changes = [
         f"{name} was {brief(value)} and is now {brief(settings.get(name))}"

@@ -1,12 +1,12 @@
 """What release 0.1.0 wrote in a run folder, where it kept no ledger."""
 
-import json
 import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from plyground.util.files import read_text
+from plyground.util.errors import PlygroundError
+from plyground.util.files import read_json
 
 _RESULTS = {
     "compare": ("results.json", "games.csv", "journal.jsonl"),
@@ -86,9 +86,8 @@ def _command_by_results(folder: Path) -> str:
 
 
 def _stored(path: Path) -> dict[str, Any]:
-    with suppress(ValueError, TypeError, RecursionError):
-        if "format" in (stored := dict(json.loads(read_text(path, _MOST_BYTES)))):
-            return stored
+    with suppress(PlygroundError):
+        return read_json(path, _MOST_BYTES)
     return {}
 
 

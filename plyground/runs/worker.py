@@ -4,16 +4,18 @@ import os
 import pickle
 import signal
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Executor
+from pathlib import Path
 from typing import Any
 
 import loky
 
-from plyground.models import carried
 from plyground.runs import crashes
+from plyground.util import opened
 
 #: A pickled job, and the model files that it needs.
 Parcel = tuple[bytes, dict[str, tuple[str, bytes]]]
@@ -41,7 +43,10 @@ def play(
             return None
         _hold(key, parcel)
     started = time.perf_counter()
-    return [crashes.as_game(task, _held.job.run) for task in batch], time.perf_counter() - started
+    with opened.replaying(_held.files):
+        return [
+            crashes.as_game(task, _held.job.run) for task in batch
+        ], time.perf_counter() - started
 
 
 def call(key: str, function: Callable[..., object], *arguments: Any) -> None:
@@ -51,8 +56,12 @@ def call(key: str, function: Callable[..., object], *arguments: Any) -> None:
 
 
 def _hold(key: str, parcel: Parcel) -> None:
-    carried.unpack(parcel[1])
-    _held.job, _held.key = pickle.loads(parcel[0]), key
+    job, files = parcel
+    _held.files, _held.folder = {}, files and tempfile.TemporaryDirectory(prefix="plyground-")
+    for index, (source, (name, contents)) in enumerate(files.items()):
+        _held.files[source] = Path(_held.folder.name, f"{index}-{name}")
+        _held.files[source].write_bytes(contents)
+    _held.job, _held.key = pickle.loads(job), key
 
 
 def _start(parent: int, key: str, parcel: Parcel, traces: str) -> None:

@@ -5,7 +5,7 @@ import sys
 import tempfile
 import uuid
 from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
@@ -23,7 +23,7 @@ from typing import Any, Protocol, Self
 from loky.process_executor import TerminatedWorkerError
 
 from plyground.evaluate.playing import Failure
-from plyground.models import carried
+from plyground.models.loading import SHIPPED
 from plyground.policies import pickling
 from plyground.runs import crashes, worker
 from plyground.runs.cluster import Cluster, killed_worker_errors
@@ -52,9 +52,14 @@ class Workers:
     """
 
     def __init__(
-        self, job: Job, count: int | None = None, executor: Executor | None = None
+        self,
+        job: Job,
+        count: int | None = None,
+        executor: Executor | None = None,
+        files: Mapping[str, Path] | None = None,
     ) -> None:
         self.job = job
+        self._files = {name: path for name, path in (files or {}).items() if name not in SHIPPED}
         self.count = count_cores() if count is None else check_int("workers", count, 1, MAX_WORKERS)
         self._executor = executor
         self._is_own_pool = executor is None
@@ -211,14 +216,15 @@ class Workers:
             raise PlygroundError(
                 f"A policy cannot be sent to worker processes ({error}). Use workers=1."
             ) from error
-        return job, {} if self._is_own_pool else carried.pack(job)
+        files = {} if self._is_own_pool else self._files
+        return job, {source: (path.name, path.read_bytes()) for source, path in files.items()}
 
     def _start(self) -> None:
         if self._parcel is None:
             self._parcel = self._pack()
             self._shared = self._cluster.share(self._parcel) if self._cluster else None
         if self._executor is None:
-            self._check_unchanged(carried.mentioned(self._parcel[0]).values())
+            self._check_unchanged(self._files.values())
             self._traces = self._traces or self._stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
             )

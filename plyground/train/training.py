@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from plyground.models import carried
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
 from plyground.report import write_report
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder, write_config
 from plyground.train.run import CHECKPOINT_FILE, FINAL_PROGRESS_FILE, Callback, Run
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_choice
 from plyground.util.files import PathLike, keeping_inputs
 from plyground.util.progress import progress_bar
@@ -58,7 +58,7 @@ def train_model(
     values["algorithm"] = check_choice("algorithm", values.get("algorithm"), ALGORITHMS)
     algorithm = importlib.import_module(ALGORITHMS[values["algorithm"]])
     checked = algorithm.Config.check(values, "config" if isinstance(config, Mapping) else config)
-    with carried.recording() as files:
+    with opened.recording() as files:
         trainer = algorithm.Trainer(checked)
     settings = checked.model_dump(mode="json", exclude=_FREE_TO_CHANGE_ON_RESUME)
     settings |= model_digests(files)

@@ -8,7 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from plyground.models import carried
 from plyground.report.tables import number
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder, write_config
@@ -20,6 +19,7 @@ from plyground.runs.workers import Workers
 from plyground.tuning.methods import cmaes, genetic, grid
 from plyground.tuning.methods.method import Method, TuneConfig, Weights
 from plyground.tuning.trials import CandidatesJob, Referee
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, check_choice
 from plyground.util.files import PathLike, keeping_inputs
 from plyground.util.limits import MAX_GAMES, check_memory
@@ -62,7 +62,7 @@ def tune(
         values = {key: value for key, value in values.items() if key not in _BUDGETS - budgets}
     source = "config" if isinstance(config, Mapping) else str(config)
     checked: TuneConfig = module.Config.check(values, source)
-    with carried.recording() as files:
+    with opened.recording() as files:
         recipe = EnvRecipe(checked.env, checked.env_kwargs)
         job = CandidatesJob(recipe, checked.objective, checked.max_moves)
         # A bad spec or an unknown heuristic stops us here, before the folder is touched.
@@ -79,7 +79,7 @@ def tune(
             write_config(folder, checked.model_dump(mode="json"))
         with (
             Journal(folder) as journal,
-            Workers(job, checked.workers, executor).guarding(folder, resume) as workers,
+            Workers(job, checked.workers, executor, files).guarding(folder, resume) as workers,
             progress_bar("Tuning", 1, progress) as report,
         ):
             report(0, "compiling")

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 from plyground.util.errors import PlygroundError
+from plyground.util.formats import parse_versioned
 from plyground.util.ledger import record
 from plyground.util.limits import MAX_TEXT_BYTES
 from plyground.util.scratch import scratch_for
@@ -76,3 +78,8 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
         raise PlygroundError(f"{path} is larger than the limit of {limit:,} bytes.")
     note_input(path)
     return decode_text(data, str(path))
+
+
+def read_json(path: PathLike, limit: int = MAX_TEXT_BYTES, newest: int = 1) -> dict[str, Any]:
+    """The keys of a JSON file that we wrote, in a format up to `newest`."""
+    return parse_versioned(read_text(path, limit), path, newest)

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 
 from plyground.util.errors import PlygroundError
+from plyground.util.formats import parse_versioned
 from plyground.util.scratch import scratch_for
 
 #: A line of JSON for the format, and one for each name. Names are appended, so that a report can
@@ -26,14 +27,12 @@ class Ledger:
         """The recorded files that are still there. A link is always a user's."""
         if not os.path.lexists(self.path):
             return set()
+        header, *lines = (b"" if self.path.is_symlink() else self.path.read_bytes()).split(b"\n")
+        parse_versioned(header, f"{self.path} (which may be deleted)")
         entries = []
-        for line in [] if self.path.is_symlink() else self.path.read_bytes().splitlines():
+        for line in lines:
             with suppress(ValueError, RecursionError):  # A kill can cut a line short.
                 entries.append(json.loads(line))
-        if entries[:1] != [_HEADER]:
-            raise PlygroundError(
-                f"{self.path} is damaged or from a newer plyground. Delete it, or upgrade."
-            )
         return {name for name in entries if isinstance(name, str) and self._is_plain_file(name)}
 
     def rewrite(self, names: Iterable[str]) -> None:

@@ -10,6 +10,7 @@ import pydantic
 
 from plyground.util.errors import PlygroundError, brief, unknown
 from plyground.util.files import PathLike, read_text
+from plyground.util.formats import check_format
 
 CONFIG_FORMAT = 1
 
@@ -71,12 +72,7 @@ def read_config(
             if not isinstance(table, dict):
                 raise PlygroundError(f"Cannot set {brief(key)}: {part} is not a table.")
         table[name] = value
-    version = values.pop("format", CONFIG_FORMAT)
-    if version != CONFIG_FORMAT:
-        raise PlygroundError(
-            f"The config has format = {brief(version)}, and this plyground reads format "
-            f"{CONFIG_FORMAT}. Upgrade plyground."
-        )
+    check_format("The config", values.pop("format", CONFIG_FORMAT), CONFIG_FORMAT)
     return dict(_unset_nones(values))
 
 

@@ -11,6 +11,7 @@ from safetensors.numpy import save_file
 from plyground.core.game import Array
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import replacing
+from plyground.util.formats import check_format
 from plyground.util.limits import check_memory
 
 FORMAT = 1
@@ -41,13 +42,8 @@ def read_tensors(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
 
 
 def _parse_header(path: Path, metadata: dict[str, str]) -> dict[str, Any]:
-    if "format" not in metadata or not metadata["format"].isdecimal():
-        raise PlygroundError(f"{path} was not written by plyground: it has no format version.")
-    if metadata["format"] != str(FORMAT):
-        raise PlygroundError(
-            f"{path} has format {brief(metadata['format'])}, and this plyground reads format "
-            f"{FORMAT}. If the file is newer, upgrade plyground."
-        )
+    version = metadata.get("format", "")
+    check_format(path, int(version[:9]) if version.isdecimal() else None, FORMAT)
     header = {}
     for key in metadata.keys() - {"format"}:
         try:

@@ -118,7 +118,7 @@ def test_configs_open_as_windows_saves_them(encoding, tmp_path):
         ("tuples=012345678", "1 to 8 different cells"),
         ("tuples=" + " ".join(["01234567"] * 200), "GB of memory"),
         ("algorithm=tdd", "Did you mean 'td'"),
-        ("format=2", "Upgrade"),
+        ("format=2", "upgrade plyground"),
     ],
 )
 def test_bad_configs_are_refused_before_anything_is_written(cli, tmp_path, setting, message):

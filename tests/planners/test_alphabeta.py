@@ -271,7 +271,7 @@ def test_a_book_is_kept_in_a_file(tmp_path):
     for text, message in [
         (json.dumps(stored | {"format": 2}), "upgrade plyground"),
         (json.dumps(stored | {"lines": [[3, 3]]}), "illegal line"),
-        (json.dumps(stored)[:-9], "not an opening book"),
+        (json.dumps(stored)[:-9], "is damaged"),
     ]:
         path.write_text(text)
         with pytest.raises(PlygroundError, match=message):

@@ -1,0 +1,44 @@
+"""The files that policies are made from, by the names that the user gave them."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from plyground.util.files import PathLike
+
+_recorded = ContextVar[dict[str, Path] | None]("recorded", default=None)
+_copies = ContextVar[Mapping[str, Path] | None]("copies", default=None)
+
+
+def note(source: PathLike, path: Path) -> None:
+    """What a spec calls `source` was read from `path`."""
+    if (files := _recorded.get()) is not None:
+        files[os.fspath(source)] = path
+
+
+@contextmanager
+def recording() -> Iterator[dict[str, Path]]:
+    """The files behind the policies that are made in this block."""
+    files: dict[str, Path] = {}
+    token = _recorded.set(files)
+    try:
+        yield files
+    finally:
+        _recorded.reset(token)
+
+
+@contextmanager
+def replaying(files: Mapping[str, Path]) -> Iterator[None]:
+    """Policies that are made in this block open these files, wherever their names point."""
+    token = _copies.set(files)
+    try:
+        yield
+    finally:
+        _copies.reset(token)
+
+
+def pinned(source: PathLike) -> Path | None:
+    """The file that `replaying` gives for `source`, if any."""
+    return (_copies.get() or {}).get(os.fspath(source))
