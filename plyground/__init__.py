@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from plyground import catalogue as _catalogue
 from plyground.core.game import CHANCE, TERMINAL, Game
+from plyground.core.grid import Grid
 from plyground.envs.registry import make_game, register_game, register_heuristic
 from plyground.jit import Compiled
 from plyground.models.functions import heuristic
@@ -53,6 +54,7 @@ __all__ = [
     "Expectimax",
     "Game",
     "Greedy",
+    "Grid",
     "Minimax",
     "Mirror",
     "MonteCarlo",

@@ -1,9 +1,8 @@
 """The games and policies that ship, registered the same way as a user's own."""
 
-from plyground.envs.game2048 import make_2048
-from plyground.envs.isolation import make_isolation
-from plyground.envs.registry import register_game
-from plyground.envs.tetris import make_tetris
+from plyground.envs.game2048 import registration as game2048
+from plyground.envs.isolation import registration as isolation
+from plyground.envs.tetris import registration as tetris
 from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
 from plyground.planners.book import Book
 from plyground.planners.expectimax.policy import Expectimax
@@ -16,9 +15,9 @@ from plyground.policies.simple import Greedy, NTuple, Random
 
 
 def register() -> None:
-    register_game("Game2048-v0", make_2048)
-    register_game("Isolation-v0", make_isolation)
-    register_game("Tetris-v0", make_tetris)
+    game2048.register()
+    isolation.register()
+    tetris.register()
 
     register_policy("random", Random)
     register_policy("greedy", Greedy)

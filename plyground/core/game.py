@@ -66,6 +66,8 @@ class Game(Generic[State]):
     #: The id and arguments that `make_game` made this game from.
     env_id = ""
     arguments: Mapping[str, Any] = {}
+    #: What `register_game` was given beside the rules: its grid, view, parser and solver.
+    _extras: Mapping[str, Any] = {}
 
     # The rules.
 
@@ -245,6 +247,11 @@ class Game(Generic[State]):
 
 
 AnyGame = Game[Any]
+
+
+def extras_of(game: AnyGame) -> Mapping[str, Any]:
+    """A function, since a public attribute could clash with one of a user's game."""
+    return game._extras
 
 
 @jit

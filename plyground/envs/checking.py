@@ -15,6 +15,7 @@ from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, Game
 from plyground.core.states import Moves
 from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.forms import BothForms, Difference
+from plyground.envs.grid_checking import check_grid
 from plyground.envs.registry import make_game
 from plyground.envs.unwrap import find_game
 from plyground.jit import Compiled
@@ -60,6 +61,7 @@ def check_game(
     generator = random.Random(check_int("seed", seed, 0, MAX_SEED))
     for _ in range(check_int("games", games, 1, MAX_GAMES)):
         _Walk(game, generator).play(max_moves)
+    check_grid(game, games, max_moves, seed)
 
 
 class _Walk:

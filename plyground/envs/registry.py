@@ -15,7 +15,8 @@ from typing import Any
 
 import gymnasium as gym
 
-from plyground.core.game import AnyGame, Game
+from plyground.core.game import AnyGame, Game, extras_of
+from plyground.core.grid import Grid, NotCopied
 from plyground.envs.definition import check_definition
 from plyground.envs.inheritance import Bequest
 from plyground.envs.named_heuristics import Judge, NamedHeuristic
@@ -28,6 +29,8 @@ ENV_ARGUMENTS = ("max_illegal_moves", "on_illegal", "opponent", "seat")
 @dataclass
 class Registration:
     factory: Callable[..., AnyGame]
+    #: Those of its grid, view, parser and solver that were given.
+    extras: dict[str, Any] = field(default_factory=dict)
     #: A user's own heuristics for this game, beside those that the game offers.
     heuristics: dict[str, NamedHeuristic] = field(default_factory=dict)
 
@@ -35,11 +38,29 @@ class Registration:
 GAMES: dict[str, Registration] = {}
 
 
-def register_game(id: str, game: AnyGame | Callable[..., AnyGame]) -> None:
+def register_game(
+    id: str,
+    game: AnyGame | Callable[..., AnyGame],
+    *,
+    grid: Grid | Callable[[Any], Grid] | None = None,
+    view: Callable[[Any], Any] | None = None,
+    parser: Callable[[Any, str], Any] | None = None,
+    solver: Callable[..., Any] | None = None,
+) -> None:
     """Give a game a Gymnasium env, a vector env, every planner, training and comparison.
 
-    `game` is a Game, or a class or function that makes one from the env's keyword arguments.
+    game: a Game, or a class or function that makes one from the env's keyword arguments.
+    grid: its `Grid`, or a function of the game that gives one.
+    view: a subclass of `GameView`, which draws it in pages, pictures, terminals and windows.
+    parser: `parser(game, text)` gives the state that a typed or pasted position shows.
+    solver: `solver(game, target, max_states, report)` gives exact values in a quicker way than
+        the general solver's, or None to leave it to that. See docs/solving.md.
     """
+    given = {"grid": grid, "view": view, "parser": parser, "solver": solver}
+    extras = {name: extra for name, extra in given.items() if extra is not None}
+    for name, extra in extras.items():
+        if not (callable(extra) or (name == "grid" and isinstance(extra, Grid))):
+            raise PlygroundError(f"{brief(extra)} is not a {name}. See docs/own-game.md.")
     if not isinstance(id, str) or ":" in id:
         raise PlygroundError(f"A game's id is text such as 'Nim-v0', not {brief(id)}.")
     if _BEQUEST.inherited.pop(id, None):  # A child may run its parent's registration again.
@@ -51,7 +72,8 @@ def register_game(id: str, game: AnyGame | Callable[..., AnyGame]) -> None:
     if is_other_class or not (isinstance(game, Game) or callable(game)):
         raise PlygroundError(f"A game must be a plyground.Game or its class, not {brief(game)}.")
     _register_env(id)
-    GAMES[id] = Registration((lambda: copy.copy(game)) if isinstance(game, Game) else game)
+    factory = (lambda: copy.copy(game)) if isinstance(game, Game) else game
+    GAMES[id] = Registration(factory, extras)
     if not (inspect.isfunction(game) and str(game.__module__).startswith("plyground.")):
         _BEQUEST.add(id, GAMES[id])
 
@@ -183,7 +205,9 @@ def make_game(id: str, **arguments: Any) -> AnyGame:
     if not isinstance(game, Game):
         raise PlygroundError(f"{id} must be a subclass of plyground.Game, not {brief(game)}.")
     check_definition(game, id)
-    vars(game).update(env_id=id, arguments=arguments)
+    # A factory that calls `make_game` itself keeps what that game brought.
+    extras = {**extras_of(game), **GAMES[id].extras}
+    vars(game).update(env_id=id, arguments=arguments, _extras=extras, _kept=NotCopied())
     return game
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from plyground.core.game import Array
+from plyground.core.symmetry import symmetries
 from plyground.jit.bits import signed
 
 MAX_CELLS, MAX_SIDE = 64, 16
@@ -43,12 +44,7 @@ def shifts(width: int, height: int, steps: Steps) -> Array:
     return table
 
 
-def symmetries(width: int, height: int) -> Array:
+def images(width: int, height: int) -> Array:
     """For each reflection and rotation that fits the board, the image of each cell."""
-    grid = np.arange(width * height).reshape(height, width)
-    images = [grid, grid[::-1], grid[:, ::-1], grid[::-1, ::-1]]
-    if width == height:
-        images += [image.T for image in images]
-    table = np.full((len(images), NOWHERE + 1), NOWHERE, np.int64)
-    table[:, : grid.size] = [image.ravel() for image in images]
-    return table
+    turned = np.reshape(symmetries(height, width), (-1, width * height))
+    return np.pad(turned, ((0, 0), (0, NOWHERE + 1 - width * height)), constant_values=NOWHERE)

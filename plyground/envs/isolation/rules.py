@@ -47,7 +47,7 @@ class Isolation(Game[Position], Compiled):
         self.targets: Array = np.bitwise_or.reduce(self.rays, axis=1)
         self.targets[NOWHERE] = geometry.cell_set(range(self.num_actions))
         self.shifts = geometry.shifts(width, height, steps)
-        self.symmetries = geometry.symmetries(width, height)
+        self.symmetries = geometry.images(width, height)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # Rules never change, so copies of an env share them.

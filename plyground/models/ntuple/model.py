@@ -11,6 +11,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from plyground.core.game import AnyGame, Array
+from plyground.core.symmetry import symmetries
 from plyground.envs.game2048 import Bitboard2048, Game2048, parse_size
 from plyground.models.model import Model, ModelInfo
 from plyground.models.ntuple.values import BitboardNTupleValues, NTupleValues
@@ -90,15 +91,8 @@ def _rectangles(shape: tuple[int, int]) -> list[list[int]]:
             cells = grid[row : row + height, col : col + width].ravel().tolist()
             if frozenset(cells) not in covered:
                 chosen.append(cells)
-                covered |= {frozenset(view[cells].tolist()) for view in _symmetries(shape)}
+                covered |= {frozenset(view.flat[cells].tolist()) for view in symmetries(*shape)}
     return chosen
-
-
-def _symmetries(shape: tuple[int, int]) -> list[Array]:
-    """For each rotation and reflection, the cell that each cell is read from."""
-    grid = np.arange(shape[0] * shape[1]).reshape(shape)
-    views = [grid, grid[::-1], grid[:, ::-1], grid[::-1, ::-1]]
-    return [view.ravel() for view in views + [v.T for v in views if shape[0] == shape[1]]]
 
 
 class NTupleNetwork(Model):
@@ -159,7 +153,7 @@ class NTupleNetwork(Model):
             self.info,
             self.weights,
             tuples=[sorted(cells) for cells in self.architecture.tuples],
-            symmetries=_symmetries(shape),
+            symmetries=[view.ravel() for view in symmetries(*shape)],
             stages=self.architecture.stages,
             downgrade_tile=self.architecture.downgrade_tile,
         )
