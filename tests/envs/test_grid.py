@@ -147,7 +147,10 @@ def test_built_in_grids_hold(id, arguments, shape, symmetries):
 def test_the_compiled_reader_of_observations_agrees_with_the_games_own():
     own = plyground.make_game("Game2048-v0")
     derived = made(lambda: plyground.make_game("Game2048-v0"), Grid())
-    state, cells = own.from_tiles([[0, 2, 4, 8], [65536, 0] * 2, [0] * 4, [2] * 4]), np.zeros(16, "u1")
+    state, cells = (
+        own.from_tiles([[0, 2, 4, 8], [65536, 0] * 2, [0] * 4, [2] * 4]),
+        np.zeros(16, "u1"),
+    )
     cell_reader(derived).write(state, cells)
     assert cells.tolist() == Grid.of(own).cells(state).ravel().tolist()
     assert cells[:5].tolist() == [0, 1, 2, 3, 16]

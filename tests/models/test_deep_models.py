@@ -14,12 +14,13 @@ from stable_baselines3.common.torch_layers import FlattenExtractor
 
 import plyground
 from plyground import PlygroundError, make_policy
+from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
 from plyground.jit import is_compiled
 from plyground.models import batched
 from plyground.models.model import ModelInfo
 from plyground.models.torch.model import NeuralModel, TorchModel
 from plyground.models.torch.networks import Architecture
-from plyground.models.torch.patterns import PatternEmbedding, symmetries, true_actions
+from plyground.models.torch.patterns import PatternEmbedding
 from plyground.sb3 import BoardExtractor, SB3Model, make_vec_env, to_sb3
 from plyground.util.tensors import read_tensors, write_tensors
 
@@ -94,8 +95,8 @@ def test_a_small_value_network_compiles_to_the_same_function(shape):
 def test_turning_the_board_turns_the_action_scores(shape):
     model, game = random_model("policy", shape), plyground.make_game(ENV, size=shape)
     board = np.random.default_rng(1).integers(0, 3, shape).astype(np.uint8)
-    for view in symmetries(*shape):
-        turned, actions = board.ravel()[view], true_actions(view)
+    for index, view in enumerate(symmetries(*shape)):
+        turned, actions = board.ravel()[view], turned_actions(DIRECTIONS, shape, index)
         for action in range(4):  # The rules agree that these are the same move.
             slid = (
                 np.array(game.tiles(game.attempt(game.from_observation(b), a)[1]))

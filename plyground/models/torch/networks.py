@@ -10,13 +10,12 @@ from gymnasium import Space, spaces
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
 from plyground.envs.game2048.boards import MAX_SIDE
 from plyground.models.torch.patterns import (
     LANES,
     PatternEmbedding,
-    symmetries,
     table_rows,
-    true_actions,
 )
 from plyground.util.limits import MAX_ACTIONS, check_memory
 from plyground.util.settings import Count, Natural, Settings
@@ -101,11 +100,12 @@ class BoardNetwork(Network):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__(architecture)
         rows, cols = architecture.shape[-2:]
-        outputs, views = architecture.actions + 1, symmetries(rows, cols)
+        outputs, views = architecture.actions + 1, range(len(symmetries(rows, cols)))
         self.embedding = PatternEmbedding(rows, cols, architecture.embedding)
         self.direct = nn.Linear(architecture.embedding, outputs)
         self.tower = _mlp(architecture, outputs, 0.1) if architecture.layers else None
-        orders = [[*true_actions(view)[: outputs - 1], outputs - 1] for view in views]
+        moves = (turned_actions(DIRECTIONS, (rows, cols), view) for view in views)
+        orders = [[*actions[: outputs - 1], outputs - 1] for actions in moves]
         mixing = torch.eye(outputs)[:, np.transpose(orders).ravel()] / len(views)
         self.register_buffer("mixing", mixing, persistent=False)
 

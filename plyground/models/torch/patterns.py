@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from plyground.core.game import Array
+from plyground.core.symmetry import symmetries
 from plyground.jit import Compiled, Fixed, inline, jit
 
 #: An embedding's width is a multiple of this.
@@ -15,21 +16,6 @@ LINE = 4
 _MAX_LEVELS = 16
 #: A row is seen far less often than a dense weight, so it has to learn this much faster.
 GAIN = 4.0
-_DIRECTIONS = [(-1, 0), (0, 1), (1, 0), (0, -1)]
-
-
-def symmetries(rows: int, cols: int) -> list[Array]:
-    """The cell numbers of each rotation and reflection that keeps the board's shape."""
-    cells = np.arange(rows * cols).reshape(rows, cols)
-    flips = [cells, cells[::-1], cells[:, ::-1], cells[::-1, ::-1]]
-    return flips + [flip.T for flip in flips] if rows == cols else flips
-
-
-def true_actions(view: Array) -> list[int]:
-    """The action on the board itself for each action in one of its `symmetries`."""
-    row, col = np.divmod(view, view.shape[1])
-    down, right = (np.array([row[at] - row[0, 0], col[at] - col[0, 0]]) for at in [(1, 0), (0, 1)])
-    return [_DIRECTIONS.index(tuple(step)) for step in (-down, right, down, -right)]
 
 
 def patterns(rows: int, cols: int) -> list[list[int]]:
