@@ -30,7 +30,7 @@ from plyground.jit.functions import is_ours, kernel_members
 #: Their versions are in the cache's key, so a name says all about their functions and classes.
 _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy", "typing")
 #: The files that shape every kernel. Any other counts only for the kernels that use it.
-_MACHINERY = ("bounds.py", "functions.py", "objects.py", "structs.py")
+_MACHINERY = ("bounds.py", "functions.py", "objects.py", "recursion.py", "structs.py")
 _LITERALS = (bool, int, float, complex, str, bytes, range, type(None), type(...))
 
 _first_seen: dict[FunctionType, str] = {}

@@ -18,6 +18,7 @@ from numba.np.arrayobj import populate_array
 
 from plyground.jit.fingerprint import class_fingerprint, digest, fingerprint
 from plyground.jit.functions import kernel_members, options_for
+from plyground.jit.recursion import call_itself, own_signature
 
 WORD = ir.IntType(64)
 
@@ -112,10 +113,14 @@ def callee(function: Callable[..., Any]) -> Any:
 def _signature(context: Any, function: Any, args: Any, kwargs: Any) -> Any:
     # Without `unliteral`, every constant argument would compile a copy of the method.
     args = tuple(types.unliteral(arg) for arg in args)
+    if recursive := own_signature(context, function, args):
+        return recursive
     return types.Dispatcher(callee(function)).get_call_type(context, args, kwargs)
 
 
 def _call(context: Any, builder: Any, function: Any, signature: Any, args: Any) -> Any:
+    if signature.args not in callee(function).overloads:  # It is still being compiled.
+        return call_itself(context, builder, signature, args)
     call = context.get_function(types.Dispatcher(callee(function)), signature)
     result = call(builder, args)
     context.add_linking_libs(getattr(call, "libs", ()))
