@@ -68,6 +68,9 @@ class Countdown(Game[Any], Compiled):
     def canonical(self, state: Any) -> Any:
         return self.join(self.game.canonical(self.position(state)), state[-1])
 
+    def is_well_formed(self, state: Any) -> bool:
+        return state[-1] >= 0 and self.game.is_well_formed(self.position(state))
+
     def statistic(self, state: Any) -> int:
         return self.game.statistic(self.position(state))
 

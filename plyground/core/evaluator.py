@@ -1,13 +1,15 @@
 """The Evaluator protocol: what a position is worth when a search stops looking."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from plyground.core.batch import Batch
 from plyground.core.game import SCORE, TERMINAL, AnyGame, Array, shape_reward, sign_for
-from plyground.jit import Compiled, inline, is_compiled, python_only
+from plyground.jit import Compiled, inline, is_compiled, jit, python_only
+from plyground.jit.functions import is_ours
+from plyground.util.errors import PlygroundError, brief, check_int
 
 
 class Units(Compiled):
@@ -35,8 +37,9 @@ class Units(Compiled):
 class Evaluator(Units):
     """What a planner asks for values and priors. Every form of `value=` resolves to one.
 
-    A subclass writes `value`, or `evaluate_batch` if it gains from batches or has priors. This
-    base class knows nothing of the future: only rewards count.
+    A subclass writes `value`, or `evaluate` if it gains from batches or has priors. Its values
+    are the rewards still to come after an afterstate, and it may set `discount`. Inherit from
+    `Compiled` too, and `value` runs as machine code. This base class values everything at 0.
     """
 
     #: Whether a batch is far cheaper for each state than one state, as with a torch network.
@@ -46,6 +49,13 @@ class Evaluator(Units):
     #: Whether its values say anything at all, and whether it has priors.
     informed = False
     has_priors = False
+
+    def __new__(cls, *arguments: Any, **options: Any) -> Self:
+        evaluator = super().__new__(cls)
+        users = [base for base in cls.__mro__ if not is_ours(base)]
+        if cls in users and not any(Compiled in base.__bases__ for base in users):
+            vars(evaluator)["_layout"] = None  # As with a game, a user asks for machine code.
+        return evaluator
 
     def __init__(self, game: AnyGame) -> None:
         self.game = game
@@ -68,9 +78,12 @@ class Evaluator(Units):
 
         A finished game has its final value. With no priors of its own, they are uniform.
         """
+        player = check_int("player", player, 0, self.game.players - 1)
         batch = Batch(self.game, len(states), priors=True)
         values, priors = np.zeros(len(states)), np.zeros_like(batch.priors)
         for index, state in enumerate(states):
+            if is_compiled(self.game) and not self._is_state(state):
+                raise PlygroundError(f"{brief(state)} is not a state of {self.game.env_id}.")
             if self.game.to_move(state) == TERMINAL:
                 values[index] = self.final(state)
             else:
@@ -81,42 +94,12 @@ class Evaluator(Units):
         values[rows], priors[rows] = batch.values[: len(rows)], batch.priors[: len(rows)]
         return values, priors
 
-    @inline
-    def best_move(self, state: Any, player: int) -> tuple[int, float]:
-        """The mover's best action one move ahead, and what it is worth to `player`."""
-        game = self.game
-        sign = sign_for(game, game.to_move(state), player) if game.players == 2 else 1.0
-        best, best_worth = -1, -np.inf
-        for action in range(game.num_actions):
-            legal, afterstate, points = game.attempt(state, action)
-            if legal:
-                is_over = game.to_move(afterstate) == TERMINAL
-                future = self.final(afterstate) if is_over else self.value(afterstate, player)
-                worth = self.gain(points) + self.discount * sign * future
-                if worth > best_worth:
-                    best, best_worth = action, worth
-        if best < 0:
-            raise ValueError("No legal action has a finite value. Run check_game.")
-        return best, sign * best_worth
-
-    @inline
-    def best_value(self, state: Any, player: int) -> float:
-        """The second half of `best_move`, which an evaluator may have a quicker way to."""
-        return self.best_move(state, player)[1]
-
-    @inline
-    def last_layer(self, afterstate: Any, limit: float) -> tuple[bool, float, int]:
-        """An optional shortcut for where expectimax spends nearly all its time.
-
-        It may apply if each outcome's probability is below `limit`. Returns whether it did, the
-        average of `best_value` over the outcomes, and their number.
-        """
-        return False, 0.0, 0
-
-    @inline
-    def familiar(self, state: Any) -> Any:
-        """A state with the same legal moves that this evaluator knows better, to search from."""
-        return state
+    @python_only
+    def _is_state(self, state: Any) -> bool:
+        start = self.game.initial_state()
+        is_alike = len(state) == len(start) if type(state) is type(start) is tuple else True
+        is_alike &= isinstance(state, tuple) == isinstance(start, tuple)
+        return is_alike and self.game.is_well_formed(state)
 
     @python_only
     def for_afterstates(self) -> "Evaluator":
@@ -168,6 +151,31 @@ class Heuristic(Evaluator):
         self.floor = float(floor)
         self.final_value = self.floor if game.players == 1 else 0.0
         self.reward_scale = 0.0 if game.players == 1 else abs(self.floor)
+
+
+@jit
+@inline
+def best_move(evaluator: Evaluator, state: Any, player: int) -> tuple[int, float]:
+    """The mover's best action one move ahead, and what it is worth to `player`."""
+    game = evaluator.game
+    sign = sign_for(game, game.to_move(state), player) if game.players == 2 else 1.0
+    best, best_worth = -1, -np.inf
+    for action in range(game.num_actions):
+        legal, afterstate, points = game.attempt(state, action)
+        if legal:
+            is_over = game.to_move(afterstate) == TERMINAL
+            future = evaluator.final(afterstate) if is_over else evaluator.value(afterstate, player)
+            worth = evaluator.gain(points) + evaluator.discount * sign * future
+            if worth > best_worth:
+                best, best_worth = action, worth
+    if best < 0:
+        raise ValueError("No legal action has a finite value. Run check_game.")
+    return best, sign * best_worth
+
+
+def familiar(evaluator: Evaluator, state: Any) -> Any:
+    """A state with the same legal moves that the evaluator knows better, if it offers one."""
+    return evaluator.familiar(state) if hasattr(evaluator, "familiar") else state
 
 
 def copy_units(source: Units, target: Units) -> Units:

@@ -170,6 +170,11 @@ class Game(Generic[State]):
         """One state for all those that differ only by a symmetry, so the solver keeps one."""
         return state
 
+    @inline
+    def is_well_formed(self, state: State) -> bool:
+        """Whether a state is safe to use. For our own games, whose code checks no bounds."""
+        return True
+
     def statistic(self, state: State) -> int:
         """The number that `statistic_name` names, such as the largest tile."""
         return 0

@@ -10,7 +10,7 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.clock import Clock
 from plyground.core.countdown import Countdown, CountdownActor, CountdownValues, with_countdown
-from plyground.core.evaluator import Evaluator, Heuristic
+from plyground.core.evaluator import Evaluator, Heuristic, familiar
 from plyground.core.game import AnyGame, Array
 from plyground.core.streams import (
     NOISE_STREAM,
@@ -78,7 +78,7 @@ class Planner(Policy):
 
     def root(self, state: Any) -> Any:
         """The state of `rules` from which to search a state of `game`."""
-        state = self._values.familiar(state)
+        state = familiar(self._values, state)
         if not isinstance(self.rules, Countdown):
             return state
         steps = steps_taken(self.limited_env) if self._steps is None else [self._steps]

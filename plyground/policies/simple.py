@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plyground.core.actor import Actor, PriorActor
-from plyground.core.evaluator import Evaluator
+from plyground.core.evaluator import Evaluator, best_move, familiar
 from plyground.core.game import Array
 from plyground.core.states import States, make_states, states_of
 from plyground.core.streams import random_uniforms, random_words, start_streams
@@ -34,11 +34,19 @@ class GreedyActor(Actor):
 
     @inline
     def choose(self, state: Any, word: int) -> int:
-        player = self.game.to_move(state)
-        return self.evaluator.best_move(self.evaluator.familiar(state), player)[0]
+        return best_move(self.evaluator, state, self.game.to_move(state))[0]
 
     def own_evaluator(self) -> Evaluator | None:
         return self.evaluator
+
+
+class _FamiliarGreedyActor(GreedyActor):
+    evaluator: Any
+
+    @inline
+    def choose(self, state: Any, word: int) -> int:
+        player = self.game.to_move(state)
+        return best_move(self.evaluator, self.evaluator.familiar(state), player)[0]
 
 
 class BatchedGreedyActor(GreedyActor):
@@ -65,6 +73,8 @@ class BatchedGreedyActor(GreedyActor):
 
 def greedy_actor(evaluator: Evaluator) -> GreedyActor:
     evaluator = evaluator.for_afterstates()
+    if hasattr(evaluator, "familiar"):
+        return _FamiliarGreedyActor(evaluator)
     return (BatchedGreedyActor if evaluator.batched else GreedyActor)(evaluator)
 
 
@@ -120,7 +130,7 @@ class ActorPolicy(Policy):
         # An env that can only be sampled has no afterstates to value.
         if (evaluator := self.own_evaluator()) and not isinstance(self.game, PlainGame):
             self._lookahead = self._lookahead or Lookahead(evaluator.for_afterstates())
-            states = states_of(self.game, [evaluator.familiar(state) for state in positions])
+            states = states_of(self.game, [familiar(evaluator, state) for state in positions])
             movers = states.movers(len(positions))
             self._lookahead.action_values(states, len(positions), movers, found.values)
             found.visits += legal

@@ -9,7 +9,7 @@ import plyground
 from plyground import PlygroundError, make_policy
 from plyground.core.actor import Actor
 from plyground.core.batch import Batch
-from plyground.core.evaluator import Evaluator
+from plyground.core.evaluator import Evaluator, best_move
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.rollouts import Rollouts
 
@@ -56,7 +56,7 @@ def test_the_shortcuts_of_line_heuristics_agree_with_making_each_move(cells):
         for outcome, probability in GAME.outcomes(afterstate):
             best = ROWS.floor
             if GAME.legal_actions(outcome):
-                best = ROWS.best_move(outcome, 0)[1]
+                best = best_move(ROWS, outcome, 0)[1]
                 assert ROWS.best_value(outcome, 0) == pytest.approx(best)
             expected += probability * best
         applies, value, _ = ROWS.last_layer(afterstate, 2.0)

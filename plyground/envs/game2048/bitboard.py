@@ -93,6 +93,10 @@ class Bitboard2048(Game2048):
         return state[0], state[1] & ONES | count << 1
 
     @inline
+    def is_well_formed(self, state: Board) -> bool:
+        return 0 <= state[1] & ~ONES <= 2 << 1
+
+    @inline
     def empty_cells(self, state: Board) -> int:
         filled = state[0] | state[0] >> 2
         return ~(filled | filled >> 1 | state[1]) & ONES

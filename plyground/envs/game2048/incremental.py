@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plyground.core.evaluator import best_move
 from plyground.envs.game2048.heuristics import TabulatedLines, WeightedFeatures
 from plyground.envs.game2048.nibbles import COLUMN, may_overflow, transpose
 from plyground.jit import inline
@@ -69,7 +70,7 @@ class IncrementalLines(TabulatedLines):
     def best_value(self, state: Board, player: int) -> float:
         word, flipped = state[0], transpose(state[0])
         if state[1] or may_overflow(word):
-            return self.best_move(state, player)[1]
+            return best_move(self, state, player)[1]
         return max(self.better(self.slid(word), flipped), self.better(self.slid(flipped), word))
 
     @inline

@@ -120,6 +120,12 @@ class Game2048(Game[Board], Compiled):
     def with_pending(self, state: Board, count: int) -> Board:
         return with_item(state, _PENDING, count)
 
+    def is_well_formed(self, state: Board) -> bool:
+        cells = 0
+        for row in range(_PENDING):
+            cells |= state[row]
+        return cells & ~0x1F1F1F1F1F1F1F1F == 0 and 0 <= self.pending(state) <= 2
+
     def empty_cells(self, state: Board) -> int:
         """A word with a set bit for each empty cell, in the order of the cells."""
         empty = 0

@@ -58,6 +58,13 @@ class Isolation(Game[Position], Compiled):
         return 0, NOWHERE | NOWHERE << 8
 
     @inline
+    def is_well_formed(self, state: Position) -> bool:
+        for cell in (state[1] & 0xFF, state[1] >> 8):
+            if not (0 <= cell < self.num_actions or cell == NOWHERE):
+                return False
+        return bool(state[0] & ~self.targets[NOWHERE] == 0)
+
+    @inline
     def seat(self, state: Position) -> int:
         """Whose turn it is, even if that player has lost."""
         return popcount(state[0]) & 1

@@ -55,6 +55,7 @@ class Tetris(Game[State], Compiled):
         # A piece may stick out at the top until rows clear.
         self.rows = rows = BitRows(width, height + SPAN)
         self.overflow = rows.pack(np.ones((SPAN, width), np.bool_), height)
+        self.well = rows.pack(np.ones((height, width), np.bool_))
         self.measures = Features(rows, height)
         # Where each bit of the lowest word goes in an observation.
         row, column = np.divmod(np.arange(64), rows.stride)
@@ -86,6 +87,14 @@ class Tetris(Game[State], Compiled):
 
     def initial_state(self) -> State:
         return (TO_DRAW, 0) + self.rows.empty  # noqa: RUF005
+
+    @inline
+    def is_well_formed(self, state: State) -> bool:
+        board, now, astray = state[2:], phase(state[0]), 0
+        for index in range(len(board)):
+            room = self.well[index] | (self.overflow[index] if now == OVER else 0)
+            astray |= board[index] & ~room | self.rows.full_rows(board[index] & room)
+        return now <= OVER and state[1] >= 0 and astray == 0
 
     @inline
     def to_move(self, state: State) -> int:

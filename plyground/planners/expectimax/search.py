@@ -13,6 +13,7 @@ from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
 from plyground.core.states import Moves
 from plyground.jit import Compiled, inline
+from plyground.planners.expectimax.last_move import last_move_of
 from plyground.planners.expectimax.transpositions import Transpositions
 from plyground.util.limits import MAX_DEPTH
 
@@ -51,6 +52,7 @@ class ExpectimaxSearch(Compiled):
     def __init__(self, game: AnyGame, evaluator: Evaluator, cutoff: float) -> None:
         self.game = game
         self.evaluator = evaluator
+        self.last_move = last_move_of(evaluator)
         self.cutoff = cutoff
         # With a cut-off the search is approximate anyway, and a deeper value is a better one,
         # unless it only counts rewards, of which it would hold too many.
@@ -103,7 +105,7 @@ class ExpectimaxSearch(Compiled):
             frame["listed"] += 1
             is_leaf = depth == 1 or frame["reach"] * probability < self.cutoff
             if is_leaf and progress["top"] > 0 and game.to_move(outcome) >= 0:
-                frame["value"] += probability * self.evaluator.best_value(outcome, player)
+                frame["value"] += probability * self.last_move.best_value(outcome, player)
                 progress["hit_depth"] |= depth == 1
             elif probability > 0:
                 end = self.list_moves(end, outcome, probability, depth)
@@ -152,7 +154,7 @@ class ExpectimaxSearch(Compiled):
         known, value = self.table.find(state, hashed, depth)
         if not known and mover == CHANCE:
             limit = 2.0 if depth == 1 else self.cutoff / reach
-            known, value, leaves = self.evaluator.last_layer(state, limit)
+            known, value, leaves = self.last_move.last_layer(state, limit)
             if known:
                 self.table.store(state, hashed, depth, value)
                 progress["nodes"] += leaves
