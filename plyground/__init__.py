@@ -20,6 +20,7 @@ from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
 from plyground.planners.solver.policy import Optimal
 from plyground.policies.analysis import Analysis
+from plyground.policies.outsiders import batched
 from plyground.policies.policy import Policy
 from plyground.policies.registry import make_policy, register_policy
 from plyground.policies.relays import adapt
@@ -68,6 +69,7 @@ __all__ = [
     "Tournament",
     "Tuning",
     "adapt",
+    "batched",
     "check_game",
     "compare",
     "heuristic",

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from plyground.policies.grammar import format_spec
+from plyground.policies.grammar import Spec
 from plyground.runs.portable import label_policies
 from plyground.runs.records.groups import matching
 from plyground.util.errors import PlygroundError, brief
@@ -49,7 +49,7 @@ class GamesConfig(Settings):
         """The keyword arguments for `compare`."""
         tables = [{"name": one} if isinstance(one, str) else dict(one) for one in self.policies]
         labels = [table.pop("label", None) for table in tables]
-        specs = [format_spec(table) for table in tables]
+        specs = [Spec.of(table) for table in tables]
         unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])
         return self.model_dump() | {"policies": dict(zip(unique, specs, strict=True))}
 

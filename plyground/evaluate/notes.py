@@ -4,10 +4,10 @@ from typing import Any
 
 from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.foreign.relabelled import WrappedView
-from plyground.policies.outsiders import FunctionPolicy, PredictorPolicy
+from plyground.policies.names import registered, takes_option
+from plyground.policies.outsiders import Outsider
 from plyground.policies.policy import Policy
-from plyground.policies.registry import is_named, takes_option
-from plyground.policies.relays import Adapted, ThroughWrappers
+from plyground.policies.relays import Relay, ThroughWrappers
 from plyground.policies.simple import ActorPolicy
 
 
@@ -17,7 +17,7 @@ def budget_notes(specs: dict[str, Any], policies: dict[str, Policy]) -> list[str
         [
             label
             for label, spec in specs.items()
-            if (_may_search(policies[label]) or is_named(spec))
+            if (_may_search(policies[label]) or registered(spec))
             and not isinstance(policies[label], ActorPolicy)
             and not takes_option(spec, "seconds")
         ],
@@ -55,8 +55,7 @@ def wrapper_notes(view: WrappedView, policies: dict[str, Policy]) -> list[str]:
 
 
 def _may_search(policy: Policy) -> bool:
-    plain = ActorPolicy | Adapted | FunctionPolicy | PredictorPolicy | ThroughWrappers
-    return not isinstance(policy, plain)
+    return not isinstance(policy, ActorPolicy | Outsider | Relay)
 
 
 def _about(labels: list[str], text: str) -> list[str]:

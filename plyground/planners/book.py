@@ -9,6 +9,7 @@ from typing import Any
 from plyground.core.game import CHANCE, AnyGame
 from plyground.envs.registry import GAMES
 from plyground.policies.analysis import Analysis
+from plyground.policies.grammar import Spec
 from plyground.policies.policy import Policy
 from plyground.policies.registry import make_policy
 from plyground.util import opened
@@ -55,11 +56,7 @@ class Book(Policy):
             file = opened.pinned(file) or file
         _require_no_chance(self.game, self.game.initial_state())
         self.then = make_policy(then, env, defaults={"seconds": seconds} if seconds else {})
-        asked = {
-            "env": self.game.env_id,
-            "plies": plies,
-            "search": search if isinstance(search, str) else None,
-        }
+        asked = {"env": self.game.env_id, "plies": plies, "search": _text_of(search)}
         #: Each canonical position, and the canonical position that its answer leads to.
         self._answers: dict[Any, Any] = {}
         if file is not None and os.path.exists(file):
@@ -68,7 +65,7 @@ class Book(Policy):
             plies, search = plies or _DEFAULT_PLIES, search or _DEFAULT_SEARCH
             lines = self._build(plies, make_policy(search, env, seed=0))
             if file is not None:
-                built = {"plies": plies, "search": search if isinstance(search, str) else None}
+                built = {"plies": plies, "search": _text_of(search)}
                 self._write(Path(file), asked | built, lines)
         if file is not None:
             opened.note(file, Path(file))
@@ -149,6 +146,10 @@ class Book(Policy):
                 if played == len(line):
                     self._note(state, action)
                 state, _ = game.apply(state, action)
+
+
+def _text_of(search: Any) -> str | None:
+    return str(search) if isinstance(search, str | Spec) else None
 
 
 def _openings(game: AnyGame, plies: int) -> list[tuple[Any, Line]]:

@@ -9,12 +9,16 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame, Array
-from plyground.core.states import States, states_of
+from plyground.core.states import States
 from plyground.core.streams import derive_seed, start_streams
+from plyground.envs.sameness import same_rules
 from plyground.envs.unwrap import find_game, live_state, live_states, own_game
 from plyground.jit import is_compiled
+from plyground.policies.actions import BadAction as BadAction
+from plyground.policies.actions import checked_action as checked_action
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.positions import Positions
+from plyground.policies.reading import Reader, reader_for
 from plyground.policies.turns import Turns, take_turns
 from plyground.util.errors import PlygroundError, brief
 
@@ -25,23 +29,27 @@ _FOR_MANY = ("search_many", "act_many", "sample_many")
 class Policy:
     """Chooses actions in the game of `env`, which is an env, a vector env, an id or a Game.
 
-    A subclass writes `search`, and `reseed` if it draws random numbers or remembers anything.
-    One that gains from batches also writes `search_many`. Calls from several threads take turns.
+    A subclass writes `search` or `act`, and `reseed` if it draws random numbers or remembers
+    anything. One that gains from batches also writes `search_many`, and sets `batched`. Calls
+    from several threads take turns.
     """
 
     #: Whether it runs as machine code throughout.
     compiled = False
-    #: Whether many positions at once are far cheaper for each than one at a time.
-    batched = False
     #: Set by a policy that is no more than this actor, which lets whole games run compiled.
     actor: Actor | None = None
     _turns = Turns()
+    _reader: Reader | None = None
+    _batched = _is_one_at_a_time = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         take_turns(cls, (*_FOR_ONE, *_FOR_MANY, "reseed", "warm_up", "prove"))
         # A batch must not bypass a subclass's own way with one position.
-        if vars(cls).keys() & _FOR_ONE and not vars(cls).keys() & _FOR_MANY:
+        if vars(cls).keys() & _FOR_MANY:
+            cls._is_one_at_a_time = False
+        elif vars(cls).keys() & _FOR_ONE:
+            cls._is_one_at_a_time = True
             for name in _FOR_MANY:
                 setattr(cls, name, getattr(Policy, name))
 
@@ -50,12 +58,24 @@ class Policy:
         self._turns = Turns()
         # Only a game that cannot be rebuilt from an observation needs the env itself.
         self._env = None if self.game.offers("from_observation") else env
+        self._reader = reader_for(self.game)
+
+    @property
+    def batched(self) -> bool:
+        """Whether many positions at once are far cheaper for each than one at a time."""
+        return self._batched and not self._is_one_at_a_time
+
+    @batched.setter
+    def batched(self, value: bool) -> None:
+        self._batched = value
 
     # One state of `game`, in which a player is to move.
 
     def search(self, state: Any) -> Analysis:
         """Analyse a state of `game` in which a player is to move."""
-        raise NotImplementedError
+        if type(self).act is Policy.act:
+            raise NotImplementedError(f"{type(self).__name__} must write search or act.")
+        return Analysis(self.act(state))
 
     def act(self, state: Any) -> int:
         """The action for a state of `game` in which a player is to move."""
@@ -77,9 +97,13 @@ class Policy:
         return found.finish(positions.masks())
 
     def act_many(self, positions: Positions) -> Array:
+        if self.batched and not self._is_one_at_a_time:
+            return self.search_many(positions).actions
         return np.array([self.act(state) for state in self._each(positions)], np.int64)
 
     def sample_many(self, positions: Positions) -> Array:
+        if type(self).sample is Policy.sample:
+            return self.act_many(positions)
         return np.array([self.sample(state) for state in self._each(positions)], np.int64)
 
     # Between games.
@@ -96,6 +120,10 @@ class Policy:
         self.act(state)
 
     # Inside another policy or an env.
+
+    def check_rules(self, env: Any) -> None:
+        """Refuse an env whose rules are not those that this policy was made for."""
+        check_same_rules(self.game, find_game(env))
 
     def for_env(self, env: Any) -> "Policy":
         """This policy, to play in another env of the same rules."""
@@ -129,30 +157,29 @@ class Policy:
         A finished game, which a vector env shows for one step, gets action 0. If not
         `deterministic`, a network draws from its probabilities and MCTS from its weights.
         """
-        states, is_batch = self._states(observation, action_masks)
-        if not is_batch:
+        shown, size = self._read(observation, action_masks)
+        if size is None:
             choose = self.act if deterministic else self.sample
-            return np.int64(choose(states[0]) if self.game.to_move(states[0]) >= 0 else 0), None
-        actions, positions = np.zeros(len(states), np.int64), self._live(states)
-        if len(positions):
-            choose_all = self.act_many if deterministic else self.sample_many
-            actions[positions.rows] = choose_all(positions)
+            return np.int64(choose(shown) if self.game.to_move(shown) >= 0 else 0), None
+        actions = np.zeros(size, np.int64)
+        if len(shown):
+            actions[shown.rows] = (self.act_many if deterministic else self.sample_many)(shown)
         return actions, None
 
     def analyze(self, observation: Any) -> Analysis:
         """Each legal action's value and visits in one position, with the search's size."""
-        states, is_batch = self._states(observation)
-        if is_batch:
+        state, size = self._read(observation)
+        if size is not None:
             raise PlygroundError("analyze takes one observation. For a batch, use analyze_batch.")
-        return self.analyze_state(states[0])
+        return self.analyze_state(state)
 
     def analyze_batch(self, observations: Any) -> Analyses:
         """`analyze` for a batch of observations, as arrays, with a policy target for each."""
-        states, is_batch = self._states(observations)
-        if not is_batch:
+        positions, size = self._read(observations)
+        if size is None:
             raise PlygroundError("analyze_batch takes a batch. For one observation, use analyze.")
-        found, positions = Analyses.blank(len(states), self.game.num_actions), self._live(states)
-        if positions.rows is not None and len(positions):
+        found = Analyses.blank(size, self.game.num_actions)
+        if len(positions):
             found[positions.rows] = self.search_many(positions)
         return found
 
@@ -168,10 +195,18 @@ class Policy:
     def _each(self, positions: Positions) -> Iterator[Any]:
         return iter(positions)
 
-    def _live(self, states: list[Any]) -> Positions:
+    def _read(self, observation: Any, mask: Any = None) -> tuple[Any, int | None]:
+        """A state and None. Or, for a batch, the Positions of its live games and its length."""
+        if self._reader:
+            with self._turns:
+                if found := self._reader.take(observation):
+                    return found
+        states, is_batch = self._states(observation, mask)
+        if not is_batch:
+            return states[0], None
         rows = [row for row, state in enumerate(states) if self.game.to_move(state) >= 0]
-        live = states_of(self.game, [states[row] for row in rows])
-        return Positions(live, len(rows), rows=np.array(rows, np.int64))
+        live = [states[row] for row in rows]
+        return Positions.of(self.game, live, np.array(rows, np.int64)), len(states)
 
     def _states(self, observation: Any, mask: Any = None) -> tuple[list[Any], bool]:
         """The states that an observation or a batch of them shows, and which it was."""
@@ -179,12 +214,7 @@ class Policy:
         if shape is None:
             return [live_state(self._env, self.game, observation, mask)], False
         array = _numbers(observation)
-        is_batch = array.shape != shape
-        if is_batch and (array.shape[1:] != shape or not array.ndim):
-            raise PlygroundError(
-                f"The policy was made for observations of shape {shape}, or a batch of them, "
-                f"not {array.shape}. Make it from the env that it will play."
-            )
+        is_batch = is_batch_of(shape, array.shape)
         if self._env is None:
             rows = array if is_batch else [array]
             return [self.game.from_observation(row) for row in rows], is_batch
@@ -204,6 +234,25 @@ class Policy:
         return states
 
 
+def is_batch_of(shape: tuple[int, ...], given: tuple[int, ...]) -> bool:
+    """Whether `given` is the shape of a batch of observations, and not that of one."""
+    if shape not in (given, given[1:]):
+        raise PlygroundError(
+            f"The policy was made for observations of shape {shape}, or a batch of them, "
+            f"not {given}. Make it from the env that it will play."
+        )
+    return given != shape
+
+
+def check_same_rules(own: AnyGame, other: AnyGame) -> None:
+    if not same_rules(own, other):
+        raise PlygroundError(
+            f"The policy was made for {own.env_id or type(own).__name__} {dict(own.arguments)}, "
+            f"whose rules are not those of {other.env_id or type(other).__name__} "
+            f"{dict(other.arguments)}. Make it from this env."
+        )
+
+
 def _numbers(observation: Any) -> Array:
     try:
         if (array := np.asarray(observation)).dtype.kind in "biuf":
@@ -211,21 +260,6 @@ def _numbers(observation: Any) -> Array:
     except ValueError:
         pass
     raise PlygroundError(f"An observation is an array of numbers, not {brief(observation)}.")
-
-
-class BadAction(PlygroundError):
-    """A policy returned something that is outside the action space."""
-
-
-def checked_action(game: AnyGame, action: Any, source: str) -> int:
-    """An action from a user's code, as an int within the action space."""
-    array = np.asarray(action)
-    if array.size == 1 and array.dtype.kind in "iu" and 0 <= array.item() < game.num_actions:
-        return int(array.item())
-    raise BadAction(
-        f"{source} returned {brief(action)}, "
-        f"but an action is a whole number from 0 to {game.num_actions - 1}."
-    )
 
 
 class PolicyActor(Actor):

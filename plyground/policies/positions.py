@@ -1,11 +1,11 @@
 """Many positions for a policy to choose in."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
-from plyground.core.game import Array
-from plyground.core.states import States
+from plyground.core.game import AnyGame, Array
+from plyground.core.states import States, states_of
 
 
 @dataclass
@@ -24,6 +24,10 @@ class Positions:
     steps: Array | None = None
     #: Each one's row in the caller's batch of observations.
     rows: Array | None = None
+
+    @classmethod
+    def of(cls, game: AnyGame, states: Sequence[Any], rows: Array | None = None) -> Self:
+        return cls(states_of(game, states), len(states), rows=rows)
 
     def __len__(self) -> int:
         return self.count

@@ -1,70 +1,77 @@
-"""Recognising a learned model among the things that a policy or a value may be given as."""
+"""What kind of thing a user gave as a policy or a value, and the model that it is, if any."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Mapping
+from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
-from gymnasium import Space
-
-from plyground.core.game import AnyGame, Game
-from plyground.envs.unwrap import find_game, own_game
-from plyground.util import opened
+from plyground.core.evaluator import Evaluator
+from plyground.core.game import AnyGame
+from plyground.policies.grammar import Spec
+from plyground.policies.policy import Policy
 
 if TYPE_CHECKING:
     from plyground.models.model import Model
 
 
-def names_a_model(text: str) -> bool:
-    """Whether text that is no registered name should be read as a model's name or path."""
-    is_path = "/" in text or os.sep in text or text.endswith((".safetensors", ".zip"))
-    return text.lower() == "ntuple" or is_path or os.path.exists(text) or bool(opened.pinned(text))
+class Kind(Enum):
+    #: Text, a table or a path, which names one of the others.
+    SPEC = auto()
+    POLICY = auto()
+    EVALUATOR = auto()
+    #: A model of ours, which knows the game's own observations.
+    MODEL = auto()
+    # The rest come from outside, and act on whatever they are shown.
+    #: A TorchModel or an SB3Model.
+    FOREIGN_MODEL = auto()
+    SB3 = auto()
+    #: Any other object with SB3's `predict`.
+    PREDICTOR = auto()
+    TORCH_MODULE = auto()
+    FUNCTION = auto()
+
+
+OUTSIDERS = {Kind.FOREIGN_MODEL, Kind.SB3, Kind.PREDICTOR, Kind.TORCH_MODULE, Kind.FUNCTION}
+
+
+def kind_of(source: Any) -> Kind | None:
+    """It imports nothing, so that a search with a heuristic waits for no heavy library."""
+    if isinstance(source, str | os.PathLike | Mapping | Spec):
+        return Kind.SPEC
+    if isinstance(source, Policy):
+        return Kind.POLICY
+    if isinstance(source, Evaluator):
+        return Kind.EVALUATOR
+    if is_instance(source, "plyground.models.model", "Model"):
+        return Kind.FOREIGN_MODEL if getattr(source, "kind", None) == "foreign" else Kind.MODEL
+    if callable(getattr(source, "predict", None)):
+        return Kind.SB3 if is_sb3(source) else Kind.PREDICTOR
+    if is_instance(source, "torch.nn", "Module"):
+        return Kind.TORCH_MODULE
+    return Kind.FUNCTION if callable(source) else None
 
 
 def as_model(source: Any, game: AnyGame) -> Model | None:
-    """The model that `source` is or names, if any."""
-    # Imported here because searching with a heuristic should not wait for pydantic to load.
-    from plyground.models.loading import load_model
-    from plyground.models.model import Model
-
-    if isinstance(source, str | os.PathLike):
-        return load_model(source)
-    if isinstance(source, Model):
-        return source
-    if is_sb3(source):
+    """The model that `source` is, if any."""
+    kind = kind_of(source)
+    if kind is Kind.SB3:
         from plyground.models.sb3.model import SB3Model
 
         return SB3Model(source)
-    if is_instance(source, "torch.nn", "Module") and not hasattr(source, "predict"):
+    if kind is Kind.TORCH_MODULE:
         from plyground.models.torch.model import TorchModel
 
         return TorchModel.guess(source, game)
-    return None
+    return source if kind in (Kind.MODEL, Kind.FOREIGN_MODEL) else None
 
 
 def is_sb3(source: Any) -> bool:
     """Whether this is a Stable-Baselines3 algorithm or policy."""
     policy = getattr(source, "policy", source)
     return is_instance(policy, "stable_baselines3.common.policies", "BasePolicy")
-
-
-def sight_of(
-    predictor: Any, space: Space[Any], actions: int, env: Any = None, normalized: bool = False
-) -> Callable[[Any], Any] | None:
-    """What an observation of `space` must go through before an SB3 model's `predict`.
-
-    It refuses a model that was made for other observations or actions. None for other predictors.
-    """
-    if not is_sb3(predictor):
-        return None
-    from plyground.models.sb3.model import sight_in
-    from plyground.models.sb3.spaces import check_actions
-
-    check_actions(getattr(predictor, "policy", predictor).action_space, actions)
-    game = find_game(env) if isinstance(env, str | Game) else own_game(env)
-    return sight_in(predictor, game, space, env, normalized)
 
 
 def is_instance(value: Any, module: str, name: str) -> bool:

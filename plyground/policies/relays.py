@@ -1,10 +1,9 @@
 """Outside agents that know a game in other terms: through an env's wrappers, or by `adapt`."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
@@ -12,46 +11,87 @@ from gymnasium.vector.utils import batch_space, iterate
 
 from plyground.core.actor import Actor
 from plyground.core.game import CHANCE, AnyGame, Array
+from plyground.core.states import states_of
 from plyground.envs.foreign.plain import Snapshot
 from plyground.envs.foreign.relabelled import View, WrappedView
-from plyground.envs.game2048 import Game2048
-from plyground.envs.unwrap import live_masks, live_states
-from plyground.policies.analysis import Analysis
-from plyground.policies.policy import Policy
+from plyground.envs.unwrap import find_game, live_masks, live_states, wrapped_view
+from plyground.policies.analysis import Analyses
+from plyground.policies.grammar import name_of
+from plyground.policies.policy import Policy, check_same_rules, is_batch_of
+from plyground.policies.positions import Positions
+from plyground.policies.recognition import Kind, is_sb3, kind_of
 from plyground.util.errors import PlygroundError, brief, check_bool, check_choice
 
 Board = Callable[[Array], Any]
 
 
-class ThroughWrappers(Policy):
-    """An agent that is shown what the wrappers show, with masks in their order of actions."""
+class Relay(Policy):
+    """Hands each position on to `agent`, which plays a View of the game."""
 
-    game: WrappedView
-
-    def __init__(self, env: Any, agent: Policy) -> None:
-        super().__init__(agent.game)
-        self.agent = agent
-        self.wrapped = env
-
-    def search(self, state: Any) -> Analysis:
-        return Analysis(self.act(state))
+    def __init__(self, env: Any, agent: Policy, order: Sequence[int]) -> None:
+        super().__init__(env)
+        self.agent, self.batched = agent, agent.batched
+        #: Our number for each of the agent's actions.
+        self.order = np.array(order, np.int64)
 
     def act(self, state: Any) -> int:
-        return self.agent.act(self._checked(state))
+        return int(self.order[self.agent.act(self._show(state))])
 
     def sample(self, state: Any) -> int:
-        return self.agent.sample(self._checked(state))
+        return int(self.order[self.agent.sample(self._show(state))])
+
+    def act_many(self, positions: Positions) -> Array:
+        return self.order.take(self.agent.act_many(self._show_all(positions)))
+
+    def sample_many(self, positions: Positions) -> Array:
+        return self.order.take(self.agent.sample_many(self._show_all(positions)))
+
+    def search_many(self, positions: Positions) -> Analyses:
+        found, theirs = self.agent.search_many(self._show_all(positions)), self.order.argsort()
+        return Analyses(
+            self.order[found.actions],
+            found.weights[:, theirs],
+            found.values[:, theirs],
+            found.visits[:, theirs],
+            found.root_values,
+        )
 
     def reseed(self, word: int) -> None:
         self.agent.reseed(word)
 
     def warm_up(self, state: Any) -> None:
-        self.agent.warm_up(state)
+        self.agent.warm_up(self._show(state))
+
+    def _show(self, state: Any) -> Snapshot:
+        raise NotImplementedError
+
+    def _show_all(self, positions: Positions) -> Positions:
+        shown = states_of(self.agent.game, [self._show(state) for state in positions])
+        return replace(positions, states=shown)
+
+
+class ThroughWrappers(Relay):
+    """An agent that is shown what the wrappers show, with masks in their order of actions."""
+
+    game: WrappedView
+
+    def __init__(self, env: Any, agent: Policy) -> None:
+        super().__init__(agent.game, agent, range(agent.game.num_actions))
+        self.wrapped = env
+
+    def check_rules(self, env: Any) -> None:
+        view, effects = wrapped_view(env), self.game.effects
+        if view is None or view.effects != effects:
+            raise PlygroundError(
+                f"The policy was made for an env in {', '.join(effects.names)}, and this env has "
+                "other wrappers or none. Make it from this env."
+            )
+        check_same_rules(self.game.rules, view.rules)
 
     def as_actor(self) -> Actor:
         raise self._not_in_a_search()
 
-    def _checked(self, state: Any) -> Snapshot:
+    def _show(self, state: Any) -> Snapshot:
         if not isinstance(state, Snapshot):
             raise self._not_in_a_search()
         return state
@@ -73,14 +113,9 @@ class ThroughWrappers(Policy):
             is_batch = bool(count)
             batch = batch_space(view.observation_space, count or 1)
             rows = list(iterate(batch, observation)) if is_batch else [observation]
-        elif shape in (np.shape(observation), np.shape(observation)[1:]):
-            is_batch = np.shape(observation) != shape
-            rows = list(observation) if is_batch else [observation]
         else:
-            raise PlygroundError(
-                f"The policy was made for observations of shape {shape}, or a batch of them, "
-                f"not {np.shape(observation)}. Make it from the env that it will play."
-            )
+            is_batch = is_batch_of(shape, np.shape(observation))
+            rows = list(observation) if is_batch else [observation]
         effects = view.effects
         if effects.changes_observations or not view.rules.offers("from_observation"):
             states = self._live_states()
@@ -109,9 +144,7 @@ class Adaptation:
 
     @property
     def __name__(self) -> str:
-        if isinstance(self.agent, str | os.PathLike):
-            return str(self.agent)
-        return str(getattr(self.agent, "__name__", type(self.agent).__name__))
+        return name_of(self.agent)
 
 
 def adapt(
@@ -123,7 +156,8 @@ def adapt(
 ) -> Any:
     """An agent that was made for another env of the same game, as a policy for ours.
 
-    agent: a function `f(obs, mask)`, an object with `predict`, a torch module or an SB3 zip.
+    agent: a function `f(obs, mask)`, perhaps `batched`, an object with `predict`, a torch module
+        or an SB3 zip.
     actions: what its actions 0, 1, ... mean, as in "up down left right", or as our numbers.
         Its masks come in that order too.
     board: what it sees of 2048: "tiles" (face values, 0 where empty), "exponents", or a function
@@ -140,21 +174,23 @@ def adapt(
     return Adaptation(agent, order, board, check_bool("flat", flat))
 
 
-class Adapted(Policy):
-    """`build(view)` makes the agent's policy. `space` is its own, if it states one."""
+class Adapted(Relay):
+    """`build(agent, view)` makes the agent's policy."""
 
     def __init__(
-        self, env: Any, how: Adaptation, space: Any, build: Callable[[View], Policy]
+        self, env: Any, how: Adaptation, agent: Any, build: Callable[[Any, View], Policy]
     ) -> None:
-        super().__init__(env)
+        self.game = game = find_game(env)
         self.board, self.flat = how.board, how.flat
-        self.order = _order(self.game, how.actions)
-        if how.board is not None and not isinstance(self.game, Game2048):
-            raise PlygroundError(f"board describes 2048, not {self.game.env_id}.")
+        order, space = _order(game, how.actions), _own_space(agent)
+        if how.board is not None and not hasattr(game, "tiles"):
+            raise PlygroundError(
+                f"board describes 2048, or a game with a tiles(state) method, not {game.env_id}."
+            )
         self._dtype = space.dtype if space is not None and space.dtype.kind == "f" else None
-        state = self.game.initial_state()
-        while self.game.to_move(state) == CHANCE:
-            state = self.game.sample(state, 0.5)
+        state = game.initial_state()
+        while game.to_move(state) == CHANCE:
+            state = game.sample(state, 0.5)
         shape = np.shape(self._observation(state))
         if space is None:
             space = gym.spaces.Box(-np.inf, np.inf, shape)
@@ -163,32 +199,17 @@ class Adapted(Policy):
                 f"The agent takes observations of shape {space.shape}, and these have {shape}. "
                 "Change adapt's board or flat."
             )
-        self.agent = build(View(self.game, space, len(self.order)))
-
-    def search(self, state: Any) -> Analysis:
-        return Analysis(self.act(state))
-
-    def act(self, state: Any) -> int:
-        return self.order[self.agent.act(self._show(state))]
-
-    def sample(self, state: Any) -> int:
-        return self.order[self.agent.sample(self._show(state))]
-
-    def reseed(self, word: int) -> None:
-        self.agent.reseed(word)
-
-    def warm_up(self, state: Any) -> None:
-        self.agent.warm_up(self._show(state))
+        super().__init__(env, build(agent, View(game, space, len(order))), order)
 
     def _show(self, state: Any) -> Snapshot:
         mask = self.game.action_mask(state)[self.order]
         return Snapshot(self._observation(state), mask, 0.0, False)
 
     def _observation(self, state: Any) -> Any:
-        if self.board is None or not isinstance(self.game, Game2048):
+        if self.board is None:
             shown = self.game.observation(state)
         else:
-            shown = np.array(self.game.tiles(state), np.int64)
+            shown = np.array(cast(Any, self.game).tiles(state), np.int64)
             if callable(self.board):
                 shown = self.board(shown)
             elif self.board == "exponents":
@@ -196,6 +217,15 @@ class Adapted(Policy):
         if self._dtype:
             shown = np.asarray(shown, self._dtype)
         return np.ravel(shown) if self.flat else shown
+
+
+def _own_space(agent: Any) -> Any:
+    """The observations that an agent says it takes, or None."""
+    if not is_sb3(agent):
+        return getattr(agent, "observation_space", None)
+    from plyground.models.sb3.wrappers import Training
+
+    return (Training(agent) if kind_of(agent) is Kind.SB3 else agent.training).spaces[0]
 
 
 def _order(game: AnyGame, actions: tuple[str | int, ...] | None) -> list[int]:

@@ -1,8 +1,6 @@
 """The policies that look at most one move ahead: random, greedy, and a learned model."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -15,14 +13,10 @@ from plyground.envs.foreign.plain import PlainGame
 from plyground.jit import inline, is_compiled
 from plyground.policies.analysis import Analyses, Analysis, draw_actions
 from plyground.policies.lookahead import Lookahead
+from plyground.policies.names import open_model
 from plyground.policies.policy import Policy
 from plyground.policies.positions import Positions
-from plyground.policies.recognition import as_model
 from plyground.policies.values import make_evaluator
-from plyground.util.errors import PlygroundError, brief
-
-if TYPE_CHECKING:
-    from plyground.models.model import Model
 
 
 class GreedyActor(Actor):
@@ -96,11 +90,11 @@ class ActorPolicy(Policy):
         return self.actor.act(state)
 
     def sample(self, state: Any) -> int:
-        return int(self.sample_many(Positions(states_of(self.game, [state]), 1))[0])
+        return int(self.sample_many(Positions.of(self.game, [state]))[0])
 
     def search(self, state: Any) -> Analysis:
         actions = self.game.legal_actions(state)
-        found = self.search_many(Positions(states_of(self.game, [state]), 1))
+        found = self.search_many(Positions.of(self.game, [state]))
         if not found.visits.any():
             return Analysis(int(found.actions[0]), visits=dict.fromkeys(actions, 0))
         return found.one(0, actions, 1, len(actions))
@@ -122,10 +116,12 @@ class ActorPolicy(Policy):
 
     def search_many(self, positions: Positions) -> Analyses:
         found, legal = Analyses.blank(len(positions), self.game.num_actions), positions.masks()
-        found.actions = self.act_many(positions)
         if isinstance(self.actor, PriorActor):
             found.weights = self.actor.prior.evaluate(list(positions))[1]
-        elif type(self.actor) is Actor:
+            found.actions = found.weights.argmax(1)
+        else:
+            found.actions = self.act_many(positions)
+        if type(self.actor) is Actor:
             found.weights = legal / legal.sum(1, keepdims=True)
         # An env that can only be sampled has no afterstates to value.
         if (evaluator := self.own_evaluator()) and not isinstance(self.game, PlainGame):
@@ -150,22 +146,20 @@ class Greedy(ActorPolicy):
 
     def __init__(self, env: Any, *, value: Any = None, seed: int | None = None) -> None:
         super().__init__(env)
-        self._adopt(greedy_actor(make_evaluator(value, self.game)), seed)
+        self._adopt(greedy_actor(make_evaluator(value, self.game, env)), seed)
 
 
 class ModelPolicy(ActorPolicy):
-    """A learned model, or the path of one, playing with no search."""
+    """A learned model, playing with no search."""
 
-    def __init__(self, env: Any, model: Model | Any, *, seed: int | None = None) -> None:
+    def __init__(self, env: Any, model: Any, *, seed: int | None = None) -> None:
         super().__init__(env)
-        if not (loaded := as_model(model, self.game)):
-            raise PlygroundError(f"Expected a model or its path, not {brief(model)}.")
-        self.model = loaded
-        self._adopt(loaded.actor(self.game) or greedy_actor(loaded.evaluator(self.game)), seed)
+        self.model = model
+        self._adopt(model.actor(self.game) or greedy_actor(model.evaluator(self.game)), seed)
 
 
 class NTuple(ModelPolicy):
     """The shipped 2048 network, played greedily."""
 
     def __init__(self, env: Any, *, seed: int | None = None) -> None:
-        super().__init__(env, "ntuple", seed=seed)
+        super().__init__(env, open_model("ntuple"), seed=seed)

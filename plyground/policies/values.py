@@ -9,33 +9,54 @@ from plyground.envs.foreign.plain import PlainGame, StepRewards
 from plyground.envs.named_heuristics import NamedHeuristic, weighted_sum
 from plyground.envs.registry import load_plugins, registered_heuristics
 from plyground.models.functions import FunctionHeuristic, FunctionValues, MarkedHeuristic
-from plyground.policies.grammar import parse_sum
-from plyground.policies.recognition import as_model, names_a_model
+from plyground.policies.grammar import name_of, parse_sum
+from plyground.policies.names import (
+    holds_a_model,
+    is_registered,
+    names_a_model,
+    open_model,
+    resolve,
+)
+from plyground.policies.policy import Policy
+from plyground.policies.recognition import as_model
 from plyground.util.errors import PlygroundError, brief, unknown
 
 #: As a value: no estimate of the future, so that only rewards count.
 REWARDS_ONLY = "zero"
 
 
-def make_evaluator(value: Any, game: AnyGame) -> Evaluator:
-    """From a sum of heuristics, a model or its path, a function, or None for the default."""
+def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
+    """From a sum of heuristics, a model, a function, a policy that has values, or a spec of one.
+
+    None gives the game's default. `env` is for the factory of a registered name.
+    """
     if value is None:
         value = game.default_heuristic or REWARDS_ONLY
-    if isinstance(value, Evaluator):
-        return value
     if isinstance(value, str) and (evaluator := _named(value, game)):
         return evaluator
-    if model := as_model(value, game):
+    # A model's folder wins over a registered name, whose own factory may well name that folder.
+    is_stored = isinstance(value, str) and holds_a_model(value)
+    source = open_model(value) if is_stored else resolve(value, game if env is None else env)
+    if isinstance(source, Evaluator):
+        return source
+    if model := as_model(source, game):
         return model.evaluator(game)
-    if isinstance(value, MarkedHeuristic):
-        return FunctionHeuristic(game, value)
+    if isinstance(source, MarkedHeuristic):
+        return FunctionHeuristic(game, source)
     if callable(value):
         return FunctionValues(game, value)
-    raise PlygroundError(f"value must be a heuristic, a model or a function, not {brief(value)}.")
+    if isinstance(source, Policy) and (evaluator := source.as_actor().own_evaluator()):
+        source.check_rules(game)
+        return evaluator
+    if source is value and not isinstance(source, Policy):
+        raise PlygroundError(
+            f"value must be a heuristic, a model or a function, not {brief(value)}."
+        )
+    raise PlygroundError(f"value={name_of(value)} is a policy that has no values of its own.")
 
 
 def _named(text: str, game: AnyGame) -> Evaluator | None:
-    """The evaluator for a sum of heuristics. None if the text names a model."""
+    """The evaluator for a sum of heuristics. None if the text names a model or a policy."""
     if text.lower() == REWARDS_ONLY:
         return StepRewards(game) if isinstance(game, PlainGame) else Evaluator(game)
     terms = parse_sum(text)
@@ -44,7 +65,7 @@ def _named(text: str, game: AnyGame) -> Evaluator | None:
     known = _known(game)
     if terms and all(name in known for _, name in terms):
         return _sum(terms, game)
-    if names_a_model(text):
+    if is_registered(text.partition(":")[0].strip().lower()) or names_a_model(text):
         return None
     if not terms:
         raise PlygroundError(

@@ -1,6 +1,5 @@
 """What a worker needs in order to rebuild a user's env and policies, with no shared disk."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,8 @@ from plyground.envs.foreign.plain import PlainGame, Watched
 from plyground.envs.foreign.wrappers import layers
 from plyground.envs.unwrap import make_plain_env, own_game, step_limit
 from plyground.policies import registry as policies
-from plyground.policies.grammar import format_spec
+from plyground.policies.grammar import name_of
+from plyground.policies.recognition import Kind, kind_of
 from plyground.util.errors import PlygroundError, brief
 
 _FROM_GYM_MAKE = (
@@ -85,7 +85,7 @@ def label_policies(given: Any) -> dict[str, Any]:
     else:
         labelled = {}
         for policy in given if isinstance(given, list | tuple) else [given]:
-            label = name = _name(policy)
+            label = name = name_of(policy)
             while label in labelled:
                 label = f"{name} #{len(labelled) + 1}" if label == name else label + "'"
             labelled[label] = policy
@@ -95,13 +95,5 @@ def label_policies(given: Any) -> dict[str, Any]:
 
 
 def describe_policy(policy: Any) -> str | None:
-    """The spec that remakes a policy, or None for an object."""
-    return _name(policy) if isinstance(policy, str | os.PathLike | Mapping) else None
-
-
-def _name(policy: Any) -> str:
-    if isinstance(policy, str | os.PathLike):
-        return str(policy)
-    if isinstance(policy, Mapping):
-        return format_spec(policy)
-    return str(getattr(policy, "__name__", type(policy).__name__))
+    """The text of a policy's spec, or None for an object."""
+    return name_of(policy) if kind_of(policy) is Kind.SPEC else None

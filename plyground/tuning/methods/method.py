@@ -3,10 +3,17 @@
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
-from pydantic import Field, StrictFloat, field_validator, model_validator
+from pydantic import (
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StrictFloat,
+    field_validator,
+    model_validator,
+)
 
 from plyground.envs.registry import resolve_id
-from plyground.policies.grammar import format_spec, format_sum, parse_options, parse_sum
+from plyground.policies.grammar import Spec, format_sum, parse_sum
 from plyground.util.errors import brief
 from plyground.util.limits import MAX_GAMES, MAX_WORKERS
 from plyground.util.settings import Count, Natural, Positive, Settings
@@ -24,12 +31,24 @@ Spread = Annotated[Positive, Field(le=1e12)]
 Games = Annotated[Count, Field(le=MAX_GAMES)]
 
 
+def _with_room_for_weights(given: Any) -> Spec:
+    if not isinstance(given, str | dict | Spec):
+        raise ValueError("give a spec, as text or as a table")
+    spec = Spec.of(given)
+    if "value" in spec.options and PLACEHOLDER not in spec.text:
+        raise ValueError(f"leave out value, or place the weights: value=a+{PLACEHOLDER}")
+    return spec
+
+
+Template = Annotated[Spec, PlainValidator(_with_room_for_weights), PlainSerializer(Spec.__str__)]
+
+
 class TuneConfig(Settings):
     method: str
     env: str
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     #: A spec or its table. The weights become its `value`, unless it has PLACEHOLDER.
-    policy: str = "greedy"
+    policy: Template = Spec.of("greedy")
     objective: str = "score"
     #: For each candidate, and for the winner on fresh seeds.
     games: Games = 100
@@ -46,28 +65,20 @@ class TuneConfig(Settings):
     def _registered(cls, env: str) -> str:
         return resolve_id(env)
 
-    @field_validator("policy", mode="before")
-    @classmethod
-    def _has_room_for_weights(cls, policy: Any) -> Any:
-        policy = format_spec(policy) if isinstance(policy, dict) else policy
-        is_plain = isinstance(policy, str) and PLACEHOLDER not in policy
-        if is_plain and "value" in parse_options(policy.partition(":")[2]):
-            raise ValueError(f"leave out value, or place the weights: value=a+{PLACEHOLDER}")
-        return policy
-
     @property
     def names(self) -> list[str]:
         """The heuristics whose weights are tuned."""
         raise NotImplementedError
 
-    def spec(self, weights: Weights) -> str:
+    def candidate(self, weights: Weights) -> Spec:
         """The policy that plays with these weights."""
-        template = self.policy
-        if PLACEHOLDER not in template:
-            name, _, options = template.partition(":")
-            template = f"{name}:{options}{',' if options.strip() else ''}value={PLACEHOLDER}"
         terms = format_sum(dict(zip(self.names, weights, strict=True)))
-        return template.replace(PLACEHOLDER, terms)
+        if PLACEHOLDER in self.policy.text:
+            return self.policy.filled(PLACEHOLDER, terms)
+        return self.policy.with_options({"value": terms})
+
+    def spec(self, weights: Weights) -> str:
+        return self.candidate(weights).text
 
 
 class EvolutionConfig(TuneConfig):

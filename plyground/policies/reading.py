@@ -1,0 +1,71 @@
+"""Observations back into states without leaving compiled code, for a game that offers that."""
+
+from typing import Any
+
+import numpy as np
+
+from plyground.core.game import AnyGame, Array
+from plyground.core.states import States, make_states
+from plyground.jit import Compiled, inline, is_compiled, python_only
+from plyground.policies.positions import Positions
+
+
+class Reader(Compiled):
+    """Calls the game's `read_observation`, and trusts a state only if it shows the same again.
+
+    Whatever it declines is left to `from_observation`, which says what is wrong.
+    """
+
+    def __init__(self, game: Any) -> None:
+        self.game = game
+        self.shown = np.zeros(game.observation_space.shape, game.observation_space.dtype)
+
+    @inline
+    def read(self, observation: Array) -> tuple[bool, Any]:
+        state = self.game.read_observation(observation)
+        given, shown, differences = observation.flat, self.shown.flat, 0
+        for index in range(self.shown.size):
+            shown[index] = 0
+        self.game.observe(state, self.shown)
+        for index in range(self.shown.size):
+            differences |= given[index] != shown[index]
+        return differences == 0, state
+
+    def read_live(self, observations: Array, out: States, rows: Array) -> int:
+        """List the states in which a player is to move, and count them. -1 if any is declined."""
+        count = 0
+        for row in range(len(observations)):
+            is_read, state = self.read(observations[row])
+            if not is_read:
+                return -1
+            if self.game.to_move(state) >= 0:
+                out.put(count, state)
+                rows[count] = row
+                count += 1
+        return count
+
+    @python_only
+    def take(self, observation: Any) -> tuple[Any, int | None] | None:
+        """A state and None, or for a batch its live Positions and its length. None to decline."""
+        shape, dtype = self.shown.shape, self.shown.dtype
+        if type(observation) is not np.ndarray or observation.dtype.kind not in "biuf":
+            return None
+        if observation.dtype != dtype or not observation.flags.carray:
+            with np.errstate(invalid="ignore"):
+                given, observation = observation, observation.astype(dtype, order="C")
+            if not np.array_equal(given, observation):
+                return None
+        if observation.shape == shape:
+            is_read, state = self.read(observation)
+            return (state, None) if is_read else None
+        if observation.shape[1:] != shape:
+            return None
+        size = len(observation)
+        states, rows = make_states(self.game, size), np.empty(size, np.int64)
+        count = self.read_live(observation, states, rows)
+        return (Positions(states, count, rows=rows[:count]), size) if count >= 0 else None
+
+
+def reader_for(game: AnyGame) -> Reader | None:
+    is_offered = hasattr(game, "read_observation") and game.offers("from_observation")
+    return Reader(game) if is_offered and is_compiled(game) else None
