@@ -33,7 +33,9 @@ def _split(
     game = make_game(id, **arguments)
     if game.players == 1 and (given := rest.keys() & {"opponent", "seat"}):
         raise PlygroundError(f"{id} has one player, so it takes no {min(given)}.")
-    if (opponent := rest.pop("opponent", "random")) != "random":
+    if (opponent := rest.pop("opponent", "random")) == "self":
+        rest["opponent"] = opponent
+    elif opponent != "random":
         from plyground.policies.registry import make_policy
 
         rest["opponent"] = make_policy(opponent, game).as_opponent()

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from plyground.core.game import CHANCE, TERMINAL, AnyGame
+from plyground.core.chance import Dice, let_chance_move
+from plyground.core.game import TERMINAL, AnyGame
 from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action, window_for
 from plyground.envs.registry import make_game
 from plyground.util.errors import PlygroundError, check_choice, check_int, import_extra
@@ -140,9 +141,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
     def _arrive(self, state: Any, points: float, forfeited: bool = False) -> None:
         """Let chance move, and hand out player 0's `points` and the turn."""
         game = self.game
-        while (mover := game.to_move(state)) == CHANCE:
-            outcome = game.sample(state, self._generator.random())
-            state, points = outcome, points + game.chance_points(state, outcome)
+        state, mover, points = let_chance_move(game, state, Dice(self._generator.random), 0, points)
         #: The game's own state, for the methods of `game` and for `Policy.act`.
         self.position = state
         self._score += points

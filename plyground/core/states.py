@@ -46,6 +46,17 @@ class PackedStates(Compiled):
         for index in range(count):
             out[index] = self.game.to_move(self.get(index))
 
+    def write_rows(self, rows: Array, out: "States") -> None:
+        for row in range(len(rows)):
+            out.put(row, self.get(rows[row]))
+
+    @python_only
+    def take(self, rows: Array) -> "States":
+        """A copy of the states at these indices."""
+        out = make_states(self.game, len(rows))
+        self.write_rows(rows, out)
+        return out
+
     @python_only
     def movers(self, count: int) -> Array:
         """A new array of who moves in the first `count` states."""

@@ -3,15 +3,16 @@
 import copy
 import operator
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from plyground.core.actor import Actor
-from plyground.core.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, LoneEpisode
+from plyground.core.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, Opposed
 from plyground.core.game import AnyGame, Array
+from plyground.envs.views import LoneEpisode
 from plyground.envs.window import EnvWindow
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 
@@ -22,7 +23,7 @@ def make_episodes(
     game: AnyGame,
     count: int,
     *,
-    opponent: Actor | None = None,
+    opponent: Actor | Literal["self"] | None = None,
     seat: int | str = "random",
     max_illegal_moves: int = 100,
     on_illegal: str = "ignore",
@@ -32,15 +33,17 @@ def make_episodes(
     on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
     if seat not in ("random", 0, 1):
         raise PlygroundError(f"seat must be 'random', 0 or 1, not {brief(seat)}.")
-    return Episodes(
-        game,
-        count,
-        opponent=opponent or Actor(game),
-        seat=RANDOM_SEAT if seat == "random" else int(seat),
-        max_illegal_moves=check_int("max_illegal_moves", max_illegal_moves, 1),
-        illegal_terminates=on_illegal == "terminate",
-        max_steps=max_steps,
-    )
+    rules: dict[str, Any] = {
+        "max_illegal_moves": check_int("max_illegal_moves", max_illegal_moves, 1),
+        "illegal_terminates": on_illegal == "terminate",
+        "max_steps": max_steps,
+    }
+    if opponent == "self" and seat != "random":
+        raise PlygroundError("With opponent='self' the caller moves for both seats: give no seat.")
+    if opponent == "self" or game.players == 1:
+        return Episodes(game, count, **rules)
+    rules["seat"] = RANDOM_SEAT if seat == "random" else int(seat)
+    return Opposed(Episodes(game, count, **rules), opponent or Actor(game))
 
 
 def check_render_mode(mode: str | None) -> str | None:
@@ -58,8 +61,7 @@ def stream_seed(generator: np.random.Generator) -> int:
 
 def begin_episode(episodes: Episodes, index: int, options: Mapping[str, Any] | None) -> None:
     if options:
-        state = episodes.game.from_options(options)
-        episodes.start(index, state, episodes.game.to_move(state))
+        episodes.start(index, episodes.game.from_options(options))
     else:
         episodes.restart(index)
 
@@ -73,7 +75,7 @@ def illegal_action(game: AnyGame, state: Any, action: int) -> PlygroundError:
 def render_episode(episodes: Episodes, index: int, mode: str | None) -> Any:
     if mode is None:
         return None
-    state, score = episodes.states.get(index), float(episodes.progress[index]["score"])
+    state, score = episodes.states.get(index), float(episodes.scores[index])
     if mode == "ansi":
         return f"{episodes.game.render_text(state)}\nscore {score:,.15g}\n"
     return episodes.game.render_image(state, score)
@@ -93,6 +95,11 @@ class GameEnv(gym.Env[Any, Any]):
     metadata = {"render_modes": RENDER_MODES, "render_fps": 8}  # noqa: RUF012
 
     def __init__(self, game: AnyGame, render_mode: str | None = None, **rules: Any) -> None:
+        if rules.get("opponent") == "self":
+            raise PlygroundError(
+                "opponent='self' needs a batch: use gymnasium.make_vec, even for one game, or "
+                "plyground.pettingzoo.aec_env."
+            )
         self.game = game
         self.episodes = make_episodes(game, 1, **rules)
         self.render_mode = check_render_mode(render_mode)

@@ -135,13 +135,13 @@ def step_limit(env: Any) -> int | None:
 def steps_taken(env: Any) -> list[int]:
     """The steps of each sub-env's episode that count towards `step_limit`."""
     if episodes := _batch(env):
-        return [int(steps) for steps in episodes.progress["steps"]]
+        return [int(steps) for steps in episodes.steps]
     if not (lones := _lone_envs(env)):
         return [steps or 0 for steps in _remote(env, "_elapsed_steps")]
     return [
         timer._elapsed_steps or 0
         if (timer := _tightest_timer(lone))
-        else int(lone.unwrapped.episodes.progress[0]["steps"])
+        else int(lone.unwrapped.episodes.steps[0])
         for lone in lones
     ]
 

@@ -3,7 +3,7 @@
 import copy
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import gymnasium as gym
 import numpy as np
@@ -25,12 +25,28 @@ from plyground.envs.env import (
     stream_seed,
     window_for,
 )
+from plyground.envs.views import EpisodeView
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 from plyground.util.limits import MAX_BATCH, check_memory
 
 Info = dict[str, Any]
 
 _ENVS_IN_A_WINDOW = 16
+
+
+class Afterstates(NamedTuple):
+    """Where each action leads before chance or an opponent moves, indexed by env and action.
+
+    An illegal action has zeros throughout.
+    """
+
+    observations: Array
+    #: For the move itself, to the player who makes it.
+    rewards: Array
+    #: Which actions are legal.
+    masks: Array
+    #: Whether the move itself ends the game. Chance may still end it after one that does not.
+    terminations: Array
 
 
 class GameVectorEnv(VectorEnv[Any, Any, Any]):
@@ -67,6 +83,10 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
         self._everyone = np.ones(self.num_envs, np.bool_)
+        self._rows = np.arange(self.num_envs)
+        self._view = EpisodeView(self.episodes)
+        #: Whether the caller moves for both seats.
+        self.is_self_play = rules.get("opponent") == "self"
         self._was_reset = False
 
     def reset(
@@ -78,10 +98,14 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             self._require_reset()
             chosen = self._checked_reset_mask(options.pop("reset_mask"))
         seeds = self._seeds(seed)
-        for index in np.flatnonzero(chosen).tolist():
+        rows = np.flatnonzero(chosen)
+        for index in rows.tolist():
             if seeds[index] is not None or not self._was_reset:
                 self.episodes.streams.seed(index, stream_seed(seeding.np_random(seeds[index])[0]))
-            begin_episode(self.episodes, index, options)
+            if options:
+                begin_episode(self.episodes, index, options)
+        if not options:
+            self.episodes.restart_rows(rows)
         super().reset(seed=seeds[0])
         self._was_reset = True
         observations, info = self.observe()
@@ -92,22 +116,21 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         observations, info = self.observe()
         if self.autoreset_mode is AutoresetMode.SAME_STEP and self.episodes.status.any():
             ended = terminated | truncated
-            final_observations = np.full(self.num_envs, None, object)
-            for index in np.flatnonzero(ended):
+            rows, final_observations = ended.nonzero()[0], np.empty(self.num_envs, object)
+            for index in rows.tolist():
                 final_observations[index] = observations[index].copy()
             final = {"final_obs": final_observations, "final_info": _only(info, ended)}
-            self.episodes.restart_all(ended)
-            observations, info = self.observe()
+            self.restart(rows, observations, info)
             info |= final | {f"_{key}": ended.copy() for key in final}
         return observations, rewards, terminated, truncated, info
 
     def advance(self, actions: Any) -> tuple[Array, Array, Array]:
         """The first half of `step`: rewards, terminations and truncations."""
         actions = self._checked(actions)
-        rewards, ends = np.empty(self.num_envs), np.empty((2, self.num_envs), np.bool_)
-        restart_ended = self.autoreset_mode is AutoresetMode.NEXT_STEP
-        self.episodes.step_all(actions, restart_ended, rewards, ends)
-        return rewards, ends[0], ends[1]
+        terminated, truncated = np.empty(self.num_envs, np.bool_), np.empty(self.num_envs, np.bool_)
+        self.episodes.step_rows(self._rows, actions)
+        self._view.write_ends(terminated, truncated)
+        return self.episodes.rewards.copy(), terminated, truncated
 
     def observe(self) -> tuple[Array, Info]:
         """The second half of `step`: new arrays of the current observations and info."""
@@ -115,13 +138,40 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             self.render()
         observations = np.zeros(self._batch_shape, self.single_observation_space.dtype)
         masks = np.zeros((self.num_envs, self.game.num_actions), np.int8)
-        scores, statistics = np.empty(self.num_envs), np.empty(self.num_envs, np.int64)
-        self.episodes.show_all(observations, masks, scores, statistics)
-        info: Info = {"action_mask": masks, "score": scores}
+        statistics = np.empty(self.num_envs, np.int64)
+        self._view.show_rows(self._rows, observations, masks, statistics)
+        info: Info = {"action_mask": masks, "score": self.episodes.scores.copy()}
         info["_action_mask"], info["_score"] = self._everyone.copy(), self._everyone.copy()
         if name := self.game.statistic_name:
             info[name], info["_" + name] = statistics, self._everyone.copy()
+        if self.is_self_play:
+            info["player"], info["_player"] = self._players(), self._everyone.copy()
         return observations, info
+
+    def restart(self, rows: Array, observations: Array, info: Info) -> None:
+        """Start these envs again, and bring what `observe` returned up to date."""
+        self.episodes.restart_rows(rows)
+        if self._window is not None:
+            self.render()
+        name, masks = self.game.statistic_name, info["action_mask"]
+        observations[rows] = masks[rows] = 0
+        statistics = info[name] if name else np.empty(self.num_envs, np.int64)
+        self._view.show_rows(rows, observations, masks, statistics)
+        info["score"] = self.episodes.scores.copy()
+        if self.is_self_play:
+            info["player"] = self._players()
+
+    def afterstates(self) -> Afterstates:
+        """Every action's afterstate in every env, with its reward."""
+        self._require_reset()
+        space, moves = self.single_observation_space, (self.num_envs, self.game.num_actions)
+        shape = (*moves, *(space.shape or ()))
+        size = math.prod(shape) * np.dtype(space.dtype).itemsize
+        check_memory(f"Listing the afterstates of {self.num_envs:,} envs", size)
+        masks, ends = np.zeros(moves, np.bool_), np.zeros(moves, np.bool_)
+        found = Afterstates(np.zeros(shape, space.dtype), np.zeros(moves), masks, ends)
+        self._view.show_afterstates(*found)
+        return found
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now, a row for each env."""
@@ -145,6 +195,11 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         if self._window:
             self._window.close()
 
+    def _players(self) -> Array:
+        """Whose turn it is. In a finished game, the player who did not make the last move."""
+        turns = self.episodes.states.movers(self.num_envs)
+        return np.where(turns < 0, 1 - self.episodes.movers, turns)
+
     def _checked(self, given: Any) -> Array:
         self._require_reset()
         actions = np.asarray(given)
@@ -154,7 +209,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
                 f"not {actions.dtype} of shape {actions.shape}."
             )
         actions = actions.astype(np.int64)
-        if (index := self.episodes.first_outside(actions)) >= 0:
+        if (index := self._view.first_outside(actions)) >= 0:
             raise PlygroundError(
                 f"An action is a whole number from 0 to {self.game.num_actions - 1}, "
                 f"but env {index} got {actions[index]}."

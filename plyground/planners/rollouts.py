@@ -6,9 +6,10 @@ import numpy as np
 
 from plyground.core.actor import Actor
 from plyground.core.batch import Batch
+from plyground.core.chance import let_chance_move
 from plyground.core.evaluator import Evaluator, Units, copy_units
-from plyground.core.game import CHANCE, TERMINAL, sign_for
-from plyground.core.streams import ACTOR_STREAM, CHANCE_STREAM, to_uniform
+from plyground.core.game import TERMINAL, sign_for
+from plyground.core.streams import ACTOR_STREAM, CHANCE_STREAM, STREAMS
 from plyground.jit import Compiled, inline
 from plyground.policies.registry import make_policy
 from plyground.policies.values import REWARDS_ONLY, make_evaluator
@@ -42,13 +43,10 @@ class _Lanes(Compiled):
     @inline
     def roll(self, state: Any, origin: Any, weight: float) -> tuple[Any, int]:
         """Let chance move. Returns the new state, and who moves there."""
-        game, mover = self.game, self.game.to_move(state)
-        while mover == CHANCE:
-            outcome = game.sample(state, to_uniform(self.starts.word(origin, CHANCE_STREAM)))
-            points = game.chance_points(state, outcome)
-            if points:
-                self.earn(origin, weight, 0, points)
-            state, mover = outcome, game.to_move(outcome)
+        stream = STREAMS * self.starts.searches[origin] + CHANCE_STREAM
+        state, mover, points = let_chance_move(self.game, state, self.starts.streams, stream, 0.0)
+        if points:
+            self.earn(origin, weight, 0, points)
         return state, mover
 
     @inline

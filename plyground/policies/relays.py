@@ -10,7 +10,8 @@ import numpy as np
 from gymnasium.vector.utils import batch_space, iterate
 
 from plyground.core.actor import Actor
-from plyground.core.game import CHANCE, AnyGame, Array
+from plyground.core.chance import Dice, let_chance_move
+from plyground.core.game import AnyGame, Array
 from plyground.core.states import states_of
 from plyground.envs.foreign.plain import Snapshot
 from plyground.envs.foreign.relabelled import View, WrappedView
@@ -188,9 +189,7 @@ class Adapted(Relay):
                 f"board describes 2048, or a game with a tiles(state) method, not {game.env_id}."
             )
         self._dtype = space.dtype if space is not None and space.dtype.kind == "f" else None
-        state = game.initial_state()
-        while game.to_move(state) == CHANCE:
-            state = game.sample(state, 0.5)
+        state = let_chance_move(game, game.initial_state(), Dice(lambda: 0.5), 0, 0.0)[0]
         shape = np.shape(self._observation(state))
         if space is None:
             space = gym.spaces.Box(-np.inf, np.inf, shape)

@@ -33,7 +33,7 @@ class Session:
 
     @property
     def seat(self) -> int:
-        return int(self._episodes.progress[0]["seat"]) if self._episodes else 0
+        return int(self._episodes.seats[0]) if self._episodes else 0
 
     def restart(self, seed: int) -> None:
         self.seed = check_int("seed", seed, 0, MAX_SEED)
@@ -57,7 +57,9 @@ class Session:
             return False
         _, snapshot = self._history.pop()
         if episodes := self._episodes:
-            state, episodes.streams.counters[:], episodes.progress[:], self.score = snapshot
+            state, saved, self.score = snapshot
+            for array, before in saved:
+                array[:] = before
             episodes.states.put(0, state)
             self.moves, self.is_over = self.moves - 1, False
         else:  # A plain Gymnasium env can only be played again from its seed.
@@ -75,6 +77,7 @@ class Session:
 
     def _snapshot(self) -> Any:
         if episodes := self._episodes:
-            counters, progress = episodes.streams.counters.copy(), episodes.progress.copy()
-            return self.state, counters, progress, self.score
+            counts = episodes.steps, episodes.moves, episodes.illegal_runs
+            changing = episodes.streams.counters, episodes.scores, *counts
+            return self.state, [(array, array.copy()) for array in changing], self.score
         return None

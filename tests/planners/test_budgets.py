@@ -56,7 +56,7 @@ def test_each_env_of_a_batch_has_its_own_steps_left(spec):
     envs.reset(seed=0)
     for _ in range(3):
         envs.step(np.array([1, 1]))
-    envs.unwrapped.episodes.progress["steps"][1] += 1
+    envs.unwrapped.episodes.steps[1] += 1
     waiting = plyground.make_policy(spec, envs, 0).analyze_batch([3, 3]).values[:, 1]
     assert (waiting[0] > 5, waiting[1]) == (True, 0)
 

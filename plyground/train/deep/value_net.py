@@ -6,11 +6,13 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from plyground.core.game import Array
+from plyground.core.actor import Actor
+from plyground.core.episodes import Episodes
+from plyground.core.game import TERMINAL, Array
+from plyground.core.states import States
 from plyground.models.batched import NetworkValues
 from plyground.policies.lookahead import Lookahead
 from plyground.train.deep.config import Batch, DeepConfig
-from plyground.train.deep.self_play import SelfPlay
 from plyground.train.deep.teacher import Teacher
 from plyground.util.errors import PlygroundError, import_extra
 from plyground.util.settings import Fraction, Positive
@@ -21,6 +23,9 @@ import torch  # noqa: E402
 
 from plyground.models.torch.model import NeuralModel  # noqa: E402
 from plyground.train.deep.learner import Learner  # noqa: E402
+
+#: Some games can be over before anyone moves. One that always is cannot be learned.
+_STARTS = 1_000
 
 
 class Config(DeepConfig):
@@ -55,7 +60,8 @@ class Trainer(Learner):
         values = NetworkValues(game, self.model)
         self.lookahead = Lookahead(values, moves)
         self.player_0 = np.zeros(config.envs, np.int64)
-        self.games = SelfPlay(game, values.units(), config.envs)
+        self.games, self.rows = Episodes(game, config.envs), np.arange(config.envs)
+        self.units, self.explorer = values.units(), Actor(game)
         self.teacher = None
         if config.teacher is not None:
             self.teacher = Teacher(config.teacher, game, values, config.envs)
@@ -68,14 +74,16 @@ class Trainer(Learner):
         self.action_values = np.zeros((config.envs, game.num_actions))
 
     def begin(self, seed: int, steps: int) -> None:
-        self.games.streams.seed(0, seed)
-        self.games.begin()
+        self.draws = np.random.default_rng(seed)
+        self.games.streams.counters[:] = self.draws.integers(2**63, size=self.games.count)
+        self._restart(self.rows)
         if self.teacher:
             self.teacher.policy.seed(seed)
             self.teacher.actor.streams.seed(0, seed ^ 1)
         self._choose()
         self._move()
-        self.games.begin()
+        self._finish()
+        self._restart(self.rows)
         self.scores.clear()
         self._choose()
 
@@ -94,16 +102,40 @@ class Trainer(Learner):
             self.teacher.advise(states, self.actions, values)
         else:
             self.lookahead.moves.best_actions(states, count, self.player_0, values, self.actions)
-        return values[np.arange(count), self.actions]
+        return values[self.rows, self.actions]
 
     def _move(self) -> Array:
-        """Play `actions`, or now and then another. Returns where it played another."""
-        strayed = np.zeros(self.games.count, np.bool_)
-        self.games.explore(self.exploration, self.actions, strayed)
-        self.games.step(self.actions)
-        finals = self.games.final_scores
-        self.scores += finals[~np.isnan(finals)].tolist()
+        """Play `actions`, or now and then another, up to the afterstates. Returns where another."""
+        games, at_random = self.games, np.empty_like(self.actions)
+        words = self.draws.integers(2**63, size=games.count)
+        self.explorer.choose_all(games.states, games.count, words, at_random)
+        explores = self.draws.random(games.count) < self.exploration
+        strayed: Array = explores & (at_random != self.actions)
+        self.actions[strayed] = at_random[strayed]
+        games.move_rows(self.rows, self.actions)
         return strayed
+
+    def _finish(self) -> tuple[Array, Array]:
+        """Let chance move, and restart what ends. Returns its rewards, and which games go on."""
+        games = self.games
+        games.finish_all()
+        gains = np.where(games.later_points, self._gains(games.later_points), 0.0)
+        ended = games.status.astype(np.bool_)
+        self.scores += games.scores[ended].tolist()
+        self._restart(np.flatnonzero(ended))
+        return gains, ~ended
+
+    def _restart(self, rows: Array) -> None:
+        for _ in range(_STARTS):
+            if not len(rows):
+                return
+            self.games.restart_rows(rows)
+            rows = np.flatnonzero(self.games.states.movers(self.games.count) == TERMINAL)
+        raise PlygroundError("The game ends before any player moves, so there is nothing to learn.")
+
+    def _gains(self, points: Array) -> Array:
+        distinct = np.unique(points)
+        return np.take([self.units.gain(one) for one in distinct], distinct.searchsorted(points))
 
     def _returns(self) -> tuple[Array, Array]:
         """Play a window of moves. Returns their afterstates, and the λ-return of each."""
@@ -115,17 +147,19 @@ class Trainer(Learner):
             if move:  # A later surprise counts only along the path that the policy would take.
                 carried[move - 1] = config.trace_decay * config.discount * (goes_on & ~strayed)
             estimates[move] = self._estimates()
-            observations.append(games.afterstates.observations(games.count))
-            goes_on, signs[move] = np.isnan(games.final_scores), games.signs
-            targets[move] = games.chance_gains + goes_on * self._choose()
+            observations.append(games.states.observations(games.count))
+            signs[move] = _signs(games.states, games.count)
+            chance_gains, goes_on = self._finish()
+            targets[move] = chance_gains + goes_on * self._choose()
         for move in range(config.window - 2, -1, -1):
             targets[move] += carried[move] * (targets[move + 1] - estimates[move + 1])
         return np.concatenate(observations), (signs * targets).ravel()
 
     def _estimates(self) -> Array:
         """The network's value of each afterstate just reached, as `_choose` saw it."""
-        chosen = self.action_values[np.arange(self.games.count), self.actions]
-        estimates: Array = (chosen - self.games.move_gains) / self.config.discount
+        gains = (1 - 2 * self.games.movers) * self._gains(self.games.move_points)
+        chosen = self.action_values[self.rows, self.actions]
+        estimates: Array = (chosen - gains) / self.config.discount
         return estimates
 
     def _teachers_values(self) -> tuple[Array, Array]:
@@ -137,11 +171,12 @@ class Trainer(Learner):
             afterstates, listed = moves.afterstates.states, moves.afterstates.size[0]
             origins = moves.afterstates.origins[:listed]
             futures = (self.action_values - gains).flat[origins] / self.config.discount
-            games.to_movers(afterstates, listed, futures)
+            futures *= _signs(afterstates, listed)
             known = ~np.isnan(futures)
             observations.append(afterstates.observations(listed)[known])
             targets.append(futures[known])
             self._move()
+            self._finish()
             self._choose()
         return np.concatenate(observations), np.concatenate(targets)
 
@@ -158,3 +193,8 @@ class Trainer(Learner):
             self.optimizer.step()
             total += loss.item() / batches
         return total
+
+
+def _signs(afterstates: States, count: int) -> Array:
+    """What turns player 0's values into those of the player to move, which a network learns."""
+    return np.where(afterstates.movers(count) == 1, -1.0, 1.0)

@@ -45,6 +45,11 @@ class GameVecEnv(VecEnv):
     full_infos = True
 
     def __init__(self, batch: GameVectorEnv) -> None:
+        if batch.is_self_play:
+            raise PlygroundError(
+                "Stable-Baselines3 takes every reward for one agent's, so it cannot learn with "
+                "opponent='self'. Give a policy as the opponent, such as an earlier model."
+            )
         self.batch = batch
         self.game = batch.game
         self.episodes = batch.episodes
@@ -86,19 +91,19 @@ class GameVecEnv(VecEnv):
         ended = terminated | truncated
         infos = self._infos(info) if self.full_infos else [{} for _ in range(self.num_envs)]
         self._returns += rewards
-        if finished := ended.nonzero()[0].tolist():
+        rows = ended.nonzero()[0]
+        if finished := rows.tolist():
             seconds = round(time.time() - self._started, 6)
-            for index, last in zip(finished, self._infos(info, ended), strict=True):
-                total, steps = self._returns[index], self.episodes.progress[index]["steps"]
+            for index, last in zip(finished, self._infos(info, rows), strict=True):
+                total, steps = self._returns[index], self.episodes.steps[index]
                 infos[index] = last | {
                     "episode": {"r": round(float(total), 6), "l": int(steps), "t": seconds},
                     "terminal_observation": observations[index].copy(),
                     "TimeLimit.truncated": not terminated[index],
                 }
-            self._returns[ended] = 0
-            self.episodes.restart_all(ended)
-            observations, info = self.batch.observe()
-            for index, fresh in zip(finished, self._infos(info, ended), strict=True):
+            self._returns[rows] = 0
+            self.batch.restart(rows, observations, info)
+            for index, fresh in zip(finished, self._infos(info, rows), strict=True):
                 self.reset_infos[index] = fresh
         return observations, rewards.astype(np.float32), ended, infos
 

@@ -6,7 +6,8 @@ so sparse that collisions are rare and harmless.
 
 import numpy as np
 
-from plyground.core.game import CHANCE, Array
+from plyground.core.chance import let_chance_move
+from plyground.core.game import Array
 from plyground.core.states import Moves, make_states
 from plyground.core.streams import Streams
 from plyground.envs.game2048.rules import Board
@@ -169,8 +170,6 @@ class SelfPlay(Compiled):
         if level:
             kept = min(self.pool_counts[level - 1], _POOL)
             board = self.pools.get((level - 1) * _POOL + self.streams.word(0) % kept)
-        while self.game.to_move(board) == CHANCE:
-            board = self.game.sample(board, self.streams.uniform(0))
-        self.boards.put(lane, board)
+        self.boards.put(lane, let_chance_move(self.game, board, self.streams, 0, 0.0)[0])
         progress = self.lanes[lane]
         progress["score"], progress["level"], progress["restarted"] = 0.0, level, level > 0

@@ -1,0 +1,78 @@
+"""What an env shows of its episodes, written into arrays by compiled code."""
+
+import numpy as np
+
+from plyground.core.episodes import TERMINATED, TRUNCATED, Episodes
+from plyground.core.game import TERMINAL, Array, shape_reward
+from plyground.jit import Compiled, inline
+
+
+class EpisodeView(Compiled):
+    """Observations and masks must arrive full of zeros."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self.episodes = episodes.unopposed()
+        self.game = episodes.game
+
+    @inline
+    def show(self, index: int, observation: Array, mask: Array) -> int:
+        """Returns the game's statistic."""
+        state = self.episodes.states.get(index)
+        self.game.observe(state, observation)
+        if self.game.to_move(state) != TERMINAL:
+            self.game.write_mask(state, mask)
+        return self.game.statistic(state)
+
+    def show_rows(self, rows: Array, observations: Array, masks: Array, statistics: Array) -> None:
+        for row in range(len(rows)):
+            index = rows[row]
+            statistics[index] = self.show(index, observations[index, ...], masks[index])
+
+    def show_afterstates(
+        self, observations: Array, rewards: Array, masks: Array, ends: Array
+    ) -> None:
+        game = self.game
+        for index in range(self.episodes.count):
+            state = self.episodes.states.get(index)
+            for action in range(game.num_actions if game.to_move(state) >= 0 else 0):
+                legal, afterstate, points = game.attempt(state, action)
+                if legal:
+                    game.observe(afterstate, observations[index, action, ...])
+                    rewards[index, action] = shape_reward(game.reward_kind, points)
+                    is_over = game.to_move(afterstate) == TERMINAL or game.is_goal(afterstate)
+                    masks[index, action], ends[index, action] = True, is_over
+
+    def write_ends(self, terminations: Array, truncations: Array) -> None:
+        for index in range(self.episodes.count):
+            status = self.episodes.status[index]
+            terminations[index], truncations[index] = status & TERMINATED, status & TRUNCATED
+
+    def first_outside(self, actions: Array) -> int:
+        """The first env whose action is outside the action space, or -1."""
+        for index in range(self.episodes.count):
+            if not 0 <= actions[index] < self.game.num_actions:
+                return index
+        return -1
+
+
+class LoneEpisode(Compiled):
+    """Steps the first episode into arrays of its own: passing an array in takes longer."""
+
+    def __init__(self, episodes: Episodes) -> None:
+        self.episodes = episodes
+        self.viewer = EpisodeView(episodes)
+        self.observation = episodes.game.observation(episodes.game.initial_state())
+        self.mask = np.zeros(episodes.game.num_actions, np.int8)
+
+    def step(self, action: int) -> tuple[float, bool, bool, float, int]:
+        """The reward, terminated, truncated, and what `show` returns."""
+        reward, status = self.episodes.step(0, action), self.episodes.status[0]
+        score, statistic = self.show()
+        return reward, bool(status & TERMINATED), bool(status & TRUNCATED), score, statistic
+
+    @inline
+    def show(self) -> tuple[float, int]:
+        self.observation.fill(0)
+        self.mask.fill(0)
+        statistic = self.viewer.show(0, self.observation, self.mask)
+        return float(self.episodes.scores[0]), statistic
