@@ -1,4 +1,4 @@
-"""What `gym.make` and `gym.make_vec` call. It sits above the layers, to resolve opponents."""
+"""What `gym.make` and `gym.make_vec` call. It sits above policies, to resolve opponents."""
 
 from typing import Any
 
@@ -6,6 +6,7 @@ from plyground.core.game import AnyGame
 from plyground.envs.env import GameEnv
 from plyground.envs.registry import ENV_ARGUMENTS, make_game
 from plyground.envs.vector import GameVectorEnv
+from plyground.policies.registry import make_policy
 from plyground.util.errors import PlygroundError
 
 _VECTOR_ARGUMENTS = ("num_envs", "autoreset_mode", "max_episode_steps")
@@ -36,7 +37,5 @@ def _split(
     if (opponent := rest.pop("opponent", "random")) == "self":
         rest["opponent"] = opponent
     elif opponent != "random":
-        from plyground.policies.registry import make_policy
-
         rest["opponent"] = make_policy(opponent, game).as_opponent()
     return game, rest

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
 from gymnasium import Space
@@ -12,10 +12,6 @@ from numpy.typing import NDArray
 
 from plyground.jit import inline, jit, python_only
 from plyground.util.errors import PlygroundError, unknown
-
-if TYPE_CHECKING:
-    from plyground.core.evaluator import Evaluator
-    from plyground.core.states import Moves
 
 State = TypeVar("State")
 Array = NDArray[Any]
@@ -128,8 +124,8 @@ class Game(Generic[State]):
         return True, afterstate, float(points)
 
     @inline
-    def write_moves(self, state: State, out: Moves, end: int) -> int:
-        """Write each legal move into `out` from row `end` on, and return the new end.
+    def write_moves(self, state: State, out: Any, end: int) -> int:
+        """Write each legal move into the Moves `out` from row `end` on, and return the new end.
 
         There must be room for every action.
         """
@@ -181,7 +177,11 @@ class Game(Generic[State]):
 
     @python_only
     def from_observation(self, observation: Array) -> State:
-        """The state that an observation shows. With it, policies take any observation."""
+        """The state that an observation shows. With it, policies take any observation.
+
+        A compiled game may add `read_observation(observation)`, a quick twin that raises nothing
+        and gives some valid state for any input. It counts only if that state shows the same.
+        """
         raise NotImplementedError
 
     @python_only
@@ -210,8 +210,8 @@ class Game(Generic[State]):
         return {}
 
     @python_only
-    def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
-        """The evaluator for a weighted sum of the features in `heuristics`."""
+    def weighted_features(self, weights: Mapping[str, float]) -> Any:
+        """The Evaluator for a weighted sum of the features in `heuristics`."""
         raise PlygroundError(f"{type(self).__name__} has no built-in heuristics.")
 
     @python_only

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 
 import pydantic
+import tomli_w
 
 from plyground.util.errors import PlygroundError, brief, unknown
 from plyground.util.files import PathLike, read_text
@@ -78,8 +79,6 @@ def read_config(
 
 def config_text(values: Mapping[str, Any]) -> str:
     """The TOML that `read_config` turns back into `values`."""
-    import tomli_w
-
     return tomli_w.dumps({"format": CONFIG_FORMAT, **_spell_nones(values)})
 
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from plyground.core.game import Array
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import replacing
 from plyground.util.formats import check_format
@@ -17,7 +17,9 @@ from plyground.util.limits import check_memory
 FORMAT = 1
 
 
-def write_tensors(path: Path, tensors: Mapping[str, Array], header: Mapping[str, Any]) -> None:
+def write_tensors(
+    path: Path, tensors: Mapping[str, NDArray[Any]], header: Mapping[str, Any]
+) -> None:
     """Each key of `header` becomes a metadata key that holds JSON."""
     metadata = {key: json.dumps(value) for key, value in {"format": FORMAT, **header}.items()}
     with replacing(path) as scratch:
@@ -28,7 +30,7 @@ def write_tensors(path: Path, tensors: Mapping[str, Array], header: Mapping[str,
         scratch.chmod(path.parent.stat().st_mode & 0o666)  # The library leaves it private.
 
 
-def read_tensors(path: Path) -> tuple[dict[str, Array], dict[str, Any]]:
+def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
     """The tensors and header that `write_tensors` stored."""
     try:
         check_memory(f"Loading {path}", 2 * path.stat().st_size)

@@ -269,6 +269,21 @@ class Game2048(Game[Board], Compiled):
     def is_goal(self, state: Board) -> bool:
         return self.target_tile > 0 and self.statistic(state) >= self.target_tile
 
+    @inline
+    def read_observation(self, observation: Array) -> Board:
+        flat, cells = observation.flat, self.rows * self.cols
+        state = self.with_pending(self.initial_state(), 0)
+        for row in range(self.rows):
+            for col in range(self.cols):
+                cell, exponent = row * self.cols + col, 0
+                if observation.ndim == 3:
+                    for plane in range(self.top_exponent + 1):
+                        exponent |= plane * (flat[plane * cells + cell] != 0)
+                else:
+                    exponent = np.int64(flat[cell]).item()
+                state = self.with_exponent(state, row, col, min(exponent, self.top_exponent))
+        return state
+
     def from_exponents(self, exponents: Array) -> Board:
         state = self.with_pending(self.initial_state(), 0)
         for row in range(self.rows):

@@ -162,6 +162,21 @@ class Isolation(Game[Position], Compiled):
             if cell != NOWHERE:
                 flat[plane * cells + cell] = 1
 
+    def read_observation(self, observation: Array) -> Position:
+        flat, cells = observation.flat, self.num_actions
+        visited, mover, waiter = 0, NOWHERE, NOWHERE
+        for cell in range(cells):
+            if flat[VISITED * cells + cell]:
+                visited = wrapping_add(visited, 1 << cell)
+                if flat[MOVER * cells + cell]:
+                    mover = cell
+                elif flat[WAITER * cells + cell]:
+                    waiter = cell
+        count = popcount(visited)
+        if (waiter != NOWHERE) != (count >= 1) or (mover != NOWHERE) != (count >= 2):
+            return self.initial_state()
+        return visited, mover | waiter << 8
+
     def from_observation(self, observation: Array) -> Position:
         planes, shape = np.asarray(observation), self.observation_space.shape
         if planes.shape != shape:

@@ -222,6 +222,23 @@ class Tetris(Game[State], Compiled):
         top = self.height - self.resting_row(state[2:], placement) - len(shape)
         return [(top + row, left + column) for row, column in np.argwhere(shape).tolist()]
 
+    def read_observation(self, observation: Array) -> State:
+        rows, cells = self.rows, self.width * self.height
+        board, turn, lines = rows.empty, TO_DRAW, 0
+        for row in range(self.height):
+            bits, first = 0, cells - (row + 1) * self.width
+            for column in range(self.width):
+                bits |= (observation[first + column] != 0) << column
+            if bits != rows.first_row:  # No position has a full row.
+                index, shift = row // rows.rows_in_word, row % rows.rows_in_word * rows.stride
+                board = with_item(board, index, board[index] | bits << shift)
+        for piece in range(PIECES + 1):
+            if observation[cells + piece]:
+                turn = piece if piece < PIECES else OVER
+        for bit in range(_LINE_BITS if self.classic else 0):
+            lines |= (observation[cells + PIECES + 1 + bit] != 0) << bit
+        return (turn, lines) + board  # noqa: RUF005
+
     def from_observation(self, observation: Array) -> State:
         bits, count = np.asarray(observation), self.width * self.height
         if bits.shape != self.observation_space.shape or ((bits != 0) & (bits != 1)).any():
