@@ -25,6 +25,7 @@ class Setup:
     peer_python: Path | None
     nneonneo: Path | None
     tdl2048: Path | None
+    previous_python: Path | None = None
 
     def peer(self, script: str, *arguments: object) -> Contender:
         """A script in peers/, run in the peers' environment. Its last line is its rate."""
@@ -32,6 +33,22 @@ class Setup:
             raise Skip("needs --peer-python")
         path = Path(__file__).parent / "peers" / script
         return process(self.peer_python, path, *arguments, self.seconds)
+
+    def previous(self, script: str, *arguments: object) -> Contender:
+        """A script in this folder, run by our previous release. Its last line is its rate."""
+        if self.previous_python is None:
+            raise Skip("needs --previous-python")
+        # With -E it ignores a PYTHONPATH, which could lead it to this version.
+        return process(self.previous_python, "-E", Path(__file__).parent / script, *arguments)
+
+    def both_versions(
+        self, workload: Callable[..., Contender], *arguments: object
+    ) -> tuple[Contender, Contender]:
+        """A function of workloads.py, in this version and in the previous release."""
+        given = map(json.dumps, arguments)
+        theirs = self.previous("workloads.py", workload.__name__, *given, self.seconds)
+        work = workload(*arguments)
+        return lambda: rate(work, self.seconds), theirs
 
 
 @dataclass(frozen=True)
@@ -59,7 +76,7 @@ def process(*command: object) -> Contender:
         done = subprocess.run([*map(str, command)], capture_output=True, text=True, check=False)
         if done.returncode:
             print(done.stderr, file=sys.stderr)
-            raise Skip(f"{command[1]} failed")
+            raise Skip(f"{' '.join(map(str, command[1:3]))} failed")
         return float(json.loads(done.stdout.splitlines()[-1]))
 
     return run

@@ -5,7 +5,7 @@ import time
 from functools import partial
 
 from harness import Contender, Row, Setup, process, rate
-from rows_envs import batch_stepper
+from workloads import batch_stepper
 
 import plyground
 

@@ -22,6 +22,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(rows)}")
     parser.add_argument("--peer-python", type=Path, help="the Python of the peers' environment")
+    parser.add_argument(
+        "--previous-python", type=Path, help="the Python of an environment with release 0.1.0"
+    )
     parser.add_argument("--nneonneo", type=Path, help="a copy of nneonneo/2048-ai that you built")
     parser.add_argument("--tdl2048", type=Path, help="a copy of moporgic/TDL2048 that you built")
     parser.add_argument("--rounds", type=int, default=5)
@@ -29,7 +32,9 @@ def main() -> None:
     given = parser.parse_args()
     if unknown := [name for name in given.rows if name not in rows]:
         parser.error(f"no such row: {', '.join(unknown)}")
-    setup = Setup(given.seconds, given.peer_python, given.nneonneo, given.tdl2048)
+    setup = Setup(
+        given.seconds, given.peer_python, given.nneonneo, given.tdl2048, given.previous_python
+    )
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
 
     print("| Work | Against | Ours | Theirs | Ratio (range) | Target |")
