@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 import plyground
-from plyground.evaluate.matches import Played
 from plyground.runs.records.comparison import games_by_policy, paired_differences, summarize
+from plyground.runs.records.matches import RefereedMatch
 from plyground.runs.records.ratings import fit_ratings
 from plyground.runs.records.tournament import tally
 
@@ -73,7 +73,7 @@ def tournament(policies: Sequence[str]) -> Trial:
     def trial(count: int) -> Iterator[tuple[str, bool]]:
         seeds = enumerate(RNG.integers(len(openings), size=count // 2))
         games = [replace(game, seed=new) for new, old in seeds for game in openings[old]]
-        played = [Played(game, (1, 1), (0, 0)) for game in games]
+        played = [RefereedMatch(game, (1, 1), (0, 0)) for game in games]
         standings, pairs, _ = tally({spec: {} for spec in policies}, played)
         run = replace(pool, policies=standings, pairs=pairs, games=games)
         for one, truth, rating in zip(run.policies, pool.policies, ratings, strict=True):

@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from harness import Contender, Row, Setup, rate
 
-from plyground.evaluate.playing import GamesJob
+from plyground.evaluate.games import GamesJob
 from plyground.runs.portable import EnvRecipe
 
 ENVS = 1024
@@ -47,7 +47,7 @@ def bcts(setup: Setup) -> tuple[Contender, Contender]:
     player, seeds = job.player("bcts"), itertools.count()
     player.warm_up()
     return (
-        lambda: rate(lambda: player.play(next(seeds)).moves, setup.seconds),
+        lambda: rate(lambda: player.play(next(seeds)).game.moves, setup.seconds),
         lambda: TARGET_DECISIONS,
     )
 

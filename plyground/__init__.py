@@ -29,16 +29,22 @@ from plyground.util.errors import PlygroundError
 
 if TYPE_CHECKING:
     from plyground.envs.checking import check_game
-    from plyground.evaluate.comparison import PolicyFailed, compare
+    from plyground.evaluate.comparison import compare
     from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
     from plyground.models.torch.model import TorchModel as TorchModel
     from plyground.planners.solver.solving import Solution, solve
     from plyground.report import write_report
-    from plyground.runs.records.comparison import Comparison, load_results
-    from plyground.runs.records.tournament import Tournament, load_tournament
+    from plyground.report.results import (
+        Comparison,
+        Tournament,
+        Tuning,
+        load_results,
+        load_tournament,
+    )
+    from plyground.runs.records.failures import PolicyFailed
     from plyground.train.training import train_model
-    from plyground.tuning.search import Tuning, tune
+    from plyground.tuning.search import tune
 
 __version__ = "0.2.0"
 
@@ -90,17 +96,17 @@ __all__ = [
 
 # These load on first use, which keeps `import plyground` quick in every worker process.
 _LAZY = {
-    "Comparison": "plyground.runs.records.comparison",
-    "PolicyFailed": "plyground.evaluate.comparison",
+    "Comparison": "plyground.report.results",
+    "PolicyFailed": "plyground.runs.records.failures",
     "Solution": "plyground.planners.solver.solving",
     "TorchModel": "plyground.models.torch.model",
-    "Tournament": "plyground.runs.records.tournament",
-    "Tuning": "plyground.tuning.search",
+    "Tournament": "plyground.report.results",
+    "Tuning": "plyground.report.results",
     "check_game": "plyground.envs.checking",
     "compare": "plyground.evaluate.comparison",
     "load_model": "plyground.models.loading",
-    "load_results": "plyground.runs.records.comparison",
-    "load_tournament": "plyground.runs.records.tournament",
+    "load_results": "plyground.report.results",
+    "load_tournament": "plyground.report.results",
     "solve": "plyground.planners.solver.solving",
     "tournament": "plyground.evaluate.tournaments",
     "train_model": "plyground.train.training",

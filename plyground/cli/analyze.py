@@ -14,12 +14,13 @@ from plyground.envs.registry import game_arguments, make_game
 from plyground.envs.scenes import scene_for
 from plyground.policies.analysis import Analysis
 from plyground.policies.registry import make_policy
-from plyground.report.tables import milliseconds, printable, table_text
+from plyground.report.tables import milliseconds, table_text
 from plyground.ui.views import value_text
 from plyground.util.errors import PlygroundError
 from plyground.util.files import decode_text, read_text
 from plyground.util.limits import MAX_TEXT_BYTES
 from plyground.util.settings import parse_assignments
+from plyground.util.text import printable
 
 
 def command(

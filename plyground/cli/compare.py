@@ -5,10 +5,9 @@ from typing import Annotated
 import typer
 
 from plyground.cli import options as o
-from plyground.cli.output import print_json
-from plyground.evaluate.comparison import PolicyFailed, compare
+from plyground.cli.experiments import run_and_print
+from plyground.evaluate.comparison import compare
 from plyground.evaluate.config import CompareConfig, parse_groups
-from plyground.runs.cluster import connect
 from plyground.util.settings import parse_assignments
 
 GroupFlags = Annotated[
@@ -47,23 +46,5 @@ def command(
         flags["groups"] = [{"name": name, "members": own} for name, own in members.items()]
     arguments = parse_assignments("--env", env_kwargs or [])
     settings = CompareConfig.merge(config, flags, specs or [], arguments)
-    with connect(cluster) as executor:
-        failure = None
-        try:
-            result = compare(
-                **settings.arguments(),
-                out=out,
-                report=report,
-                resume=resume,
-                force=force,
-                executor=executor,
-                progress=True,
-            )
-        except PolicyFailed as error:
-            failure, result = error, error.result
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print(result)
-    if failure:
-        raise failure
+    folder = {"out": out, "report": report, "resume": resume, "force": force}
+    run_and_print(compare, cluster, as_json, **settings.arguments(), **folder)

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from plyground.report.tables import printable
 from plyground.ui.session import Session
 from plyground.ui.terminal import require_terminal, terminal_screen
 from plyground.ui.views import Screen
 from plyground.ui.window import window_screen
+from plyground.util.text import printable
 
 Window = Annotated[bool, typer.Option("--window", help="Use a window, not the terminal.")]
 

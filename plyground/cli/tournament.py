@@ -5,11 +5,9 @@ from typing import Annotated
 import typer
 
 from plyground.cli import options as o
-from plyground.cli.output import print_json
-from plyground.evaluate.comparison import PolicyFailed
+from plyground.cli.experiments import run_and_print
 from plyground.evaluate.tournament_config import TournamentConfig
 from plyground.evaluate.tournaments import tournament
-from plyground.runs.cluster import connect
 from plyground.util.settings import parse_assignments
 
 TwoPlayerEnv = Annotated[
@@ -68,23 +66,5 @@ def command(
     flags |= o.given(opponents=opponents or None)
     arguments = parse_assignments("--env", env_kwargs or [])
     settings = TournamentConfig.merge(config, flags, specs or [], arguments)
-    with connect(cluster) as executor:
-        failure = None
-        try:
-            result = tournament(
-                **settings.arguments(),
-                out=out,
-                report=report,
-                resume=resume,
-                force=force,
-                executor=executor,
-                progress=True,
-            )
-        except PolicyFailed as error:
-            failure, result = error, error.result
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print(result)
-    if failure:
-        raise failure
+    folder = {"out": out, "report": report, "resume": resume, "force": force}
+    run_and_print(tournament, cluster, as_json, **settings.arguments(), **folder)

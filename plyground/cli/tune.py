@@ -1,8 +1,7 @@
 """`plyground tune`."""
 
 from plyground.cli import options as o
-from plyground.cli.output import print_json
-from plyground.runs.cluster import connect
+from plyground.cli.experiments import run_and_print
 from plyground.tuning.search import tune
 from plyground.util.settings import parse_assignments
 
@@ -26,17 +25,5 @@ def command(
     overrides = parse_assignments("--set", sets or [])
     overrides |= {f"env_kwargs.{name}": value for name, value in arguments.items()}
     overrides |= o.given(seconds=seconds, workers=workers, seed=seed)
-    with connect(cluster) as executor:
-        result = tune(
-            config,
-            out,
-            overrides=overrides,
-            resume=resume,
-            force=force,
-            executor=executor,
-            progress=True,
-        )
-    if as_json:
-        print_json(result.to_dict())
-    else:
-        print(result)
+    folder = {"out": out, "resume": resume, "force": force}
+    run_and_print(tune, cluster, as_json, config=config, overrides=overrides, **folder)

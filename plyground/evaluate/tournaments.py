@@ -3,30 +3,21 @@
 import itertools
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
 from dataclasses import asdict
 from typing import Any
 
-import pydantic
-
 from plyground.envs.registry import ENV_ARGUMENTS
-from plyground.evaluate.comparison import PolicyFailed
-from plyground.evaluate.matches import Fixture, MatchesJob, Played, Rules, open_table
-from plyground.evaluate.playing import Failure
+from plyground.evaluate.referee import MatchesJob, MatchRules
 from plyground.report import write_report
-from plyground.report.tables import printable
-from plyground.runs.digests import model_digests
-from plyground.runs.folder import run_folder
-from plyground.runs.journal import Journal
+from plyground.report.results import Tournament
+from plyground.runs.experiment import Experiment
 from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
-from plyground.runs.records.comparison import versions
-from plyground.runs.records.tournament import Tournament, tally
-from plyground.runs.workers import Workers
-from plyground.util import opened
+from plyground.runs.records.failures import PolicyFailed
+from plyground.runs.records.stored import versions
+from plyground.runs.records.tournament import tally
 from plyground.util.errors import PlygroundError, check_float, check_int
-from plyground.util.files import PathLike, keeping_inputs
+from plyground.util.files import PathLike
 from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
-from plyground.util.progress import progress_bar
 
 MAX_ENTRANTS, MAX_OPENING_MOVES = 256, 1_000
 _RECORD_BYTES = 2_000
@@ -36,7 +27,6 @@ _LONGEST_MARGIN = 0.25
 Policies = Sequence[Any] | Mapping[str, Any]
 
 
-@keeping_inputs()
 def tournament(
     env: Any,
     policies: Policies,
@@ -68,68 +58,47 @@ def tournament(
     openings = (check_int("games", games, 1, MAX_GAMES) + 1) // 2
     seed = check_int("seed", seed, 0, MAX_SEED - openings)
     rules = _check_rules(seconds_per_move, margin, opening_moves, max_moves)
-    if resume and out is None:
-        raise PlygroundError("To resume, give the folder of the earlier run as --out.")
-    entrants, pairs = _draw(policies, opponents)
-    job = MatchesJob(EnvRecipe(env, env_kwargs), entrants, rules)
-    _check_env(job)
-    total = 2 * openings * len(pairs)
-    check_memory(f"The results of {total:,} games", total * _RECORD_BYTES)
-    with opened.recording() as files:
-        details = {  # A bad spec stops us here.
+    with Experiment("Playing", out, resume, force, executor, progress, report) as run:
+        entrants, pairs = _draw(policies, opponents)
+        job = MatchesJob(EnvRecipe(env, env_kwargs), entrants, rules, seed)
+        _check_env(job)
+        total = 2 * openings * len(pairs)
+        check_memory(f"The results of {total:,} games", total * _RECORD_BYTES)
+        details = {
             label: {"compiled": job.player(label).compiled, "source": describe_policy(policy)}
             for label, policy in entrants.items()
         }
-    pool = Workers(job, workers, executor, files)
-    state = open_table(job.game, seed, rules.opening_moves).state
-    settings = {
-        "command": "tournament",
-        "env": job.env.id,
-        "env_kwargs": job.env.kwargs,
-        "policies": [[label, own["source"]] for label, own in details.items()],
-        "pairs": pairs,
-        "games": 2 * openings,
-        "seed": seed,
-        **asdict(rules),
-    }
-    seeds = range(seed, seed + openings)
-    fixtures = [(*seats, s) for a, b in pairs for s in seeds for seats in ((a, b), (b, a))]
-    with ExitStack() as stack:
-        folder = None
-        if out is not None:
-            settings |= model_digests(files, entrants)
-            folder = stack.enter_context(
-                run_folder(out, settings, resume=resume, force=force, report=report)
-            )
-        with Journal(folder) as journal, pool.guarding(folder, resume):
-            outcomes = _play_all(pool, job, state, fixtures, journal, progress)
-        played = [game for game in outcomes if isinstance(game, Played)]
+        job.opening(seed)  # Too many opening moves are refused here.
+        shared = {"env": job.env.id, "env_kwargs": job.env.kwargs, "seed": seed, **asdict(rules)}
+        settings = {"command": "tournament", **shared, "pairs": pairs, "games": 2 * openings}
+        settings["policies"] = [[label, own["source"]] for label, own in details.items()]
+        run.start(job, workers, settings, entrants)
+        run.warm_up(entrants)
+        seeds = range(seed, seed + openings)
+        fixtures = [(*seats, s) for a, b in pairs for s in seeds for seats in ((a, b), (b, a))]
+        played, failures = run.gather(fixtures)
         standings, pairings, forfeits = tally(details, played)
         result = Tournament(
-            env=job.env.id,
-            env_kwargs=job.env.kwargs,
-            seed=seed,
+            **shared,
             versions=versions(),
-            **asdict(rules),
             policies=standings,
             pairs=pairings,
             forfeits=forfeits,
-            failures=[game for game in outcomes if isinstance(game, Failure)],
+            failures=failures,
             games=[game.match for game in played],
             notes=job.notes(),
         )
-        if folder:
-            result.write(folder)
-        if folder and report:
-            write_report(folder)
-    if result.failures:
+        run.publish(result)
+        if run.folder and report:
+            write_report(run.folder)
+    if failures:
         raise PolicyFailed(result)
     return result
 
 
 def _check_rules(
     seconds_per_move: float | None, margin: float | None, opening_moves: int, max_moves: int | None
-) -> Rules:
+) -> MatchRules:
     if seconds_per_move is not None:
         seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
         if margin is None:
@@ -137,7 +106,7 @@ def _check_rules(
         margin = check_float("margin", margin, 0, 0.99 * seconds_per_move)
     elif margin is not None:
         raise PlygroundError("margin is a part of seconds_per_move, so give that too.")
-    return Rules(
+    return MatchRules(
         seconds_per_move,
         margin,
         check_int("opening_moves", opening_moves, 0, MAX_OPENING_MOVES),
@@ -174,36 +143,3 @@ def _check_env(job: MatchesJob) -> None:
         raise PlygroundError(
             f"A tournament needs a game for two, and {job.env.id} has one player. Use compare."
         )
-
-
-def _play_all(
-    pool: Workers,
-    job: MatchesJob,
-    state: Any,
-    fixtures: list[Fixture],
-    journal: Journal,
-    progress: bool,
-) -> list[Played | Failure]:
-    """The fixtures' games in order, playing those that the journal lacks."""
-    try:
-        earlier = pydantic.TypeAdapter(list[Played]).validate_python(journal.earlier)
-    except pydantic.ValidationError as error:
-        line = int(error.errors()[0]["loc"][0]) + 1
-        raise PlygroundError(
-            f"Cannot resume: line {line} of {journal.path} is damaged. Delete that line."
-        ) from None
-    done: dict[Fixture, Played | Failure] = {
-        (game.match.first, game.match.second, game.match.seed): game for game in earlier
-    }
-    with progress_bar("Playing", len(fixtures), progress) as report:
-        for label in job.policies:
-            report(len(done), f"compiling {printable(label)}")
-            pool.warm_up(label, lambda job, label: job.warm_up(label, state))
-        tasks = [fixture for fixture in fixtures if fixture not in done]
-        games = pool.map(tasks, lambda task: frozenset(task[:2]), lambda task, lost: (task, lost))
-        for fixture, game in games:
-            done[fixture] = game
-            if isinstance(game, Played):
-                journal.add(asdict(game))
-            report(len(done), printable(" against ".join(sorted(fixture[:2]))))
-    return [done[fixture] for fixture in fixtures]

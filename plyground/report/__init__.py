@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from plyground.runs.folder import report_folder
 from plyground.runs.old_folders import report_files
-from plyground.runs.records.comparison import RESULTS_FILE, read_json
+from plyground.runs.records.stored import RESULTS_FILE, read_results
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
 
@@ -49,7 +49,7 @@ def _compose(folder: Path, groups: Groups | None) -> Document:
     from plyground.report import comparison, tournament, training, tuning
 
     has_results = (folder / RESULTS_FILE).exists()
-    stored = read_json(folder / RESULTS_FILE) if has_results else {}
+    stored = read_results(folder) if has_results else {}
     if has_results and "kind" not in stored:
         return comparison.comparison_report(folder, groups)
     if groups:

@@ -8,14 +8,17 @@ import pydantic
 from matplotlib.axes import Axes
 from matplotlib.transforms import Bbox
 
-from plyground.evaluate.playing import Failure
 from plyground.report import figures, tables
 from plyground.report.document import Document, Listing, Plot
 from plyground.report.figures import GREY, INK, colour, short
+from plyground.report.results import Comparison, load_results
 from plyground.runs.records import replays
-from plyground.runs.records.comparison import Comparison, PolicySummary, load_results, read_json
+from plyground.runs.records.comparison import PolicySummary
+from plyground.runs.records.failures import Failure
 from plyground.runs.records.groups import Groups, resolve_groups
+from plyground.runs.records.stored import MAX_RESULTS_BYTES
 from plyground.util.errors import PlygroundError
+from plyground.util.files import read_json
 
 _MARKERS = "osD^v"
 _MOST_DOTS = 200
@@ -74,7 +77,7 @@ def read_replays(folder: Path) -> list[replays.Replay]:
     path = folder / replays.REPLAYS_FILE
     if not path.exists():
         return []
-    stored = read_json(path, replays.FORMAT).get("replays")
+    stored = read_json(path, MAX_RESULTS_BYTES, replays.FORMAT).get("replays")
     try:
         read = pydantic.TypeAdapter(list[replays.Replay]).validate_python(stored)
         if all(len(one.frames) == len(one.scores) == len(one.actions) + 1 for one in read):

@@ -1,8 +1,9 @@
 """A tournament as tables of text, which the terminal and the reports share."""
 
-from plyground.report.tables import Table, add_counts, percents, printable, table_text
+from plyground.report.tables import Table, add_counts, percents, table_text
 from plyground.runs.records.ratings import is_bounded
-from plyground.runs.records.tournament import Tournament
+from plyground.runs.records.tournament import TournamentRecord
+from plyground.util.text import printable
 
 _FORFEITS_SHOWN = 20
 
@@ -11,7 +12,7 @@ def _milliseconds(ms: float | None) -> str:
     return "-" if ms is None else f"{ms:,.0f}" if ms >= 10 else f"{ms:.2g}" if ms >= 1e-3 else "0"
 
 
-def standings_table(result: Tournament) -> Table:
+def standings_table(result: TournamentRecord) -> Table:
     """The highest rating first."""
     table = [
         [
@@ -36,7 +37,7 @@ def standings_table(result: Tournament) -> Table:
     return table
 
 
-def notes(result: Tournament) -> list[str]:
+def notes(result: TournamentRecord) -> list[str]:
     """What goes under the standings, wherever they are printed."""
     found = []
     if not is_bounded(result.points()):
@@ -51,7 +52,7 @@ def notes(result: Tournament) -> list[str]:
     return [*found, *result.notes]
 
 
-def cross_table(result: Tournament) -> Table:
+def cross_table(result: TournamentRecord) -> Table:
     """Each row's score against each column. Columns go by the rows' numbers.
 
     A column that would only repeat a row from the other side, as in a gauntlet, is left out.
@@ -71,7 +72,7 @@ def cross_table(result: Tournament) -> Table:
     return table
 
 
-def forfeits_table(result: Tournament) -> Table:
+def forfeits_table(result: TournamentRecord) -> Table:
     table = [["policy", "against", "reason", "seed", "seat", "move"]]
     for one in result.forfeits:
         where = map(str, (one.seed, one.seat, one.move + 1))
@@ -79,7 +80,7 @@ def forfeits_table(result: Tournament) -> Table:
     return table
 
 
-def tournament_text(result: Tournament) -> str:
+def tournament_text(result: TournamentRecord) -> str:
     arguments = "".join(f" {name}={value}" for name, value in result.env_kwargs.items())
     limit = f", {1e3 * result.seconds_per_move:g} ms a move" if result.seconds_per_move else ""
     parts = [

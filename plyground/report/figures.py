@@ -13,8 +13,9 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_hex, to_rgb
 from matplotlib.figure import Figure
 
-from plyground.report.tables import percents, printable
+from plyground.report.tables import percents
 from plyground.runs.records.statistics import Interval
+from plyground.util.text import printable
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart, without their yellow.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#4d4d4d")

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from plyground.report.tables import Table, printable
+from plyground.report.tables import Table
+from plyground.util.text import printable
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "#$%&_{}"}

@@ -12,8 +12,8 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from plyground.report.tables import printable
 from plyground.runs.records.replays import Replay
+from plyground.util.text import printable
 
 
 def replay_page(replay: Replay, env: str) -> str:

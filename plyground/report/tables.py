@@ -6,8 +6,9 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from plyground.runs.records.comparison import Comparison, PolicySummary
+from plyground.runs.records.comparison import ComparisonRecord, PolicySummary
 from plyground.runs.records.statistics import Interval, rate_interval
+from plyground.util.text import printable
 
 #: A header, and then the rows.
 Table = list[list[str]]
@@ -86,13 +87,13 @@ def _tile_cell(policy: PolicySummary, tile: str, with_interval: bool) -> str:
     return f"{rate} {percents(tile_interval(policy, tile))}" if with_interval else rate
 
 
-def tiles_table(comparison: Comparison) -> Table:
+def tiles_table(comparison: ComparisonRecord) -> Table:
     tiles = telling_tiles(comparison.policies)
     rows = ([p.spec, *(_tile_cell(p, tile, True) for tile in tiles)] for p in comparison.policies)
     return [["policy", *tiles], *rows]
 
 
-def summary_table(comparison: Comparison, tile_intervals: bool = True) -> Table:
+def summary_table(comparison: ComparisonRecord, tile_intervals: bool = True) -> Table:
     policies, tiles = comparison.policies, telling_tiles(comparison.policies)
     scale = max(abs(policy.mean or 0) for policy in policies)
     table = [["policy", "games", "mean", "95% interval", "median", *tiles, "ms/move"]]
@@ -112,14 +113,14 @@ def summary_table(comparison: Comparison, tile_intervals: bool = True) -> Table:
     return table
 
 
-def notes(comparison: Comparison) -> list[str]:
+def notes(comparison: ComparisonRecord) -> list[str]:
     """What goes under the table, wherever that is printed."""
     policies = comparison.policies
     found = [note for name, note in _FAULT_NOTES.items() if any(getattr(p, name) for p in policies)]
     return [*[_GROUP_NOTE] * any(policy.runs > 1 for policy in policies), *found, *comparison.notes]
 
 
-def pairs_table(comparison: Comparison) -> Table:
+def pairs_table(comparison: ComparisonRecord) -> Table:
     """Each pair with the higher mean first."""
     scale = max(abs(policy.mean or 0) for policy in comparison.policies)
     table = [["policy", "against", "ahead by", "95% interval", ""]]
@@ -128,11 +129,6 @@ def pairs_table(comparison: Comparison) -> Table:
         verdict = "" if bounds and bounds[0] > 0 else "not clear"
         table.append([a, b, number(pair.difference, scale), interval(bounds, scale), verdict])
     return table
-
-
-def printable(text: str) -> str:
-    """A user's text with nothing in it that a terminal would act on."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def table_text(table: Table, labels: int = 1) -> str:
@@ -148,7 +144,7 @@ def table_text(table: Table, labels: int = 1) -> str:
     return "\n".join(lines)
 
 
-def comparison_text(comparison: Comparison) -> str:
+def comparison_text(comparison: ComparisonRecord) -> str:
     title = env_title(comparison.env, comparison.env_kwargs)
     parts = [printable(f"{title}, seeds from {comparison.seed}")]
     parts.append(table_text(summary_table(comparison, tile_intervals=False)))

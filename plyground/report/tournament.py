@@ -7,15 +7,17 @@ import numpy as np
 
 from plyground.core.game import AnyGame
 from plyground.envs.registry import game_arguments, make_game
-from plyground.evaluate import matches
 from plyground.policies.stored import stored_env
 from plyground.report import crosstables, figures, tables
 from plyground.report.comparison import failures_listing, read_replays
 from plyground.report.document import Document, Listing, Plot
 from plyground.report.figures import colour, short
+from plyground.report.results import Tournament, load_tournament
+from plyground.runs.records import matches
 from plyground.runs.records.replays import Recorder, Replay, write_replays
-from plyground.runs.records.tournament import Standing, Tournament, load_tournament
+from plyground.runs.records.tournament import Standing
 from plyground.util.errors import PlygroundError
+from plyground.util.text import printable
 
 _MOST_FORFEITS = 50
 
@@ -86,7 +88,7 @@ def _replays(result: Tournament, folder: Path) -> list[Replay]:
                     quickest = min(own, key=lambda m: (m.ending != "finished", len(m.actions)))
                     replays.append(_replay(game, quickest, one.spec, title))
     except PlygroundError as error:
-        print(f"The replays are not drawn again. {tables.printable(str(error))}", file=sys.stderr)
+        print(f"The replays are not drawn again. {printable(str(error))}", file=sys.stderr)
         return read_replays(folder)
     write_replays(folder, replays)
     return replays

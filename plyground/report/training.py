@@ -14,7 +14,7 @@ from plyground.core.game import Array
 from plyground.report import figures, tables
 from plyground.report.document import Document, Listing, Plot
 from plyground.runs.folder import stored_config
-from plyground.runs.records.comparison import MAX_RESULTS_BYTES
+from plyground.runs.records.stored import MAX_RESULTS_BYTES
 from plyground.util.errors import PlygroundError
 from plyground.util.files import read_text
 

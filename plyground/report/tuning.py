@@ -17,7 +17,7 @@ from plyground.report.document import Document, Listing, Plot
 from plyground.report.figures import GREY, colour
 from plyground.report.training import config_facts
 from plyground.runs.folder import stored_config
-from plyground.runs.records.comparison import MAX_RESULTS_BYTES
+from plyground.runs.records.stored import MAX_RESULTS_BYTES
 from plyground.util.files import read_text
 
 _WEIGHT = "weight_"

@@ -3,12 +3,15 @@
 import json
 import os
 import time
+from collections.abc import Iterator
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
+import pydantic
+
 from plyground.util.errors import PlygroundError
 
-JOURNAL_FILE = "journal.jsonl"
 _SECONDS_BETWEEN_SYNCS = 5
 
 
@@ -19,17 +22,12 @@ class Journal:
     With no folder it keeps nothing.
     """
 
-    def __init__(self, folder: Path | None) -> None:
-        self.path = folder / JOURNAL_FILE if folder else None
-        #: What earlier runs in this folder finished.
-        self.earlier: list[Any] = []
-        self._file = self.path.open("a+b") if self.path else None
+    def __init__(self, folder: Path | None, name: str = "journal.jsonl") -> None:
+        self._file = (folder / name).open("a+b") if folder else None
         self._synced = time.monotonic()
         if self._file:
             self._file.seek(0)
-            lines = [line for line in self._file if line.endswith(b"\n")]
-            self.earlier = [self._parse(number, line) for number, line in enumerate(lines, 1)]
-            self._file.truncate(sum(map(len, lines)))
+            self._file.truncate(sum(len(line) for line in self._file if line.endswith(b"\n")))
 
     def __enter__(self) -> Self:
         return self
@@ -40,17 +38,24 @@ class Journal:
 
     def add(self, entry: Any) -> None:
         if self._file:
-            self._file.write(json.dumps(entry).encode() + b"\n")
+            self._file.write(json.dumps(entry, default=asdict).encode() + b"\n")
             self._file.flush()
             if time.monotonic() - self._synced > _SECONDS_BETWEEN_SYNCS:
                 os.fsync(self._file.fileno())
                 self._synced = time.monotonic()
 
-    def _parse(self, number: int, line: bytes) -> Any:
-        try:
-            return json.loads(line)
-        except (ValueError, RecursionError):
-            self.__exit__()
-            raise PlygroundError(
-                f"Cannot resume: line {number} of {self.path} is damaged. Delete that line."
-            ) from None
+    def entries(self, kind: Any, skip_damaged: bool = False) -> Iterator[Any]:
+        """Each entry so far, as this type."""
+        if not self._file:
+            return
+        self._file.seek(0)
+        check = pydantic.TypeAdapter(kind).validate_python
+        for number, line in enumerate(self._file, 1):
+            try:
+                yield check(json.loads(line))
+            except (ValueError, RecursionError):
+                if not skip_damaged:
+                    raise PlygroundError(
+                        f"Cannot resume: line {number} of {self._file.name} is damaged. "
+                        "Delete that line."
+                    ) from None

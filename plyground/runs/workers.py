@@ -18,16 +18,17 @@ from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 from loky.process_executor import TerminatedWorkerError
 
-from plyground.evaluate.playing import Failure
 from plyground.models.loading import SHIPPED
 from plyground.policies import pickling
-from plyground.runs import crashes, worker
+from plyground.runs import crashes, inside_worker
 from plyground.runs.cluster import Cluster, killed_worker_errors
 from plyground.runs.crashes import Task
+from plyground.runs.job import Job
+from plyground.runs.records.failures import Failure
 from plyground.util.errors import PlygroundError, RunFailed, check_int
 from plyground.util.limits import MAX_WORKERS, count_cores
 
@@ -39,14 +40,8 @@ _MARKER = ".plyground-playing"
 _KEPT = "With --out, finished work is kept for --resume."
 
 
-class Job(Protocol):
-    """Travels once to each worker, by cloudpickle. A result depends on its task alone."""
-
-    def run(self, task: Any) -> Any: ...
-
-
 class Workers:
-    """`with Workers(job, count) as workers: for result in workers.map(tasks): ...`
+    """`with Workers(job, count) as workers: for task, outcome in workers.map(tasks): ...`
 
     `count` local processes (one for each core by default; 1 runs here), or `executor`'s workers.
     """
@@ -67,7 +62,7 @@ class Workers:
         self._cluster = Cluster.behind(executor)
         self._stack = ExitStack()
         self._key = uuid.uuid4().hex
-        self._parcel: worker.Parcel | None = None
+        self._parcel: inside_worker.Parcel | None = None
         self._shared: Any = None
         self._traces = ""
         self._written: dict[Path, int] = {}
@@ -93,35 +88,27 @@ class Workers:
         if self._marker:
             self._marker.unlink(missing_ok=True)
 
-    def warm_up(self, label: str, warm_up: Callable[[Any, str], None]) -> None:
-        """Call `warm_up(job, label)` once, so that the workers find its code in the cache."""
+    def warm_up(self, label: str) -> None:
+        """Compile a policy once, so that the workers find its code in the cache."""
         if self._is_own_pool and not self._runs_here:
             self._start()
             try:
-                self._finish(self._submit(worker.call, warm_up, label))
+                self._finish(self._submit(inside_worker.warm_up, label))
             except TerminatedWorkerError:  # A game will crash too, and report it.
                 self._stop_own_pool()
         elif not self._cluster:  # A cluster's machines have caches of their own.
-            crashes.as_turn(label, warm_up, self.job, label)
+            crashes.as_turn(label, self.job.warm_up, label)
 
-    def map(
-        self,
-        tasks: Iterable[Task],
-        kind: Callable[[Any], Hashable] = lambda task: None,
-        failed: Callable[[Any, Failure], Any] = lambda task, failure: failure,
-    ) -> Iterator[Any]:
-        """Each task's result, in the order in which they finish.
-
-        Tasks of one `kind` take about as long as each other, and should come together. `failed`
-        makes the result of a task that crashed its worker.
-        """
+    def map(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
+        """Each task and its outcome, as they finish. Tasks of the same policies come together."""
         if self._runs_here:
-            yield from (crashes.as_game(task, self.job.run) for task in tasks)
+            for _, group in groupby(tasks, _policies):
+                yield from self.job.play_all(group)
             return
         sizes = defaultdict[Hashable, int](lambda: 1)
         batches = (
             batch
-            for name, group in groupby(tasks, kind)
+            for name, group in groupby(tasks, _policies)
             for batch in iter(lambda: list(islice(group, sizes[name])), [])  # noqa: B023
         )
         again = deque[Task]()  # Lost with a worker, through no fault of their own.
@@ -131,20 +118,20 @@ class Workers:
 
         def resize(batch: list[Task], seconds: float) -> None:
             fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
-            sizes[kind(batch[0])] = max(1, min(fitting, 2 * len(batch)))
+            sizes[_policies(batch[0])] = max(1, min(fitting, 2 * len(batch)))
 
         with self._losses_explained():
             while lost := (yield from self._play(upcoming, resize)):
                 blamed = self._traced_among(lost)
                 for task, trace in blamed.items():
-                    yield failed(task, self._failure(task, trace))
+                    yield task, self._failure(task, trace)
                 if blamed:
                     again.extend(task for task in lost if task not in blamed)
                     continue
                 for task in lost:  # Nothing says which it was, so each plays again alone.
                     if (yield from self._play(partial(next, iter([[task]]), []), resize)):
                         trace = self._traced_among([task]).get(task, "")
-                        yield failed(task, self._failure(task, trace))
+                        yield task, self._failure(task, trace)
 
     def _play(
         self, upcoming: Callable[[], list[Task]], timed: Callable[[list[Task], float], None]
@@ -156,7 +143,7 @@ class Workers:
             while True:
                 while not lost and len(running) < 2 * self._width() and (batch := upcoming()):
                     self._start()
-                    running[self._submit(worker.play, self._shared, batch)] = batch
+                    running[self._submit(inside_worker.play, self._shared, batch)] = batch
                 if not running:
                     return lost
                 for future in self._wait(running):
@@ -167,7 +154,7 @@ class Workers:
                         lost += batch
                         continue
                     if answer is None:
-                        running[self._submit(worker.play, self._parcel, batch)] = batch
+                        running[self._submit(inside_worker.play, self._parcel, batch)] = batch
                     else:
                         timed(batch, answer[1])
                         yield from answer[0]
@@ -209,7 +196,7 @@ class Workers:
                 ) from error
             raise
 
-    def _pack(self) -> worker.Parcel:
+    def _pack(self) -> inside_worker.Parcel:
         try:
             job = pickling.dumps(self.job)
         except (pickle.PicklingError, TypeError, AttributeError, RuntimeError) as error:
@@ -228,9 +215,9 @@ class Workers:
             self._traces = self._traces or self._stack.enter_context(
                 tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
             )
-            self._executor = worker.pool(self.count, self._key, self._parcel, self._traces)
+            self._executor = inside_worker.pool(self.count, self._key, self._parcel, self._traces)
             try:
-                self._finish(self._submit(worker.call, id))
+                self._finish(self._submit(inside_worker.warm_up))
             except BrokenExecutor as error:  # No game is to blame, and each would meet it again.
                 raise RunFailed(
                     "The worker processes died as they loaded the env and the policies. "
@@ -274,3 +261,7 @@ class Workers:
     def _width(self) -> int:
         own = self._cluster.width if self._cluster else getattr(self._executor, "_max_workers", 0)
         return own or self.count
+
+
+def _policies(task: Task) -> frozenset[str]:
+    return frozenset(task[:-1])

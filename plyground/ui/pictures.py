@@ -6,8 +6,8 @@ from PIL import Image, ImageDraw
 
 from plyground.core.drawing import BOARD, INK, MUTED, PAGE, Frame, font
 from plyground.envs.scenes import Cell
-from plyground.report.tables import printable
 from plyground.ui.views import View
+from plyground.util.text import printable
 
 _PANEL, _MARGIN, _LEAST_HEIGHT = 272, 16, 440
 _LONGEST_SIDE, _LARGEST_CELL = 600, 72

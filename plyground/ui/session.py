@@ -7,7 +7,7 @@ from plyground.core.game import TERMINAL
 from plyground.envs.env import GameEnv
 from plyground.envs.scenes import scene_for
 from plyground.envs.unwrap import find_game, live_state
-from plyground.evaluate.playing import take_step
+from plyground.evaluate.player import take_step
 from plyground.report.tables import env_title
 from plyground.runs.portable import EnvRecipe
 from plyground.util.errors import check_int

@@ -11,10 +11,10 @@ from rich.table import Table
 from rich.text import Text
 
 from plyground.envs.scenes import Cell
-from plyground.report.tables import printable
 from plyground.ui.keyboard import keyboard
 from plyground.ui.views import View
 from plyground.util.errors import PlygroundError
+from plyground.util.text import printable
 
 _BAR_WIDTH = 12
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import plyground
-from plyground.evaluate.comparison import PolicyFailed
+from plyground.runs.records.failures import PolicyFailed
 
 ENV = "Game2048-v0"
 

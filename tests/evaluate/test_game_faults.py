@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import plyground
-from plyground.runs import faults
+from plyground.evaluate import faults
 
 ISOLATION = "Isolation-v0"
 

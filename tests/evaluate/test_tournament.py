@@ -14,12 +14,13 @@ from own_games import Scramble
 import plyground
 from plyground import TERMINAL, PlygroundError, tournament
 from plyground.envs.registry import GAMES
-from plyground.evaluate import matches
-from plyground.evaluate.comparison import PolicyFailed
+from plyground.evaluate import referee
 from plyground.evaluate.tournament_config import TournamentConfig
+from plyground.report.results import load_tournament
 from plyground.runs.portable import EnvRecipe
+from plyground.runs.records import matches
+from plyground.runs.records.failures import PolicyFailed
 from plyground.runs.records.ratings import fit_ratings
-from plyground.runs.records.tournament import load_tournament
 
 SPECS = ["random", "mirror", "alphabeta:depth=4"]
 
@@ -85,7 +86,7 @@ def test_an_illegal_move_loses_and_is_listed(action):
 
 def test_a_late_move_loses_but_compiling_is_not_timed(monkeypatch):
     now = types.SimpleNamespace(seconds=0.0)
-    monkeypatch.setattr(matches, "time", types.SimpleNamespace(perf_counter=lambda: now.seconds))
+    monkeypatch.setattr(referee, "time", types.SimpleNamespace(perf_counter=lambda: now.seconds))
 
     class Slow(plyground.Policy):
         def __init__(self, pace):
@@ -106,7 +107,8 @@ def test_a_late_move_loses_but_compiling_is_not_timed(monkeypatch):
 
 def test_planners_are_given_the_limit_less_the_margin():
     specs = {"default": "book:plies=1", "own": "alphabeta:seconds=0.01"}
-    job = matches.MatchesJob(EnvRecipe("Isolation-v0"), specs, matches.Rules(0.5, 0.125, 2, None))
+    rules = referee.MatchRules(0.5, 0.125, 2, None)
+    job = referee.MatchesJob(EnvRecipe("Isolation-v0"), specs, rules)
     assert (job.player("default").then.seconds, job.player("own").seconds) == (0.375, 0.01)
 
 

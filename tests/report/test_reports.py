@@ -14,7 +14,7 @@ from scipy import stats
 import plyground
 from plyground import PlygroundError
 from plyground.envs.scenes import scene_for
-from plyground.evaluate import comparison, playing
+from plyground.evaluate import comparison, highlights, trails
 from plyground.report import write_report
 from plyground.report.comparison import read_replays
 from plyground.report.markup import latex_table, markdown_table
@@ -65,13 +65,13 @@ def test_replays_are_the_median_and_worst_games_as_played(tmp_path):
 @pytest.mark.usefixtures("no_drawing")
 @pytest.mark.parametrize("policy", ["random", unrepeatable])
 def test_a_long_game_keeps_only_its_end(tmp_path, monkeypatch, policy):
-    monkeypatch.setattr(playing, "_REPLAY_CHARACTERS", 16 * 10)
+    monkeypatch.setattr(highlights, "_REPLAY_CHARACTERS", 16 * 10)
     result = plyground.compare("Game2048-v0", [policy], games=1, workers=1, out=tmp_path / "a")
     (replay,), (game,) = read_replays(tmp_path / "a"), result.games
     assert (replay.first_move, len(replay.actions)) == (game.moves - 10, 10)
     assert replay.scores[-1] == game.score
 
-    monkeypatch.setattr(playing, "MAX_TRAIL_MOVES", 15)
+    monkeypatch.setattr(trails, "MAX_TRAIL_MOVES", 15)
     plyground.compare("Game2048-v0", [policy], games=1, workers=1, out=tmp_path / "b")
     (replay,) = read_replays(tmp_path / "b")
     assert (replay.first_move, len(replay.actions), replay.finished) == (5, 10, False)

@@ -153,7 +153,7 @@ def test_a_journal_drops_only_a_half_written_line(tmp_path):
     with Journal(tmp_path) as journal:
         journal.add({"seed": 2})
     with Journal(tmp_path) as journal:
-        assert journal.earlier == [{"seed": 1}, {"seed": 2}]
+        assert list(journal.entries(dict)) == [{"seed": 1}, {"seed": 2}]
 
 
 def test_a_folder_takes_one_run_and_force_spares_a_users_files(tmp_path):

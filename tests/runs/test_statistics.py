@@ -12,10 +12,15 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import plyground
-from plyground.evaluate.matches import Match, Played
-from plyground.evaluate.playing import Failure, GameRecord
 from plyground.report import write_report
-from plyground.runs.records.comparison import games_by_policy, paired_differences, summarize
+from plyground.runs.records.comparison import (
+    GameRecord,
+    games_by_policy,
+    paired_differences,
+    summarize,
+)
+from plyground.runs.records.failures import Failure
+from plyground.runs.records.matches import Match, RefereedMatch
 from plyground.runs.records.statistics import mean_interval, rate_interval
 from plyground.runs.records.tournament import tally
 
@@ -46,7 +51,7 @@ def from_matches(results, ending="finished", **fields):
         for seats, result in (((a, b), first), ((b, a), 1 - second))
     ]
     labels = {label: {} for pair in results for label in pair}
-    tallied = tally(labels, [Played(game, (1, 1), (0, 0)) for game in games])
+    tallied = tally(labels, [RefereedMatch(game, (1, 1), (0, 0)) for game in games])
     rules = None, None, 2, None
     return plyground.Tournament("Isolation-v0", {}, 0, {}, *rules, *tallied, games=games, **fields)
 

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from plyground import PlygroundError, compare, make_game, make_policy
+from plyground.report.results import load_tuning
 from plyground.runs.journal import Journal
-from plyground.runs.records.tuning import read_tuning
 from plyground.tuning import search as tuning
 from plyground.tuning.methods import cmaes, genetic
 from plyground.tuning.search import METHODS, tune
@@ -25,7 +25,7 @@ CMAES = GENETIC | {"method": "cmaes", "population": 8}
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr(tuning, "_reported", lambda result, folder: result)
+    monkeypatch.setattr(tuning, "write_report", lambda folder: None)
 
 
 def trials(folder):
@@ -54,7 +54,7 @@ def test_a_grid_plays_every_combination_on_the_same_seeds(tmp_path, no_report):
     assert first_seed >= result.seed + result.games
     assert result.mean == mean_of(result.spec, result.seed, 6)
     assert mean_of(str(tmp_path), result.seed, 6) == result.mean  # The folder is that policy.
-    assert read_tuning(tmp_path) == result
+    assert load_tuning(tmp_path) == result
     assert timeless(tune(tmp_path / "config.toml")) == timeless(result)
 
 
@@ -101,7 +101,9 @@ def test_results_do_not_depend_on_where_games_run():
 
 
 def test_the_genetic_scheme_keeps_winners_spares_losers_and_breeds():
-    tuner = genetic.Tuner(genetic.Config.check(GENETIC | {"features": list("abcdefgh")}, "test"))
+    tuner = genetic.GeneticTuner(
+        genetic.GeneticConfig.check(GENETIC | {"features": list("abcdefgh")}, "test")
+    )
     before = tuner.ask()
     assert len(before) == 16
     assert -10 <= np.min(before) < -9 < 9 < np.max(before) <= 10
@@ -120,8 +122,8 @@ def test_the_genetic_scheme_keeps_winners_spares_losers_and_breeds():
 
 
 def test_mutation_changes_only_children():
-    config = genetic.Config.check(GENETIC | {"population": 8, "mutation_rate": 1}, "test")
-    tuner = genetic.Tuner(config)
+    config = genetic.GeneticConfig.check(GENETIC | {"population": 8, "mutation_rate": 1}, "test")
+    tuner = genetic.GeneticTuner(config)
     genes = tuner.ask()
     tuner.tell(range(8))
     assert np.isin(tuner.ask(), genes).sum(axis=1).tolist() == [3] * 6 + [0] * 2
@@ -129,7 +131,8 @@ def test_mutation_changes_only_children():
 
 @pytest.mark.parametrize("peak", [[3.0, -2.0, 0.5], [2.0]])
 def test_cmaes_finds_a_known_peak_and_then_stops(peak):
-    tuner = cmaes.Tuner(cmaes.Config.check(CMAES | {"features": FEATURES[: len(peak)]}, "test"))
+    config = cmaes.CmaesConfig.check(CMAES | {"features": FEATURES[: len(peak)]}, "test")
+    tuner = cmaes.CmaesTuner(config)
     for _ in range(1_000):
         if not tuner.ask():
             break
@@ -212,14 +215,14 @@ def test_a_bad_config_is_refused_before_anything_is_written(config, message, tmp
 @pytest.mark.parametrize("name", ["tetris-genetic", "tetris-cmaes", "corner-grid"])
 def test_shipped_configs_make_policies(name):
     values = read_config(name)
-    method = METHODS[values["method"]]
-    config = method.Config.check(values, name)
-    spec = config.spec(method.Tuner(config).ask()[-1])
+    config_type, tuner = METHODS[values["method"]]
+    config = config_type.check(values, name)
+    spec = config.spec(tuner(config).ask()[-1])
     assert make_policy(spec, make_game(config.env, **config.env_kwargs)).compiled
 
 
 def test_a_stored_run_of_format_1_is_read_and_resumed(data, tmp_path, no_report):
-    stored = read_tuning(data / "formats/tune-1")
+    stored = load_tuning(data / "formats/tune-1")
     folder = shutil.copytree(data / "formats/tune-1", tmp_path / "run")
     journal = (folder / "journal.jsonl").read_text()
     (folder / "results.json").unlink()

@@ -1,32 +1,44 @@
 """A comparison's results: the summaries, and the files games.csv and results.json."""
 
-import csv
-import importlib.metadata
-import io
 import itertools
-import json
-import platform
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pydantic
 
-from plyground.evaluate.playing import Failure, GameRecord
+from plyground.runs.records.failures import Failure
 from plyground.runs.records.statistics import Interval, Scale, rate_interval
-from plyground.util.errors import PlygroundError, brief, unknown
-from plyground.util.files import PathLike, read_text, write_text
+from plyground.runs.records.stored import GAMES_FILE, Record, find_policy, read_csv, write_csv
+from plyground.util.files import PathLike
 
-FORMAT = 1
-RESULTS_FILE, GAMES_FILE = "results.json", "games.csv"
-MAX_RESULTS_BYTES = 1 << 30
 _COLUMNS = ("policy", "seed", "score", "moves", "seconds")
 #: Columns that games.csv has only if some game needs them.
 _FAULT_COLUMNS = ("illegal_moves", "forfeited")
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+@dataclass(slots=True)
+class GameRecord:
+    """A row of games.csv, and a line of the journal."""
+
+    policy: str
+    seed: int
+    score: int | float
+    moves: int
+    seconds: float
+    #: Cut short by a limit on moves or by a run of illegal ones.
+    truncated: bool = False
+    #: The game's own columns, such as `max_tile`.
+    statistics: dict[str, int | float] = field(default_factory=dict)
+    #: How many of its moves were illegal, and whether that lost it a two-player game.
+    illegal_moves: int = 0
+    forfeited: bool = False
+
+    @property
+    def task(self) -> tuple[str, int]:
+        return self.policy, self.seed
 
 
 @dataclass
@@ -72,8 +84,8 @@ class Pair:
 
 
 @dataclass
-class Comparison:
-    """What `compare` returns. Print it for the table; index it by label or position."""
+class ComparisonRecord(Record):
+    KIND = "compare"
 
     env: str
     env_kwargs: dict[str, Any]
@@ -116,39 +128,12 @@ class Comparison:
         return Scale.of([game.score for game in games], self.two_player, cut, counts)
 
     def __getitem__(self, policy: str | int) -> PolicySummary:
-        if isinstance(policy, int):
-            return self.policies[policy]
-        by_label = {summary.spec: summary for summary in self.policies}
-        if policy not in by_label:
-            raise unknown("policy", policy, by_label)
-        return by_label[policy]
-
-    def __str__(self) -> str:
-        from plyground.report.tables import comparison_text
-
-        return comparison_text(self.grouped())
-
-    def grouped(self) -> "Comparison":
-        """The same results with each group as one entry, as tables and figures show them."""
-        from plyground.runs.records.groups import collapse
-
-        return collapse(self) if self.groups else self
+        return find_policy(self.policies, policy)
 
     def scores(self, policy: str | int) -> list[float]:
         """One policy's scores, in the order of the seeds."""
         label = self[policy].spec
         return [game.score for game in self.games if game.policy == label]
-
-    def to_dict(self) -> dict[str, Any]:
-        """What results.json holds."""
-        fields = {name: value for name, value in vars(self).items() if name != "games"}
-        for name in ("policies", "pairs", "failures"):
-            fields[name] = [asdict(item) for item in fields[name]]
-        if self.groups:
-            grouped = self.grouped().to_dict()
-            fields["grouped"] = {name: grouped[name] for name in ("policies", "pairs")}
-        plain: dict[str, Any] = json.loads(json.dumps({"format": FORMAT, **fields}, default=repr))
-        return plain
 
     def write(self, folder: Path) -> None:
         own = list(dict.fromkeys(name for game in self.games for name in game.statistics))
@@ -163,11 +148,21 @@ class Comparison:
             for game in self.games
         )
         write_csv(folder / GAMES_FILE, [*_COLUMNS, *own, "truncated", *faults], rows, labels=(0,))
-        write_text(folder / RESULTS_FILE, json.dumps(self.to_dict(), indent=2) + "\n")
+        super().write(folder)
+
+    @classmethod
+    def _read(cls, folder: PathLike) -> Self:
+        stored = super()._read(folder)
+        return replace(stored, games=read_csv(Path(folder) / GAMES_FILE, _COLUMNS, _parse_game))
+
+    @classmethod
+    def _upgraded(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        has_opponent = isinstance(given := stored.get("env_kwargs"), dict) and "opponent" in given
+        return {"two_player": stored.get("env") == "Isolation-v0" or has_opponent} | stored
 
 
 def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySummary:
-    """A policy's summary, but for the intervals, which its `Comparison` adds."""
+    """A policy's summary, but for the intervals, which its record adds."""
     if not games:
         return PolicySummary(label, 0, None, None, None, None, 0, **extra)
     scores = [game.score for game in games]
@@ -189,7 +184,7 @@ def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySu
 
 
 def paired_differences(games: Mapping[str, Sequence[GameRecord]]) -> list[Pair]:
-    """Each pair that finished a seed in common. Their `Comparison` adds the intervals."""
+    """Each pair that finished a seed in common. Their record adds the intervals."""
     return [
         Pair(a, b, float(np.mean(shared)), None)
         for a, b in itertools.combinations(games, 2)
@@ -215,74 +210,6 @@ def games_by_policy(games: Iterable[GameRecord]) -> defaultdict[str, list[GameRe
     for game in games:
         found[game.policy].append(game)
     return found
-
-
-def versions() -> dict[str, str]:
-    found = {"python": platform.python_version()}
-    for name in ("plyground", "gymnasium", "numba", "numpy"):
-        try:
-            found[name] = importlib.metadata.version(name)
-        except importlib.metadata.PackageNotFoundError:
-            found[name] = "unknown"
-    return found
-
-
-def write_csv(
-    path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], labels: Sequence[int] = ()
-) -> None:
-    """In the `labels` columns, an apostrophe stops a spreadsheet reading text as a formula."""
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(header)
-    for row in rows:
-        writer.writerow(
-            f"'{cell}" if column in labels and str(cell).startswith(_FORMULA_STARTS) else cell
-            for column, cell in enumerate(row)
-        )
-    write_text(path, text.getvalue())
-
-
-def read_json(path: Path, newest: int = FORMAT) -> dict[str, Any]:
-    """A results file's keys, after checking its format version."""
-    text = read_text(path, MAX_RESULTS_BYTES)
-    try:
-        stored = dict(json.loads(text))
-    except (ValueError, TypeError, RecursionError) as error:
-        raise PlygroundError(f"{path} is not a results file: {error}.") from None
-    if stored.get("format") not in range(1, newest + 1):
-        raise PlygroundError(
-            f"{path} has format {brief(stored.get('format'))}, and this plyground reads up to "
-            f"format {newest}. If the file is newer, upgrade plyground."
-        )
-    return stored
-
-
-def load_results(folder: PathLike) -> Comparison:
-    """The comparison that `compare` wrote to this folder."""
-    path = Path(folder) / RESULTS_FILE
-    stored = read_json(path)
-    try:
-        comparison = pydantic.TypeAdapter(Comparison).validate_python(stored)
-    except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise PlygroundError(f"{path} is not a comparison: {place}: {problem['msg']}.") from None
-    if "two_player" not in stored:  # Version 0.1.0 wrote it.
-        comparison.two_player = (
-            comparison.env == "Isolation-v0" or "opponent" in comparison.env_kwargs
-        )
-    return replace(comparison, games=_read_games(Path(folder) / GAMES_FILE))
-
-
-def _read_games(path: Path) -> list[GameRecord]:
-    rows = csv.DictReader(io.StringIO(read_text(path, MAX_RESULTS_BYTES)))
-    try:
-        return [_parse_game(row) for row in rows]
-    except (KeyError, ValueError, TypeError, AttributeError, csv.Error) as error:
-        raise PlygroundError(
-            f"{path}, line {rows.line_num}, is not as compare wrote it ({error!r}). "
-            f"It needs the comma-separated columns {', '.join(_COLUMNS)}."
-        ) from None
 
 
 def _parse_game(row: dict[str, str]) -> GameRecord:

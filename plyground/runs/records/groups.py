@@ -6,12 +6,13 @@ import itertools
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import TypeVar
 
 import numpy as np
 
-from plyground.evaluate.playing import GameRecord
 from plyground.runs.records.comparison import (
-    Comparison,
+    ComparisonRecord,
+    GameRecord,
     Pair,
     PolicySummary,
     games_by_policy,
@@ -30,6 +31,7 @@ from plyground.util.errors import PlygroundError, brief, unknown
 
 #: Each group's name, and its members' labels or wildcard patterns for them.
 Groups = Mapping[str, str | Sequence[str]]
+Compared = TypeVar("Compared", bound=ComparisonRecord)
 
 
 def resolve_groups(groups: Groups, labels: Collection[str]) -> dict[str, list[str]]:
@@ -59,7 +61,7 @@ def matching(pattern: str, labels: Collection[str]) -> list[str]:
     return [label for label in labels if fnmatch.fnmatchcase(label, pattern)]
 
 
-def collapse(comparison: Comparison) -> Comparison:
+def collapse(comparison: Compared) -> Compared:
     """The comparison with each group in the place of its first member."""
     entry_of = {label: name for name, labels in comparison.groups.items() for label in labels}
     grouped = copy.copy(comparison)
@@ -89,7 +91,7 @@ def collapse(comparison: Comparison) -> Comparison:
     return grouped
 
 
-def _pool(comparison: Comparison, name: str, games: Sequence[GameRecord]) -> PolicySummary:
+def _pool(comparison: ComparisonRecord, name: str, games: Sequence[GameRecord]) -> PolicySummary:
     members = [comparison[label] for label in comparison.groups[name]]
     runs = [member for member in members if member.games]
     pooled = summarize(name, games, runs=len(runs), failed=sum(m.failed for m in members))

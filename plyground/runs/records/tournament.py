@@ -1,34 +1,23 @@
 """A tournament's results: the standings, and the files games.csv and results.json."""
 
-import csv
-import io
 import itertools
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
-import pydantic
 
 from plyground.core.game import Array
-from plyground.evaluate.matches import ILLEGAL, MAX_MOVES, TIMEOUT, Match, Played
-from plyground.evaluate.playing import Failure
-from plyground.runs.records.comparison import (
-    GAMES_FILE,
-    MAX_RESULTS_BYTES,
-    RESULTS_FILE,
-    read_json,
-    write_csv,
-)
+from plyground.runs.records.failures import Failure
+from plyground.runs.records.matches import ILLEGAL, MAX_MOVES, TIMEOUT, Match, RefereedMatch
 from plyground.runs.records.ratings import fit_ratings, rating_intervals
 from plyground.runs.records.statistics import Interval, bounded_interval
-from plyground.util.errors import PlygroundError, unknown
-from plyground.util.files import PathLike, read_text, write_text
+from plyground.runs.records.stored import GAMES_FILE, Record, find_policy, read_csv, write_csv
+from plyground.util.errors import PlygroundError
+from plyground.util.files import PathLike
 
-FORMAT, KIND = 1, "tournament"
 _COLUMNS = (
     *("first", "second", "seed", "result", "ending", "moves"),
     *("first_seconds", "second_seconds", "actions"),
@@ -89,8 +78,8 @@ class Forfeit:
 
 
 @dataclass
-class Tournament:
-    """What `tournament` returns. Print it for the tables; index it by label or position."""
+class TournamentRecord(Record):
+    KIND = "tournament"
 
     env: str
     env_kwargs: dict[str, Any]
@@ -142,25 +131,7 @@ class Tournament:
         return points
 
     def __getitem__(self, policy: str | int) -> Standing:
-        if isinstance(policy, int):
-            return self.policies[policy]
-        by_label = {standing.spec: standing for standing in self.policies}
-        if policy not in by_label:
-            raise unknown("policy", policy, by_label)
-        return by_label[policy]
-
-    def __str__(self) -> str:
-        from plyground.report.crosstables import tournament_text
-
-        return tournament_text(self)
-
-    def to_dict(self) -> dict[str, Any]:
-        """What results.json holds."""
-        fields = {name: value for name, value in vars(self).items() if name != "games"}
-        for name in ("policies", "pairs", "forfeits", "failures"):
-            fields[name] = [asdict(item) for item in fields[name]]
-        text = json.dumps({"format": FORMAT, "kind": KIND, **fields}, default=repr)
-        return dict(json.loads(text))
+        return find_policy(self.policies, policy)
 
     def write(self, folder: Path) -> None:
         rows = (
@@ -172,15 +143,23 @@ class Tournament:
             for game in self.games
         )
         write_csv(folder / GAMES_FILE, _COLUMNS, rows, labels=(0, 1))
-        write_text(folder / RESULTS_FILE, json.dumps(self.to_dict(), indent=2) + "\n")
+        super().write(folder)
+
+    @classmethod
+    def _read(cls, folder: PathLike) -> Self:
+        stored, path = super()._read(folder), Path(folder) / GAMES_FILE
+        try:
+            return replace(stored, games=read_csv(path, _COLUMNS, _parse_match))
+        except KeyError as error:
+            raise PlygroundError(f"{path} and results.json disagree about {error}.") from None
 
 
 def tally(
-    details: Mapping[str, Mapping[str, Any]], played: Sequence[Played]
+    details: Mapping[str, Mapping[str, Any]], played: Sequence[RefereedMatch]
 ) -> tuple[list[Standing], list[Pairing], list[Forfeit]]:
     """Sum up the games. `details` has each label's own fields of `Standing`.
 
-    Their `Tournament` adds the intervals.
+    Their record adds the intervals.
     """
     against = defaultdict[tuple[str, str], list[float]](list)
     timings = defaultdict[str, list[tuple[float, int, float]]](list)
@@ -242,33 +221,6 @@ def _score_interval(scored: Array, played: Array) -> Interval:
     low, high = bounded_interval(scored[played > 0] / played[played > 0])
     score = float(scored.sum() / played.sum())  # Failed games can leave the openings uneven.
     return min(low, score), max(high, score)
-
-
-def load_tournament(folder: PathLike) -> Tournament:
-    """The tournament that `tournament` wrote to this folder."""
-    path = Path(folder) / RESULTS_FILE
-    stored = read_json(path, FORMAT)
-    if stored.get("kind") != KIND:
-        raise PlygroundError(f"{path} does not hold a tournament. Try load_results.")
-    try:
-        result = pydantic.TypeAdapter(Tournament).validate_python(stored)
-    except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(map(str, problem["loc"]))
-        raise PlygroundError(f"{path} is not a tournament: {place}: {problem['msg']}.") from None
-    path = Path(folder) / GAMES_FILE
-    rows = csv.DictReader(io.StringIO(read_text(path, MAX_RESULTS_BYTES)))
-    try:
-        games = [_parse_match(row) for row in rows]
-    except (KeyError, ValueError, TypeError, AttributeError, csv.Error) as error:
-        raise PlygroundError(
-            f"{path}, line {rows.line_num}, is not as tournament wrote it ({error!r}). "
-            f"It needs the comma-separated columns {', '.join(_COLUMNS)}."
-        ) from None
-    try:
-        return replace(result, games=games)
-    except KeyError as error:
-        raise PlygroundError(f"{path} and {RESULTS_FILE} disagree about {error}.") from None
 
 
 def _parse_match(row: dict[str, str]) -> Match:

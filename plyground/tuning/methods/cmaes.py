@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from plyground.core.streams import derive_seed
+from plyground.runs.records.tuning import Weights
 from plyground.tuning.methods.method import (
     MAX_CANDIDATES,
     EvolutionConfig,
@@ -16,7 +17,6 @@ from plyground.tuning.methods.method import (
     Method,
     Spread,
     Weight,
-    Weights,
     rounded,
 )
 from plyground.util.errors import unknown
@@ -26,7 +26,7 @@ from plyground.util.settings import Count
 _BREAKDOWNS = {"tolx", "tolfacupx", "tolconditioncov", "noeffectaxis", "noeffectcoord"}
 
 
-class Config(EvolutionConfig):
+class CmaesConfig(EvolutionConfig):
     games: Games = 20
     population: Annotated[Count, Field(ge=4, le=MAX_CANDIDATES)] = 32
     #: The centre of the first generation. A feature that is left out starts at 0.
@@ -41,8 +41,8 @@ class Config(EvolutionConfig):
         return self
 
 
-class Tuner(Method):
-    def __init__(self, config: Config) -> None:
+class CmaesTuner(Method):
+    def __init__(self, config: CmaesConfig) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About its own optional plotting.
             import cma

@@ -7,19 +7,19 @@ import numpy as np
 from pydantic import Field, field_validator
 
 from plyground.core.streams import derive_seed
+from plyground.runs.records.tuning import Weights
 from plyground.tuning.methods.method import (
     MAX_CANDIDATES,
     EvolutionConfig,
     Method,
     Spread,
     Weight,
-    Weights,
     rounded,
 )
 from plyground.util.settings import Count, Fraction
 
 
-class Config(EvolutionConfig):
+class GeneticConfig(EvolutionConfig):
     #: Half win their pair, a quarter are losers that stay, and a quarter are new children.
     population: Annotated[Count, Field(multiple_of=4, le=MAX_CANDIDATES)] = 16
     #: The first chromosomes are uniform in this range.
@@ -36,8 +36,8 @@ class Config(EvolutionConfig):
         return bounds
 
 
-class Tuner(Method):
-    def __init__(self, config: Config) -> None:
+class GeneticTuner(Method):
+    def __init__(self, config: GeneticConfig) -> None:
         self.config = config
         self.random = np.random.default_rng(derive_seed(config.seed, "genetic"))
         shape = config.population, len(config.features)

@@ -7,18 +7,18 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from plyground.runs.records.tuning import Weights
 from plyground.tuning.methods.method import (
     MAX_CANDIDATES,
     Games,
     Method,
     TuneConfig,
     Weight,
-    Weights,
     check_names,
 )
 
 
-class Config(TuneConfig):
+class GridConfig(TuneConfig):
     games: Games = 10
     #: The values to try for each heuristic.
     weights: dict[str, Annotated[list[Weight], Field(min_length=1)]]
@@ -37,10 +37,10 @@ class Config(TuneConfig):
         return list(self.weights)
 
 
-class Tuner(Method):
+class GridTuner(Method):
     """One generation, so that every combination plays the same seeds."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: GridConfig) -> None:
         self.untried = list(itertools.product(*config.weights.values()))
 
     def ask(self) -> list[Weights]:

@@ -14,12 +14,10 @@ from pydantic import (
 
 from plyground.envs.registry import resolve_id
 from plyground.policies.grammar import Spec, format_sum, parse_sum
+from plyground.runs.records.tuning import Weights
 from plyground.util.errors import brief
 from plyground.util.limits import MAX_GAMES, MAX_WORKERS
 from plyground.util.settings import Count, Natural, Positive, Settings
-
-#: One for each feature.
-Weights = tuple[float, ...]
 
 MAX_CANDIDATES = 100_000
 MAX_FEATURES = 100

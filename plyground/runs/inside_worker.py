@@ -7,7 +7,6 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable
 from concurrent.futures import Executor
 from pathlib import Path
 from typing import Any
@@ -36,23 +35,22 @@ def pool(count: int, key: str, parcel: Parcel, traces: str) -> Executor:
 
 def play(
     key: str, parcel: Parcel | None, batch: list[crashes.Task]
-) -> tuple[list[Any], float] | None:
-    """The results and the time taken, or None to ask for the job, which this worker lacks."""
+) -> tuple[list[tuple[crashes.Task, Any]], float] | None:
+    """The outcomes and the time taken, or None to ask for the job, which this worker lacks."""
     if getattr(_held, "key", None) != key:
         if parcel is None:
             return None
         _hold(key, parcel)
     started = time.perf_counter()
     with opened.replaying(_held.files):
-        return [
-            crashes.as_game(task, _held.job.run) for task in batch
-        ], time.perf_counter() - started
+        return list(_held.job.play_all(batch)), time.perf_counter() - started
 
 
-def call(key: str, function: Callable[..., object], *arguments: Any) -> None:
-    """Apply `function` to the job, in one of `pool`'s processes."""
+def warm_up(key: str, *labels: str) -> None:
+    """In one of `pool`'s processes."""
     assert _held.key == key
-    function(_held.job, *arguments)
+    for label in labels:
+        _held.job.warm_up(label)
 
 
 def _hold(key: str, parcel: Parcel) -> None:

@@ -3,10 +3,11 @@
 import math
 import random
 import sys
-import time
+import traceback
 
 from plyground.core.game import AnyGame
 from plyground.envs.env import GameEnv
+from plyground.runs.records.failures import Failure
 from plyground.util.errors import PlygroundError
 
 #: One game's failure must not cost the others, even if it calls `sys.exit`.
@@ -15,10 +16,11 @@ LONG_MOVES, LONG_SECONDS = 500_000, 120.0
 _SAMPLED_GAMES, _SAMPLED_MOVES = 200, 1_000
 
 
-def describe(error: BaseException) -> str:
+def failure(label: str, seed: int, move: int, position: str, error: BaseException) -> Failure:
+    message = f"{type(error).__name__}: {error}"
     if isinstance(error, SystemExit):
-        return f"SystemExit: the game called sys.exit({error.code!r})."
-    return f"{type(error).__name__}: {error}"
+        message = f"SystemExit: the game called sys.exit({error.code!r})."
+    return Failure(label, seed, move, position, message, "".join(traceback.format_exception(error)))
 
 
 def check_finite(number: float, what: str, seed: int) -> None:
@@ -31,19 +33,14 @@ class Patience:
 
     def __init__(self, is_limited: bool) -> None:
         self._is_silent = is_limited
-        self._players, self._seed, self._deadline = "", 0, math.inf
 
-    def begin(self, players: str, seed: int) -> None:
-        self._players, self._seed = players, seed
-        self._deadline = time.perf_counter() + LONG_SECONDS
-
-    def check(self, moves: int) -> None:
-        if self._is_silent or (moves < LONG_MOVES and time.perf_counter() < self._deadline):
+    def check(self, players: str, seed: int, moves: int, seconds: float) -> None:
+        if self._is_silent or (moves < LONG_MOVES and seconds < LONG_SECONDS):
             return
         self._is_silent = True
         say = getattr(sys.modules.get("distributed"), "print", print)  # It reaches Dask's client.
         say(
-            f"The game of {self._players!r} with seed {self._seed} has gone on for {moves:,} "
+            f"The game of {players!r} with seed {seed} has gone on for {moves:,} "
             "moves. If it may never end, cut games short with --max-moves (max_moves in Python).",
             file=sys.stderr,
             flush=True,

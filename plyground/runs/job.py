@@ -1,0 +1,38 @@
+"""What an experiment asks of its workers."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from plyground.runs import crashes
+from plyground.runs.crashes import Task
+
+
+class Job:
+    """Travels once to each worker, by cloudpickle. An outcome depends on its task alone.
+
+    A task is a tuple of the labels of the policies that play, and then a seed. Its outcome is
+    anything that can be pickled, or a `Failure`.
+    """
+
+    #: What the journal keeps of a task: a dataclass or NamedTuple whose `task` is the task's `key`.
+    entry_type: Any = None
+
+    def __init__(self) -> None:
+        #: Envs and policies, which each worker makes for itself when it first needs them.
+        self.made: dict[Any, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"made": {}}
+
+    def warm_up(self, label: str) -> None:
+        """Compile a policy, so that no task's time includes it."""
+
+    def play(self, task: Any) -> Any:
+        raise NotImplementedError
+
+    def play_all(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
+        """Each task with its outcome, in any order. The tasks all have the same policies."""
+        return ((task, crashes.as_game(task, self.play)) for task in tasks)
+
+    def key(self, task: Task) -> Task:
+        return task
