@@ -70,7 +70,7 @@ def weighted_sum(
     game: AnyGame, features: Mapping[str, float], custom: Mapping[NamedHeuristic, float]
 ) -> Evaluator:
     """The evaluator for some of a game's own features and some registered heuristics."""
-    total = game.weighted_features(features) if features else None
+    total: Evaluator | None = game.weighted_features(features) if features else None
     for named, weight in custom.items():
         term = _term(game, named, weight)
         total = term if total is None else _Sum(total, term)

@@ -77,7 +77,8 @@ class Outsider(Policy):
             return positions.states.observations(count), positions.masks()
         rows = [self.game.observation(state) for state in positions]
         if space.shape is None:
-            return concatenate(space, rows, create_empty_array(space, count)), positions.masks()
+            empty: Any = create_empty_array(space, count)
+            return concatenate(space, rows, empty), positions.masks()
         return np.array(rows), positions.masks()
 
 
@@ -91,7 +92,7 @@ class FunctionPolicy(Outsider):
 
 
 class BatchedFunctionPolicy(FunctionPolicy):
-    _batched = True
+    _gains_from_batches = True
     search_many = Outsider.search_many
 
     def act(self, state: Any) -> int:

@@ -39,8 +39,8 @@ class Policy:
     #: Set by a policy that is no more than this actor, which lets whole games run compiled.
     actor: Actor | None = None
     _turns = Turns()
-    _reader: Reader | None = None
-    _batched = _is_one_at_a_time = False
+    _observation_reader: Reader | None = None
+    _gains_from_batches = _is_one_at_a_time = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -58,16 +58,16 @@ class Policy:
         self._turns = Turns()
         # Only a game that cannot be rebuilt from an observation needs the env itself.
         self._env = None if self.game.offers("from_observation") else env
-        self._reader = reader_for(self.game)
+        self._observation_reader = reader_for(self.game)
 
     @property
     def batched(self) -> bool:
         """Whether many positions at once are far cheaper for each than one at a time."""
-        return self._batched and not self._is_one_at_a_time
+        return self._gains_from_batches and not self._is_one_at_a_time
 
     @batched.setter
     def batched(self, value: bool) -> None:
-        self._batched = value
+        self._gains_from_batches = value
 
     # One state of `game`, in which a player is to move.
 
@@ -121,7 +121,7 @@ class Policy:
 
     # Inside another policy or an env.
 
-    def check_rules(self, env: Any) -> None:
+    def _check_made_for(self, env: Any) -> None:
         """Refuse an env whose rules are not those that this policy was made for."""
         check_same_rules(self.game, find_game(env))
 
@@ -157,7 +157,7 @@ class Policy:
         A finished game, which a vector env shows for one step, gets action 0. If not
         `deterministic`, a network draws from its probabilities and MCTS from its weights.
         """
-        shown, size = self._read(observation, action_masks)
+        shown, size = self._positions_in(observation, action_masks)
         if size is None:
             choose = self.act if deterministic else self.sample
             return np.int64(choose(shown) if self.game.to_move(shown) >= 0 else 0), None
@@ -168,14 +168,14 @@ class Policy:
 
     def analyze(self, observation: Any) -> Analysis:
         """Each legal action's value and visits in one position, with the search's size."""
-        state, size = self._read(observation)
+        state, size = self._positions_in(observation)
         if size is not None:
             raise PlygroundError("analyze takes one observation. For a batch, use analyze_batch.")
         return self.analyze_state(state)
 
     def analyze_batch(self, observations: Any) -> Analyses:
         """`analyze` for a batch of observations, as arrays, with a policy target for each."""
-        positions, size = self._read(observations)
+        positions, size = self._positions_in(observations)
         if size is None:
             raise PlygroundError("analyze_batch takes a batch. For one observation, use analyze.")
         found = Analyses.blank(size, self.game.num_actions)
@@ -195,11 +195,11 @@ class Policy:
     def _each(self, positions: Positions) -> Iterator[Any]:
         return iter(positions)
 
-    def _read(self, observation: Any, mask: Any = None) -> tuple[Any, int | None]:
+    def _positions_in(self, observation: Any, mask: Any = None) -> tuple[Any, int | None]:
         """A state and None. Or, for a batch, the Positions of its live games and its length."""
-        if self._reader:
+        if self._observation_reader:
             with self._turns:
-                if found := self._reader.take(observation):
+                if found := self._observation_reader.take(observation):
                     return found
         states, is_batch = self._states(observation, mask)
         if not is_batch:

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
-from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame
 from plyground.policies.grammar import Spec
 from plyground.policies.policy import Policy
@@ -21,7 +20,6 @@ class Kind(Enum):
     #: Text, a table or a path, which names one of the others.
     SPEC = auto()
     POLICY = auto()
-    EVALUATOR = auto()
     #: A model of ours, which knows the game's own observations.
     MODEL = auto()
     # The rest come from outside, and act on whatever they are shown.
@@ -43,8 +41,6 @@ def kind_of(source: Any) -> Kind | None:
         return Kind.SPEC
     if isinstance(source, Policy):
         return Kind.POLICY
-    if isinstance(source, Evaluator):
-        return Kind.EVALUATOR
     if is_instance(source, "plyground.models.model", "Model"):
         return Kind.FOREIGN_MODEL if getattr(source, "kind", None) == "foreign" else Kind.MODEL
     if callable(getattr(source, "predict", None)):

@@ -31,7 +31,7 @@ def make_policy(
         made = make_plain_env(id).env
         env = env if own_game(made) is None else made  # An id for one of our envs in wrappers.
     if isinstance(spec, Policy):
-        spec.check_rules(env)
+        spec._check_made_for(env)
         if seed is not None:
             spec.seed(seed)
         return spec.for_env(env)

@@ -80,7 +80,7 @@ class ThroughWrappers(Relay):
         super().__init__(agent.game, agent, range(agent.game.num_actions))
         self.wrapped = env
 
-    def check_rules(self, env: Any) -> None:
+    def _check_made_for(self, env: Any) -> None:
         view, effects = wrapped_view(env), self.game.effects
         if view is None or view.effects != effects:
             raise PlygroundError(

@@ -46,7 +46,7 @@ def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
     if callable(value):
         return FunctionValues(game, value)
     if isinstance(source, Policy) and (evaluator := source.as_actor().own_evaluator()):
-        source.check_rules(game)
+        source._check_made_for(game)
         return evaluator
     if source is value and not isinstance(source, Policy):
         raise PlygroundError(
