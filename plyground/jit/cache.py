@@ -23,7 +23,7 @@ from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
 from numba.core.runtime import rtsys
 
-from plyground.jit.fingerprint import digest
+from plyground.jit.fingerprint import class_fingerprint, digest, fingerprint
 from plyground.jit.structs import Struct
 from plyground.util.scratch import scratch_for
 
@@ -77,7 +77,9 @@ class KernelCache(NullCache):  # type: ignore[misc]
         if path is None or result.library.has_dynamic_globals:
             return
         structs = [kind for kind in (self.owner, *signature) if isinstance(kind, Struct)]
-        if not all(struct.is_reproducible() for struct in structs):
+        classes = {cls for struct in structs for cls in struct.classes()}
+        # Otherwise a name would stand for other machine code in the next process.
+        if any(fingerprint(cls) != class_fingerprint(cls) for cls in classes):
             return
         payload = serialize.dumps(result._reduce())
         with contextlib.suppress(OSError), scratch_for(path) as scratch:

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from numba.extending import overload
 
+from plyground.jit.fragments import FragmentCompiler
 from plyground.jit.twins import DISABLED, on_words
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -23,6 +24,7 @@ def options_for(function: Callable[..., Any]) -> dict[str, Any]:
     is_users = not is_ours(function)
     return {
         "forceinline": getattr(function, "always_inline", False),
+        "pipeline_class": FragmentCompiler,
         "no_cpython_wrapper": True,
         "no_cfunc_wrapper": True,
         # Our kernels never allocate, which spares them reference counting. A user's may.

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from plyground.jit.bounds import check_flat_indices
 from plyground.jit.cache import KernelCache
+from plyground.jit.fragments import EntryCompiler
 from plyground.jit.functions import is_ours, kernel_members
 from plyground.jit.structs import WORD, Struct, callee, pack
 from plyground.jit.twins import DISABLED, on_words
@@ -181,7 +182,7 @@ def _entry_point(struct: Struct, function: Callable[..., Any]) -> Any:
     entry = FunctionType(_enter.__code__, scope)
     entry.__qualname__ = "-".join([struct.name, *function.__qualname__.split(".")[-2:]])
     entry.__qualname__ = entry.__qualname__.replace("<", "").replace(">", "")
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True)(entry)
+    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=EntryCompiler)(entry)
     dispatcher._cache = KernelCache(entry.__qualname__, struct)
     return dispatcher
 

@@ -16,7 +16,7 @@ from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model
 from numba.np.arrayobj import populate_array
 
-from plyground.jit.fingerprint import class_fingerprint, digest, fingerprint
+from plyground.jit.fingerprint import class_fingerprint, digest
 from plyground.jit.functions import kernel_members, options_for
 from plyground.jit.recursion import call_itself, own_signature
 
@@ -37,13 +37,10 @@ class Struct(types.Type):  # type: ignore[misc]
             _members[self.name] = kernel_members(cls)
             _classes[self.name] = cls
 
-    def is_reproducible(self) -> bool:
-        """Whether its name stands for the same machine code in any other process."""
-        cls = _classes[self.name]
+    def classes(self) -> set[type]:
+        """Its own class, and those of all its parts."""
         parts = [kind for kind, _ in self.fields.values() if isinstance(kind, Struct)]
-        return fingerprint(cls) == class_fingerprint(cls) and all(
-            part.is_reproducible() for part in parts
-        )
+        return {_classes[self.name]}.union(*(part.classes() for part in parts))
 
 
 @register_model(Struct)
