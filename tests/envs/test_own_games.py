@@ -94,7 +94,7 @@ def test_perfect_tic_tac_toe_is_drawn_from_either_seat():
 def test_a_game_without_an_inverse_reads_its_env_and_refuses_a_batch():
     env = gym.make("TicTacToe-v0")
     observation, _ = env.reset(seed=0)
-    with pytest.raises(PlygroundError, match="cannot take a batch"):
+    with pytest.raises(PlygroundError, match="only batch that the policy can take"):
         make_policy("random", env).predict(np.stack([observation] * 2))
     with pytest.raises(PlygroundError, match="Make the policy from the env"):
         make_policy("random", "TicTacToe-v0").predict(observation)
