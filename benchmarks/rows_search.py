@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 from harness import Contender, Row, Setup, Skip, process, rate
 from numpy.typing import NDArray
+from workloads import decisions
 
 import plyground
 
@@ -65,4 +66,10 @@ ROWS = {
         expectimax,
     ),
     "mcts": Row("MCTS, full random rollouts (simulations/s)", "OpenSpiel's C++ MCTS", 75, mcts),
+    "ntuple-predict": Row(
+        "`ntuple`, `predict` on one observation (moves/s)",
+        "plyground 0.1.0",
+        2,
+        lambda setup: setup.both_versions(decisions, "ntuple"),
+    ),
 }

@@ -97,7 +97,11 @@ def name_of(policy: Any) -> str:
     """A label for anything that `make_policy` takes."""
     if isinstance(policy, str | os.PathLike | Mapping | Spec):
         return str(Spec.of(policy) if isinstance(policy, Mapping) else policy)
-    return str(getattr(policy, "__name__", type(policy).__name__))
+    return _own_name(policy)
+
+
+def _own_name(thing: Any) -> str:
+    return str(getattr(thing, "__name__", type(thing).__name__))
 
 
 def parse_sum(text: str) -> list[tuple[float, str]] | None:
@@ -187,7 +191,7 @@ def _table_value(given: Any, depth: int) -> tuple[Any, str]:
         return spec if spec.options else spec.text, f"({spec})"
     value = os.fspath(given) if isinstance(given, os.PathLike) else given
     if not _is_data(value):
-        return value, f"<{getattr(value, '__name__', type(value).__name__)}>"
+        return value, f"<{_own_name(value).strip('<>')}>"
     text = str(value).lower() if value is None or isinstance(value, bool) else str(value)
     needs_brackets = re.search("[,:=]", text)
     if isinstance(given, str):

@@ -14,8 +14,7 @@ from plyground.core.streams import derive_seed, start_streams
 from plyground.envs.sameness import same_rules
 from plyground.envs.unwrap import find_game, live_state, live_states, own_game
 from plyground.jit import is_compiled
-from plyground.policies.actions import BadAction as BadAction
-from plyground.policies.actions import checked_action as checked_action
+from plyground.policies.actions import checked_action
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.positions import Positions
 from plyground.policies.reading import Reader, reader_for

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -55,6 +56,11 @@ def tuned_spec(source: PathLike, is_registered: Callable[[str], bool]) -> Spec |
         raise PlygroundError(
             f"The spec in {path} must name a policy, not {brief(text)}. If the policy is your "
             "own, pass --import with the module that registers it."
+        )
+    if held := re.search(r"=(<\w+>)", text):
+        raise PlygroundError(
+            f"The spec in {path} had the object {held[1]}, which a file cannot hold. "
+            f"Give {brief(text)} as a dict, with that object in it."
         )
     _check_writes_nothing(spec, path)
     opened.note(source, path)

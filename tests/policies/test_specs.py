@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import plyground
 from plyground import PlygroundError, make_policy
+from plyground.envs.registry import GAMES
 from plyground.policies.grammar import Spec
 from plyground.policies.names import POLICIES
 
@@ -91,6 +92,20 @@ def test_a_function_in_a_table_plays_as_in_the_class():
     assert next(opposed) == next(opposed)
     played = plyground.tournament(ENV, [greedy, "random"], games=2, workers=1, max_moves=30)
     assert [one.spec for one in played.policies] == ["greedy:value=<lead>", "random"]
+
+
+def test_tune_keeps_an_object_in_its_policy(tmp_path, monkeypatch):
+    monkeypatch.setattr("plyground.tuning.search.write_report", lambda folder: None)
+    calls, name = [], "TicTacToe-v0"
+    heuristic = next(iter(GAMES[name].heuristics))
+    policy = {"name": "montecarlo", "rollouts": 1, "horizon": 1}
+    policy["rollout"] = lambda observation, mask: calls.append(1) or mask.argmax()
+    config = {"method": "grid", "env": name, "policy": policy, "weights": {heuristic: [2]}}
+    result = plyground.tune(config | {"games": 1, "final_games": 1, "workers": 1}, tmp_path)
+    assert result.spec == f"montecarlo:rollouts=1,horizon=1,rollout=<lambda>,value=2*{heuristic}"
+    assert calls
+    with pytest.raises(PlygroundError, match="had the object <lambda>"):
+        make_policy(tmp_path, name)
 
 
 def test_resuming_notices_a_changed_option_or_network_in_a_table(network, tmp_path):
