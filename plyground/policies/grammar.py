@@ -26,7 +26,7 @@ class _TooDeep(PlygroundError):
         return f"Specs may nest at most {MAX_SPEC_NESTING} deep."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Spec:
     """A policy's name in lower case, or a path, and options: values, Specs, or any objects."""
 
@@ -89,7 +89,7 @@ class Spec:
         """Whether it holds no objects, so that its text says it all."""
         return all(isinstance(value, Spec) or _is_data(value) for _, value in self.walk())
 
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return self.text
 
 

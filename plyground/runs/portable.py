@@ -12,7 +12,7 @@ from plyground.envs.foreign.plain import PlainGame, Watched
 from plyground.envs.foreign.wrappers import layers
 from plyground.envs.unwrap import make_plain_env, own_game, step_limit
 from plyground.policies import registry as policies
-from plyground.policies.grammar import name_of
+from plyground.policies.grammar import Spec, name_of
 from plyground.policies.recognition import Kind, kind_of
 from plyground.util.errors import PlygroundError, brief
 
@@ -28,6 +28,9 @@ class EnvRecipe:
 
     def __init__(self, env: Any, env_kwargs: Mapping[str, Any] | None = None) -> None:
         self.kwargs = dict(env_kwargs or {})
+        opponent = self.kwargs.get("opponent")
+        if isinstance(opponent, Mapping) and not (table := Spec.of(opponent)).is_plain:
+            self.kwargs["opponent"] = table  # Shown and stored by its label, with no address.
         games.load_plugins()  # Here, since a cluster's workers may not have them installed.
         if isinstance(env, str):
             env = games.resolve_id(env)

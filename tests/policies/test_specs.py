@@ -90,6 +90,8 @@ def test_a_function_in_a_table_plays_as_in_the_class():
     assert scores(outer | {"rollout": right}) == scores(direct)
     opposed = (scores("random", env_kwargs={"opponent": one}) for one in (greedy, right))
     assert next(opposed) == next(opposed)
+    result = plyground.compare(ENV, ["random"], games=1, workers=1, env_kwargs={"opponent": greedy})
+    assert result.to_dict()["env_kwargs"] == {"opponent": "greedy:value=<lead>"}
     played = plyground.tournament(ENV, [greedy, "random"], games=2, workers=1, max_moves=30)
     assert [one.spec for one in played.policies] == ["greedy:value=<lead>", "random"]
 

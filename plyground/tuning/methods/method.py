@@ -38,7 +38,7 @@ def _with_room_for_weights(given: Any) -> Spec:
     return spec
 
 
-Template = Annotated[Spec, PlainValidator(_with_room_for_weights), PlainSerializer(Spec.__str__)]
+Template = Annotated[Spec, PlainValidator(_with_room_for_weights), PlainSerializer(Spec.__repr__)]
 
 
 class TuneConfig(Settings):
