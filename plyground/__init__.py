@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from plyground import catalogue as _catalogue
 from plyground.core.game import CHANCE, TERMINAL, Game
 from plyground.core.grid import Grid
+from plyground.core.sketch import Cell
+from plyground.core.view import GameView
 from plyground.envs.registry import make_game, register_game, register_heuristic
 from plyground.jit import Compiled
 from plyground.models.functions import heuristic
@@ -56,10 +58,12 @@ __all__ = [
     "AlphaBeta",
     "Analysis",
     "Book",
+    "Cell",
     "Comparison",
     "Compiled",
     "Expectimax",
     "Game",
+    "GameView",
     "Greedy",
     "Grid",
     "Minimax",

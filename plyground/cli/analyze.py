@@ -9,13 +9,13 @@ import typer
 from plyground.cli import options as o
 from plyground.cli.output import print_json
 from plyground.core.game import AnyGame
+from plyground.core.view import view_for
 from plyground.envs.pasting.positions import parse_position
 from plyground.envs.registry import game_arguments, make_game
-from plyground.envs.scenes import scene_for
 from plyground.policies.analysis import Analysis
 from plyground.policies.registry import make_policy
 from plyground.report.tables import milliseconds, table_text
-from plyground.ui.views import value_text
+from plyground.ui.moments import value_text
 from plyground.util.errors import PlygroundError
 from plyground.util.files import decode_text, read_text
 from plyground.util.limits import MAX_TEXT_BYTES
@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Give each action's value in one position, and the best action."""
     game = make_game(env, **game_arguments(parse_assignments("--env", env_kwargs or [])))
-    spec = policy or scene_for(game).adviser
+    spec = policy or view_for(game).adviser
     player = make_policy(spec, game)
     if position == "-":
         state = parse_position(game, _read_input(), "Standard input")

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from plyground.cli import options as o
-from plyground.cli.screens import Window, choose_screen, print_ending
+from plyground.cli.screens import Position, Window, choose_screen, print_ending
+from plyground.core.view import view_for
 from plyground.envs.registry import GAMES, game_arguments, make_game, resolve_id
-from plyground.envs.scenes import scene_for
 from plyground.policies.registry import make_policy
 from plyground.ui.controls import Playing
 from plyground.ui.session import Session
@@ -25,6 +25,7 @@ def command(
         str | None, typer.Option(metavar="SPEC", help="Your opponent in a two-player game.")
     ] = None,
     seed: Annotated[int | None, o.count_option("The game's seed. Default: a new one.")] = None,
+    position: Position = None,
     window: Window = False,
     env_kwargs: o.EnvKwargs = None,
     imports: o.Imports = None,
@@ -34,10 +35,11 @@ def command(
     if resolve_id(env) in GAMES:
         game = make_game(env, **game_arguments(arguments))
         if game.players == 2:
-            arguments = {"opponent": scene_for(game).adviser, "seat": 0} | arguments
+            arguments = {"opponent": view_for(game).adviser, "seat": 0} | arguments
     screen = choose_screen(window, "For one position's best move, use `plyground analyze`.")
-    session = Session(env, arguments, secrets.randbelow(10**6) if seed is None else seed)
-    adviser = make_policy(hint or session.scene.adviser, session.env, session.seed)
+    seed = secrets.randbelow(10**6) if seed is None else seed
+    session = Session(env, arguments, seed, position)
+    adviser = make_policy(hint or session.view.adviser, session.env, session.seed)
     with screen as opened:
         Playing(session, adviser, opened).run()
     print_ending(session)

@@ -1,17 +1,21 @@
 """The screen that `play` and `watch` use, and what they print when it closes."""
 
 from contextlib import AbstractContextManager
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from plyground.ui.moments import Screen
 from plyground.ui.session import Session
 from plyground.ui.terminal import require_terminal, terminal_screen
-from plyground.ui.views import Screen
 from plyground.ui.window import window_screen
 from plyground.util.text import printable
 
 Window = Annotated[bool, typer.Option("--window", help="Use a window, not the terminal.")]
+Position = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Start at this position, as `analyze` reads it.")
+]
 
 
 def choose_screen(window: bool, instead: str) -> AbstractContextManager[Screen]:

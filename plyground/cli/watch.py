@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from plyground.cli import options as o
-from plyground.cli.screens import Window, choose_screen, print_ending
+from plyground.cli.screens import Position, Window, choose_screen, print_ending
 from plyground.policies.policy import Policy
 from plyground.policies.registry import make_policy
 from plyground.ui import controls, saving
@@ -32,6 +32,7 @@ def command(
     max_moves: Annotated[
         int | None, o.count_option(f"Show at most this many. With --out: {_SAVED_MOVES:,}.")
     ] = None,
+    position: Position = None,
     window: Window = False,
     env_kwargs: o.EnvKwargs = None,
     force: Annotated[bool, typer.Option("--force", help="Overwrite --out.")] = False,
@@ -46,7 +47,7 @@ def command(
         _check_out(out, window, force)
     instead = "To save the game, add --out game.html or --out game.gif."
     screen = None if out else choose_screen(window, instead)
-    session = Session(env, parse_assignments("--env", env_kwargs or []), seed or 0)
+    session = Session(env, parse_assignments("--env", env_kwargs or []), seed or 0, position)
     policy = make_policy(spec, session.env)
     _begin(session, policy, start)
     last_move = start + (max_moves or (_SAVED_MOVES if out else sys.maxsize))

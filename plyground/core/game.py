@@ -62,7 +62,8 @@ class Game(Generic[State]):
     #: The id and arguments that `make_game` made this game from.
     env_id = ""
     arguments: Mapping[str, Any] = {}
-    #: What `register_game` was given beside the rules: its grid, view, parser and solver.
+    #: What `register_game` was given beside the rules: its grid, view, parser and solver. With
+    #: them is the function that draws its picture, so that the rules import no view.
     _extras: Mapping[str, Any] = {}
 
     # The rules.
@@ -199,7 +200,9 @@ class Game(Generic[State]):
 
     @python_only
     def render_image(self, state: State, score: float) -> NDArray[np.uint8]:
-        """An RGB frame, of the same size for every state."""
+        """An RGB frame, of the same size for every state. By default, of the game's view."""
+        if "picture" in self._extras:
+            return np.asarray(self._extras["picture"](self, state, score))
         from plyground.core.drawing import text_frame
 
         return text_frame(f"{self.render_text(state)}\nscore {score:g}")

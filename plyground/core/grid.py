@@ -62,22 +62,31 @@ class Grid:
     @staticmethod
     def of(game: AnyGame) -> "FittedGrid":
         """A game's grid with all its details. Raises PlygroundError if the game has none."""
-        kept = vars(game).setdefault("_kept", NotCopied())
-        if "grid" not in kept or kept["grid"].game is not game:
-            declared = extras_of(game).get("grid", Grid())
-            grid = declared(game) if callable(declared) else declared
-            if not isinstance(grid, Grid):
-                raise PlygroundError(f"grid must give a plyground.Grid, not {brief(grid)}.")
-            kept["grid"] = FittedGrid(game, grid)
-        fitted: FittedGrid = kept["grid"]
+        fitted: FittedGrid = kept_with(game, "grid", _fit)
         return fitted
 
 
-class NotCopied(dict[str, Any]):
-    """What is worked out from a game, and kept with it."""
+def _fit(game: AnyGame) -> "FittedGrid":
+    declared = extras_of(game).get("grid", Grid())
+    grid = declared(game) if callable(declared) else declared
+    if not isinstance(grid, Grid):
+        raise PlygroundError(f"grid must give a plyground.Grid, not {brief(grid)}.")
+    return FittedGrid(game, grid)
 
+
+class _NotCopied(dict[str, Any]):
     def __reduce__(self) -> tuple[Any, ...]:
-        return NotCopied, ()
+        return _NotCopied, ()
+
+
+def kept_with(game: AnyGame, name: str, make: Callable[[AnyGame], Any]) -> Any:
+    """`make(game)`, made once. A copy of the game, or one registered anew, starts afresh."""
+    kept = vars(game).get("_kept", {})
+    if kept.get("game") is not game or kept["extras"] is not extras_of(game):
+        kept = vars(game)["_kept"] = _NotCopied(game=game, extras=extras_of(game))
+    if name not in kept:
+        kept[name] = make(game)
+    return kept[name]
 
 
 class FittedGrid:

@@ -31,7 +31,7 @@ def plane_weights(game: AnyGame, places: Array) -> tuple[Array, float]:
     An empty cell sums to 0. Random play shows which planes of 0 and 1 exclude each other, and so
     make one digit, and which are the same all over the board, as one for whose turn it is.
     """
-    seen = np.array([game.observation(state).ravel()[places] for state in _random_states(game)])
+    seen = np.array([game.observation(state).ravel()[places] for state in random_states(game)])
     low, high = (bound.ravel()[places] for bound in _bounds(game.observation_space))
     is_flat = (seen == seen[..., :1]).all(axis=(0, 2)) & seen.any(axis=(0, 2))
     planes = np.flatnonzero(~is_flat).tolist() or list(range(len(places)))
@@ -66,7 +66,7 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Array, Array]:
     return np.zeros(space.shape or ()), np.ones(space.shape or ())
 
 
-def _random_states(game: AnyGame) -> Iterator[Any]:
+def random_states(game: AnyGame) -> Iterator[Any]:
     """The same every time, since a stored network depends on the levels."""
     draws, state, steps = random.Random(0), game.initial_state(), 0
     for _ in range(_SAMPLED_STATES):

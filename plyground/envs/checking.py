@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, Game
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, Game, extras_of
 from plyground.core.states import Moves
+from plyground.core.view import check_view
 from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.forms import BothForms, Difference
 from plyground.envs.grid_checking import check_grid
@@ -62,6 +63,8 @@ def check_game(
     for _ in range(check_int("games", games, 1, MAX_GAMES)):
         _Walk(game, generator).play(max_moves)
     check_grid(game, games, max_moves, seed)
+    if "view" in extras_of(game):
+        check_view(game)
 
 
 class _Walk:

@@ -15,8 +15,10 @@ from typing import Any
 
 import gymnasium as gym
 
+from plyground.core.exact import ExactValues
 from plyground.core.game import AnyGame, Game, extras_of
-from plyground.core.grid import Grid, NotCopied
+from plyground.core.grid import Grid
+from plyground.core.view import GameView, picture_of
 from plyground.envs.definition import check_definition
 from plyground.envs.inheritance import Bequest
 from plyground.envs.named_heuristics import Judge, NamedHeuristic
@@ -43,16 +45,17 @@ def register_game(
     game: AnyGame | Callable[..., AnyGame],
     *,
     grid: Grid | Callable[[Any], Grid] | None = None,
-    view: Callable[[Any], Any] | None = None,
+    view: Callable[[Any], GameView] | None = None,
     parser: Callable[[Any, str], Any] | None = None,
-    solver: Callable[..., Any] | None = None,
+    solver: Callable[..., ExactValues | None] | None = None,
 ) -> None:
     """Give a game a Gymnasium env, a vector env, every planner, training and comparison.
 
     game: a Game, or a class or function that makes one from the env's keyword arguments.
     grid: its `Grid`, or a function of the game that gives one.
     view: a subclass of `GameView`, which draws it in pages, pictures, terminals and windows.
-    parser: `parser(game, text)` gives the state that a typed or pasted position shows.
+    parser: `parser(game, text)` gives the state that a typed or pasted position shows,
+        or None to leave the text to the default parser.
     solver: `solver(game, target, max_states, report)` gives exact values in a quicker way than
         the general solver's, or None to leave it to that. See docs/solving.md.
     """
@@ -206,8 +209,8 @@ def make_game(id: str, **arguments: Any) -> AnyGame:
         raise PlygroundError(f"{id} must be a subclass of plyground.Game, not {brief(game)}.")
     check_definition(game, id)
     # A factory that calls `make_game` itself keeps what that game brought.
-    extras = {**extras_of(game), **GAMES[id].extras}
-    vars(game).update(env_id=id, arguments=arguments, _extras=extras, _kept=NotCopied())
+    extras = {"picture": picture_of, **extras_of(game), **GAMES[id].extras}
+    vars(game).update(env_id=id, arguments=arguments, _extras=extras)
     return game
 
 

@@ -2,11 +2,11 @@
 
 import time
 
-from plyground.envs.scenes import DIRECTIONS
+from plyground.core.symmetry import DIRECTIONS
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
+from plyground.ui.moments import Moment, Screen, value_bars
 from plyground.ui.session import Session
-from plyground.ui.views import Screen, View, value_bars
 from plyground.util.limits import MAX_SEED
 
 _WASD = dict(zip("wdsa", DIRECTIONS, strict=True))
@@ -15,16 +15,16 @@ SLOWEST, FASTEST = 0.1, 100_000.0
 _MOST_FRAMES_A_SECOND = 30
 
 
-def view_of(session: Session, title: str, analysis: Analysis | None = None) -> View:
+def moment_of(session: Session, title: str, analysis: Analysis | None = None) -> Moment:
     facts = [f"Move {session.moves:,}", f"Seed {session.seed}"]
     if session.game.players == 2:
         facts.append(f"Playing as player {session.seat}")
-    view = View(session.scene, session.state, session.score, title, facts)
+    moment = Moment(session.view, session.state, session.score, title, facts)
     if analysis:
-        view.selected, view.bars = analysis.action, value_bars(session.game, analysis)
+        moment.selected, moment.bars = analysis.action, value_bars(session.view, analysis)
     if session.is_over:
-        view.message = session.outcome()
-    return view
+        moment.message = session.outcome()
+    return moment
 
 
 class Playing:
@@ -50,7 +50,7 @@ class Playing:
                 self._press(_WASD.get(key, key) if isinstance(key, str) else key)
 
     def _press(self, key: str | int) -> None:
-        session, scene = self.session, self.session.scene
+        session, view = self.session, self.session.view
         if key == "u" and session.undo():
             self._start_turn()
         elif key == "u":
@@ -63,26 +63,26 @@ class Playing:
         elif key == "h":
             self._show("Thinking...")
             self.hint = self.adviser.analyze_state(session.state)
-            self.message = f"Hint: {session.game.action_name(self.hint.action)}"
+            self.message = f"Hint: {session.view.name(self.hint.action)}"
             if self.hint.action in session.game.legal_actions(session.state):
                 self.selected = self.hint.action
         elif isinstance(key, int):
             self._play(key)
-        elif key in DIRECTIONS and scene.moves_at_once:
-            self._play(DIRECTIONS.index(key))
+        elif key in DIRECTIONS and view.directions:
+            self._play(view.directions.index(key))
         elif key in DIRECTIONS and self.selected is not None:
-            self.selected = scene.steer(session.state, self.selected, key)
+            self.selected = view.steer(session.state, self.selected, key)
         elif key in ("enter", " ") and self.selected is not None:
             self._play(self.selected)
 
     def _play(self, action: int) -> None:
         session = self.session
         if action not in session.game.legal_actions(session.state):
-            self.message = f"Cannot move {session.game.action_name(action)}"
+            self.message = f"Cannot move {session.view.name(action)}"
             return
         if session.game.players == 2:
             after, _ = session.game.apply(session.state, action)
-            waiting = view_of(session, session.title)
+            waiting = moment_of(session, session.title)
             waiting.state, waiting.message = after, "Thinking..."
             self.screen.show(waiting)
         session.step(action, undoable=True)
@@ -93,17 +93,20 @@ class Playing:
         self.hint = None
         self.message = ""
         self.selected = None
-        if not (session.is_over or session.scene.moves_at_once):
-            self.selected = session.scene.first_choice(session.state)
+        if not (session.is_over or session.view.directions):
+            self.selected = session.view.first_choice(session.state)
 
     def _show(self, message: str = "") -> None:
-        view = view_of(self.session, self.session.title, self.hint)
-        view.selected = self.selected
-        view.message = message or self.message or view.message
+        moment = moment_of(self.session, self.session.title, self.hint)
+        moment.selected = self.selected
+        moment.message = message or self.message or moment.message
         if self.selected is not None:
-            view.facts.append(f"Selected: {self.session.game.action_name(self.selected)}")
-        view.keys = [*self.session.scene.controls, "h hint, u undo", "n new game, q quit"]
-        self.screen.show(view)
+            moment.facts.append(f"Selected: {self.session.view.name(self.selected)}")
+        view = self.session.view
+        usual = ["arrows or WASD choose", "enter plays"]
+        controls = view.controls or (["arrows or WASD move"] if view.directions else usual)
+        moment.keys = [*controls, "h hint, u undo", "n new game, q quit"]
+        self.screen.show(moment)
 
 
 def watch_live(
@@ -120,11 +123,11 @@ def watch_live(
         is_still = is_paused or has_ended
         is_due = time.monotonic() - shown_at >= 1 / _MOST_FRAMES_A_SECOND
         if key or is_still or is_due or speed <= _MOST_FRAMES_A_SECOND:
-            view = view_of(session, label, analysis)
-            view.facts.append(f"Speed {speed:g} moves/s")
-            view.message = view.message or ("Stopped" if has_ended else "Paused" * is_paused)
-            view.keys = ["space pauses, right steps", "+ and - change speed", "q quit"]
-            screen.show(view)
+            moment = moment_of(session, label, analysis)
+            moment.facts.append(f"Speed {speed:g} moves/s")
+            moment.message = moment.message or ("Stopped" if has_ended else "Paused" * is_paused)
+            moment.keys = ["space pauses, right steps", "+ and - change speed", "q quit"]
+            screen.show(moment)
             shown_at = time.monotonic()
         key = screen.key(None if is_still else max(0, moved_at + 1 / speed - time.monotonic()))
         is_step = key in ("right", "d", ".", "enter")

@@ -11,9 +11,9 @@ from plyground.policies.policy import Policy
 from plyground.report.pages import replay_page
 from plyground.runs.records.replays import Recorder
 from plyground.ui import pictures
-from plyground.ui.controls import view_of
+from plyground.ui.controls import moment_of
+from plyground.ui.moments import Moment
 from plyground.ui.session import Session
-from plyground.ui.views import View
 from plyground.util.files import replacing, write_text
 from plyground.util.progress import Report
 
@@ -51,26 +51,27 @@ def save_gif(
     session: Session, moves: Iterator[Analysis], label: str, path: Path, speed: float
 ) -> int:
     """Returns how many moves apart the frames are."""
-    views: list[View] = []
+    moments: list[Moment] = []
     stride = 1
     for count, analysis in enumerate(moves):
         if count % stride == 0:
-            views.append(view_of(session, label, analysis))
-        if len(views) > MAX_GIF_POSITIONS:
-            views, stride = views[::2], 2 * stride
-    views.append(view_of(session, label))
+            moments.append(moment_of(session, label, analysis))
+        if len(moments) > MAX_GIF_POSITIONS:
+            moments, stride = moments[::2], 2 * stride
+    moments.append(moment_of(session, label))
     each = max(_SHORTEST_FRAME, 10 * round(100 / speed))
     has_time = each >= 2 * _SLIDE_FRAME * len(_SLIDE)
-    slides = has_time and stride == 1 and len(views) <= _MOST_SLIDING_MOVES
-    palette = _palette(views[:: -max(1, len(views) // 24)])
+    has_tiles = session.view.directions and session.view.cells(session.state)
+    can_slide = has_tiles and not session.game.offers("render_image")
+    slides = can_slide and has_time and stride == 1 and len(moments) <= _MOST_SLIDING_MOVES
+    palette = _palette(moments[:: -max(1, len(moments) // 24)])
     frames, durations = [], []
-    for view in views:
-        boards = [pictures.board_picture(view)]
-        if slides and view.selected is not None:
-            moving = (view.scene.moving(view.state, view.score, view.selected, f) for f in _SLIDE)
-            boards += [pictures.as_image(frame) for frame in moving if frame is not None]
+    for moment in moments:
+        boards = [pictures.board_picture(moment)]
+        if slides and moment.selected is not None:
+            boards += [pictures.board_picture(moment, share) for share in _SLIDE]
         for board in boards:
-            picture = pictures.with_panel(board, view)
+            picture = pictures.with_panel(board, moment)
             frames.append(picture.quantize(palette=palette, dither=Image.Dither.NONE))
         durations += [each - _SLIDE_FRAME * (len(boards) - 1)] + [_SLIDE_FRAME] * (len(boards) - 1)
     durations[-1] = _LAST_FRAME
@@ -81,9 +82,9 @@ def save_gif(
     return stride
 
 
-def _palette(views: list[View]) -> Image.Image:
+def _palette(moments: list[Moment]) -> Image.Image:
     """One set of colours for all frames, so that nothing flickers and only changes are stored."""
-    samples = [pictures.with_panel(pictures.board_picture(view), view) for view in views]
+    samples = [pictures.with_panel(pictures.board_picture(moment), moment) for moment in moments]
     width, height = samples[0].size
     sheet = Image.new("RGB", (width, height * len(samples)))
     for index, sample in enumerate(samples):

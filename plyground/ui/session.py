@@ -1,30 +1,41 @@
 """A game in progress, with undo."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from plyground.core.game import TERMINAL
+from plyground.core.view import view_for
 from plyground.envs.env import GameEnv
-from plyground.envs.scenes import scene_for
+from plyground.envs.pasting.positions import parse_position
 from plyground.envs.unwrap import find_game, live_state
 from plyground.evaluate.player import take_step
 from plyground.report.tables import env_title
 from plyground.runs.portable import EnvRecipe
-from plyground.util.errors import check_int
+from plyground.util.errors import PlygroundError, check_int
+from plyground.util.files import read_text
 from plyground.util.limits import MAX_SEED
 
 
 class Session:
-    """With the same seed and actions, it is the game that `compare` plays."""
+    """With the same seed and actions, it is the game that `compare` plays.
 
-    def __init__(self, env: str, env_kwargs: Mapping[str, Any], seed: int) -> None:
+    With the file of a `position`, each game starts there, from the seat that is to move.
+    """
+
+    def __init__(
+        self, env: str, env_kwargs: Mapping[str, Any], seed: int, position: Path | None = None
+    ) -> None:
         recipe = EnvRecipe(env, env_kwargs)
         self.title = env_title(recipe.id, recipe.kwargs)
         self.env = recipe.make()
         self.game = find_game(self.env)
-        self.scene = scene_for(self.game)
+        self.view = view_for(self.game)
         inner = self.env.unwrapped
         self._episodes = inner.episodes if isinstance(inner, GameEnv) else None
+        if position and not self._episodes:
+            raise PlygroundError(f"{recipe.id} is a plain env, which cannot start at a position.")
+        self._start = position and parse_position(self.game, read_text(position), str(position))
         self.restart(seed)
 
     @property
@@ -39,6 +50,9 @@ class Session:
         self.seed = check_int("seed", seed, 0, MAX_SEED)
         info = self.env.reset(seed=self.seed)[1]
         self.score: float = info["score"] if self._episodes else 0.0
+        if self._episodes and self._start is not None:
+            self._episodes.start(0, self._start)
+            self.score = 0.0
         self.moves = 0
         self.is_over = self.game.to_move(self.state) == TERMINAL
         #: The action of each move that can be undone, and what it changed.

@@ -1,5 +1,6 @@
 """A terminal as a Screen."""
 
+import itertools
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -10,13 +11,14 @@ from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from plyground.envs.scenes import Cell
+from plyground.core.sketch import MARK, Cell, Sketch, ink_for, rgb
+from plyground.core.view import sketch_of
 from plyground.ui.keyboard import keyboard
-from plyground.ui.views import View
+from plyground.ui.moments import Moment
 from plyground.util.errors import PlygroundError
 from plyground.util.text import printable
 
-_BAR_WIDTH = 12
+_BAR_WIDTH, _PANEL_WIDTH, _ROOMY_WIDTH = 12, 30, 8
 
 
 def require_terminal(instead: str) -> None:
@@ -41,47 +43,65 @@ class TerminalScreen:
     def key(self, seconds: float | None) -> str | None:
         return self._read_key(seconds)
 
-    def show(self, view: View) -> None:
-        board = self._board(view)
+    def show(self, moment: Moment) -> None:
+        board = self._board(moment)
         layout = Table.grid(padding=(0, 3))
         layout.add_column(no_wrap=True, min_width=max(line.cell_len for line in board))
-        layout.add_row(Text("\n").join(board[-self._console.height :]), self._panel(view))
+        layout.add_row(Text("\n").join(board[-self._console.height :]), self._panel(moment))
         self._screen.update(layout)
 
-    def _board(self, view: View) -> list[Text]:
-        cells = view.scene.cells(view.state, view.selected)
-        if not cells:
-            text = view.scene.game.render_text(view.state)
+    def _board(self, moment: Moment) -> list[Text]:
+        if not (sketch := sketch_of(moment.view, moment.state, moment.selected)):
+            text = moment.view.game.render_text(moment.state)
             return [Text(printable(line)) for line in text.expandtabs().split("\n")]
-        width, height = view.scene.cell_size
-        if height * len(cells) > self._console.height:
-            height = 1
-        if width * len(cells[0]) > self._console.width - 28:
-            width = min(width, max(4, *(len(cell.text) + 1 for row in cells for cell in row)))
-        return [
-            Text().join(self._cell(cell, width, line == height // 2) for cell in row)
-            for row in cells
-            for line in range(height)
-        ]
+        (beside, below), marked = sketch.labels, sketch.places().get(moment.selected)
+        width, height = self._cell_size(sketch)
+        margin, lines = max((len(label) + 1 for label in beside), default=0), []
+        for (row, cells), line in itertools.product(enumerate(sketch.rows), range(height)):
+            has_text = line == height // 2
+            label = printable(beside[row]) if has_text and row < len(beside) else ""
+            parts = (
+                self._cell(c, width, has_text, (row, n) == marked) for n, c in enumerate(cells)
+            )
+            lines.append(Text().join([Text(label.ljust(margin), "dim"), *parts]))
+        if below:
+            labels = (printable(label)[:width].center(width) for label in below)
+            lines.append(Text(" " * margin + "".join(labels), "dim"))
+        return lines
 
-    def _cell(self, cell: Cell, width: int, has_text: bool) -> Text:
+    def _cell_size(self, sketch: Sketch) -> tuple[int, int]:
+        """In characters and lines."""
+        (rows, cols), size = sketch.shape, self._console.size
+        room = (size.width - _PANEL_WIDTH) // cols
+        longest = max(len(cell.symbol or cell.text) for _, cell in sketch.cells())
+        if room >= _ROOMY_WIDTH > longest and 3 * rows < size.height:
+            return _ROOMY_WIDTH, 3
+        is_wide = room >= 4 and (sketch.labels[1] or longest > 1)
+        return max(longest + 1, 4 if is_wide else 3 if sketch.places() else 2), 1
+
+    def _cell(self, cell: Cell, width: int, has_text: bool, is_marked: bool) -> Text:
         console = self._console
         # Sixteen colours cannot tell the cells apart.
-        if console.no_color or console.color_system not in ("256", "truecolor"):
-            return Text(((cell.symbol or cell.text) * has_text).center(width))
-        style = Style(color=cell.ink, bgcolor=cell.colour, bold=True)
-        return Text((cell.text * has_text).center(width), style)
+        is_plain = console.no_color or console.color_system not in ("256", "truecolor")
+        text = (cell.symbol or cell.text or ".") if is_plain or not cell.is_blank else ""
+        text = printable(f"[{text or ' '}]" if is_marked else text) * has_text
+        if is_plain:
+            return Text(text.center(width))
+        cell = Cell(MARK) if is_marked else cell
+        style = Style(color=ink_for(cell), bgcolor=rgb(cell.piece or cell.colour), bold=True)
+        return Text(text.center(width), style)
 
-    def _panel(self, view: View) -> Text:
-        lines = [Text(printable(view.title), "bold"), Text(f"Score {view.score:,.15g}")]
-        lines += [Text(printable(fact)) for fact in view.facts]
-        lines += [Text(), Text(printable(view.message), "bold cyan")]
+    def _panel(self, moment: Moment) -> Text:
+        lines = [Text(printable(moment.title), "bold"), Text(f"Score {moment.score:,.15g}")]
+        facts = [str(moment.view.caption(moment.state)), *moment.facts]
+        lines += [Text(printable(fact)) for fact in facts if fact]
+        lines += [Text(), Text(printable(moment.message), "bold cyan")]
         block = "#" if self._console.options.ascii_only else "█"
-        names = max((len(bar.name) for bar in view.bars), default=0)
-        values = max((len(bar.value) for bar in view.bars), default=0)
-        for bar in view.bars:
+        names = max((len(bar.name) for bar in moment.bars), default=0)
+        values = max((len(bar.value) for bar in moment.bars), default=0)
+        for bar in moment.bars:
             length = 0 if bar.worth is None else 1 + round((_BAR_WIDTH - 1) * bar.worth)
             text = f"{'>' if bar.is_chosen else ' '} {printable(bar.name):{names}} "
             text += f"{bar.value:>{values}} {block * length}"
             lines.append(Text(text, "cyan" if bar.is_chosen else ""))
-        return Text("\n").join([*lines, Text(), *(Text(line, "dim") for line in view.keys)])
+        return Text("\n").join([*lines, Text(), *(Text(line, "dim") for line in moment.keys)])

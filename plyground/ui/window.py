@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.scenes import Cell
+from plyground.core.drawing import place_at
+from plyground.core.view import sketch_of
 from plyground.envs.window import draw_frame, open_display
 from plyground.ui import pictures
-from plyground.ui.views import View
+from plyground.ui.moments import Moment
 
 _NAMES = {"return": "enter", "escape": "quit", "space": " ", "[+]": "+", "[-]": "-"}
 _POLL_SECONDS = 0.01
@@ -29,17 +30,11 @@ def window_screen(title: str, instead: str) -> Iterator["WindowScreen"]:
 class WindowScreen:
     def __init__(self, pygame: Any) -> None:
         self._pygame = pygame
-        self._cells: list[list[Cell]] = []
+        self._moment: Moment | None = None
 
-    def show(self, view: View) -> None:
-        scene = view.scene
-        self._cells = [] if scene.moves_at_once else scene.cells(view.state, view.selected)
-        if self._cells:
-            board = pictures.cells_picture(self._cells)
-            view.facts = [f"Score {view.score:,.15g}", *view.facts]
-        else:
-            board = pictures.board_picture(view)
-        draw_frame(self._pygame, np.array(pictures.with_panel(board, view)))
+    def show(self, moment: Moment) -> None:
+        self._moment, board = moment, pictures.board_picture(moment)
+        draw_frame(self._pygame, np.array(pictures.with_panel(board, moment)))
 
     def key(self, seconds: float | None) -> str | int | None:
         pygame, started = self._pygame, time.monotonic()
@@ -62,8 +57,8 @@ class WindowScreen:
                 time.sleep(min(left, _POLL_SECONDS))  # Waiting inside SDL would hold up Ctrl-C.
 
     def _action_at(self, x: int, y: int) -> int | None:
-        if self._cells:
-            side = pictures.cell_side(self._cells)
-            if 0 <= y // side < len(self._cells) and 0 <= x // side < len(self._cells[0]):
-                return self._cells[y // side][x // side].action
-        return None
+        if not self._moment or self._moment.view.game.offers("render_image"):
+            return None
+        sketch = sketch_of(self._moment.view, self._moment.state)
+        place = place_at(sketch, x, y) if sketch else None
+        return sketch.action_at(*place) if sketch and place else None

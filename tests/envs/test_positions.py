@@ -204,7 +204,7 @@ def test_a_users_game_takes_its_moves():
     assert parse_position(game, '{"moves": [4, 0]}') == "O...X...."
     with pytest.raises(PlygroundError, match="Move 2, action 4, is illegal"):
         parse_position(game, '{"moves": [4, 4]}')
-    with pytest.raises(PlygroundError, match="is JSON"):
+    with pytest.raises(PlygroundError, match="is the moves so far"):
         parse_position(game, "X..")
 
 

@@ -4,6 +4,7 @@ import random
 import shutil
 
 import gymnasium as gym
+import numpy as np
 import own_games  # noqa: F401
 import pytest
 
@@ -48,6 +49,12 @@ def visit(browser):
 def cells(page, selector):
     script = "all => all.map(cell => [Number(cell.dataset.cell), cell.textContent])"
     return dict(page.eval_on_selector_all(f"#board {selector}", script))
+
+
+def coloured(page, colour):
+    script = "all => all.map(cell => [Number(cell.dataset.cell), cell.style.backgroundColor])"
+    wanted = "rgb({}, {}, {})".format(*bytes.fromhex(colour[1:]))
+    return {at for at, own in page.eval_on_selector_all("#board div", script) if own == wanted}
 
 
 def tiles(page):
@@ -105,9 +112,12 @@ def test_stepping_shows_the_boards_and_values_of_the_game(cli, visit, tmp_path):
 def test_a_page_of_30000_moves_is_small_and_draws_one_frame_at_a_time(visit, tmp_path):
     env, draws = gym.make("Game2048-v0"), random.Random(0)
     recorder = Recorder(env.game, "noise", 0)
+    each = [2**n for n in range(1, 14)]
+    every = env.game.from_tiles(np.resize(each, (4, 4)))
+    marks = dict(zip(each, recorder.scene.frame(every), strict=False))
     for move in range(30_001):  # Unrelated boards and values, which pack worse than any game.
         board = [[2 ** draws.randint(1, 13) for _ in range(4)] for _ in range(4)]
-        recorder.replay.frames.append("".join(f"{t.bit_length() - 1:x}" for r in board for t in r))
+        recorder.replay.frames.append("".join(marks[tile] for row in board for tile in row))
         recorder.replay.scores.append(25 * move)
         if move < 30_000:
             recorder.choose(0, Analysis(0, {a: draws.uniform(0, 1e6) for a in range(4)}))
@@ -129,16 +139,23 @@ def test_the_other_games_show_their_boards(cli, visit, tmp_path):
 
     for page, game, state, _ in stepping("Isolation-v0"):
         marks = dict(enumerate("".join(game.marks(state))))
-        assert cells(page, ".player") == {at: mark for at, mark in marks.items() if mark in "01"}
-        assert set(cells(page, ".blocked")) == {at for at, mark in marks.items() if mark in "#01"}
+        pieces = {at: "♞" + "₀₁"[int(mark)] for at, mark in marks.items() if mark in "01"}
+        assert cells(page, ".piece") == pieces
+        assert coloured(page, "#59636f") == {at for at, mark in marks.items() if mark in "#01"}
+        assert "".join(page.locator("#board span").all_inner_texts()) == "1234567abcdefg"
     for page, game, state, analysis in stepping("Tetris-v0"):
-        filled = game.cells(state).ravel().nonzero()[0] + 4 * game.width
-        assert list(cells(page, ".blocked")) == filled.tolist()
+        above, empty = coloured(page, "#1f2933"), coloured(page, "#2e3a47")
+        landing = coloured(page, "#f7f8fa")
+        filled = set(range(40, 240)) - empty - landing
+        assert filled == set(game.cells(state).ravel().nonzero()[0] + 40)
         if analysis:
-            landing = {(row + 4) * 10 + c for row, c in game.landing_cells(state, analysis.action)}
-            assert landing - set(cells(page, ".piece")) == set(cells(page, ".landing"))
+            places = {(row + 4) * 10 + c for row, c in game.landing_cells(state, analysis.action)}
+            assert places - (set(range(40)) - above - landing) == landing
     for page, _, state, _ in stepping("TicTacToe-v0"):
-        assert page.inner_text("#board") == state
+        for mark, colour in (("X", "#1f6fb2"), ("O", "#e07b24")):
+            assert coloured(page, colour) == {at for at in range(9) if state[at] == mark}
+    for page, game, state, _ in stepping("Pig-v0"):
+        assert page.inner_text("#board") == game.render_text(state)
 
 
 def test_a_report_loads_with_its_labels_as_text(visit, tmp_path):

@@ -13,12 +13,12 @@ from scipy import stats
 
 import plyground
 from plyground import PlygroundError
-from plyground.envs.scenes import scene_for
 from plyground.evaluate import comparison, highlights, trails
 from plyground.report import write_report
 from plyground.report.comparison import read_replays
 from plyground.report.markup import latex_table, markdown_table
 from plyground.report.tables import interval
+from plyground.runs.records.scenes import Scene
 
 
 def unrepeatable(observation, mask):
@@ -34,7 +34,7 @@ def no_drawing(monkeypatch):
 def replay_by_hand(env_id, replay, **arguments):
     env = gym.make(env_id, **arguments)
     env.reset(seed=replay.seed)
-    scene = scene_for(env.game)
+    scene = Scene(env.game)
     frames = [scene.frame(env.state)]
     for action in replay.actions:
         env.step(action)
@@ -84,10 +84,12 @@ def test_a_replay_keeps_an_opponents_moves(tmp_path):
         "TicTacToe-v0", ["random"], games=5, workers=1, env_kwargs=arguments, out=tmp_path
     )
     game, worst = plyground.make_game("TicTacToe-v0"), read_replays(tmp_path)[-1]
-    assert (worst.seat, worst.scene) == (1, {"kind": "text"})
+    marks = {"": ".", "#1f6fb2": "X", "#e07b24": "O"}
+    last = "".join(marks[worst.scene["palette"][ord(one) - 48][2]] for one in worst.frames[-1])
+    assert worst.seat == 1
     assert worst.scores[-1] == min(result.scores(0))
-    assert game.to_move(worst.frames[-1]) == plyground.TERMINAL
-    assert all(worst.frames[-1][action] == "O" for action in worst.actions)
+    assert game.to_move(last) == plyground.TERMINAL
+    assert all(last[action] == "O" for action in worst.actions)
 
 
 def test_a_group_has_an_interval_across_its_seeds():
@@ -159,7 +161,7 @@ def test_a_training_report_copes_with_gaps(tmp_path, rows):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("replays.json", '{"format": 2}', "upgrade plyground"),
+        ("replays.json", '{"format": 3}', "upgrade plyground"),
         ("replays.json", '{"format": 1, "replays": [{}]}', "replays.json is damaged"),
         ("results.json", '{"format": 1, "kind": "tune"}', "trials.csv"),
         ("results.json", '{"format": 1, "kind": "other"}', "holds no results"),

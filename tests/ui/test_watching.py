@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import plyground
-from plyground.envs.game2048.picture import draw_board, draw_sliding
+from plyground.core.view import picture_of
 from plyground.ui import saving
 from plyground.ui.controls import Playing, watch_live
 from plyground.ui.session import Session
@@ -24,7 +24,9 @@ GAMES = ["Game2048-v0", "Isolation-v0", "Tetris-v0", "TicTacToe-v0"]
 
 
 def test_every_tile_has_its_own_picture_and_its_number_fits():
-    tiles = [draw_board([[2**exponent, 0]], 0)[64:160, 8:104] for exponent in range(1, 18)]
+    game = plyground.make_game("Game2048-v0")
+    states = [game.from_tiles([[2**n, 0, 0, 0], *[[0] * 4] * 3]) for n in range(1, 18)]
+    tiles = [game.render_image(state, 0)[64:160, 8:104] for state in states]
     assert len({tile[48, 2].tobytes() for tile in tiles}) == 17
     for tile in tiles:
         middle = tile[16:80].astype(int)
@@ -36,8 +38,9 @@ def test_tiles_slide_to_where_the_rules_put_them():
     game, board = plyground.make_game("Game2048-v0"), [[0, 2, 0, 4], [8, 0, 0, 0]] * 2
     board[2] = [16, 0, 32, 0]
     for action in range(4):
-        after = game.tiles(game.apply(game.from_tiles(board), action)[0])
-        assert np.array_equal(draw_sliding(board, 0, action, 1), draw_board(after, 0))
+        state = game.from_tiles(board)
+        after = game.render_image(game.apply(state, action)[0], 0)
+        assert np.array_equal(picture_of(game, state, 0, action, 1), after)
 
 
 # The window.
@@ -97,7 +100,7 @@ def test_with_no_display_it_says_what_to_use(pygame, cli, monkeypatch, caplog):
 
 def test_play_in_a_window_takes_keys_and_clicks(pygame, cli):
     pygame.display.init()
-    click = pygame.event.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=(72 * 2 + 9, 72 + 9))
+    click = pygame.event.Event(pygame.MOUSEBUTTONDOWN, button=1, pos=(80 * 2 + 72, 80 + 100))
     keys = (pygame.K_RETURN, pygame.K_u, pygame.K_ESCAPE)
     for event in [click, *(pygame.event.Event(pygame.KEYDOWN, key=key) for key in keys)]:
         pygame.event.post(event)
@@ -162,10 +165,10 @@ def test_the_arrows_reach_every_legal_action_and_no_other(env_id):
         session = Session(env_id, {}, seed)
         policy = plyground.make_policy("random", session.env, seed)
         while not session.is_over and session.moves < 12:
-            state, scene = session.state, session.scene
-            reached = [scene.first_choice(state)]
+            state, view = session.state, session.view
+            reached = [view.first_choice(state)]
             for action in reached:
-                near = {scene.steer(state, action, way) for way in ("up", "right", "down", "left")}
+                near = {view.steer(state, action, way) for way in ("up", "right", "down", "left")}
                 reached += near - set(reached)
             assert sorted(reached) == session.game.legal_actions(state)
             session.step(policy.act(state))

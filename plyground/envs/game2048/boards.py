@@ -8,6 +8,8 @@ import numpy as np
 from plyground.core.game import Array
 from plyground.util.errors import PlygroundError, brief, check_int
 
+Board = tuple[int, ...]
+
 MAX_SIDE = 8
 #: Large boards stop here. Passing it from an accepted board takes a billion moves.
 MAX_EXPONENT = 31

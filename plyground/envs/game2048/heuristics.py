@@ -1,21 +1,17 @@
 """Hand-written judgements of a 2048 board, alone or in weighted sums. See docs/heuristics.md."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
 from plyground.core.evaluator import Heuristic
 from plyground.core.game import Array
+from plyground.envs.game2048.boards import Board
 from plyground.envs.game2048.nibbles import ONES, spread, transpose
 from plyground.jit import inline
 from plyground.jit.bits import popcount
-
-if TYPE_CHECKING:
-    from plyground.envs.game2048.rules import Board, Game2048
 
 FEATURES = (
     "rows",
@@ -44,9 +40,9 @@ _DISORDER_COST, _WEIGHT_COST = 47.0, 11.0
 
 
 class WeightedFeatures(Heuristic):
-    game: Game2048
+    game: Any  # The rules, which import this module.
 
-    def __init__(self, game: Game2048, weights: Mapping[str, float]) -> None:
+    def __init__(self, game: Any, weights: Mapping[str, float]) -> None:
         ranges = _ranges(game)
         lowest = sum(min(w * bound for bound in ranges[name]) for name, w in weights.items())
         super().__init__(game, floor=lowest - max(1.0, sum(map(abs, weights.values()))))
@@ -76,7 +72,7 @@ class WeightedFeatures(Heuristic):
 
     @inline
     def tile(self, state: Board, row: int, col: int) -> int:
-        return 1 << self.game.exponent(state, row, col) & ~1
+        return 1 << self.game.exponent(state, row, col) & ~1  # type: ignore[no-any-return]
 
     def slopes(self, state: Board) -> float:
         """The two gradients. Both are linear in the tiles' distances from the walls."""
@@ -163,7 +159,7 @@ class TabulatedLines(Heuristic):
         return float(top + (table[word >> 32 & 0xFFFF] + table[word >> 48 & 0xFFFF]))
 
 
-def _ranges(game: Game2048) -> dict[str, tuple[float, float]]:
+def _ranges(game: Any) -> dict[str, tuple[float, float]]:
     """Bounds on each feature, from which a sum gets a floor below all its live values."""
     cells, lines, top = game.rows * game.cols, game.rows + game.cols, game.top_exponent
     mass = 2.0 ** (top + 1)  # More than all the tiles together.

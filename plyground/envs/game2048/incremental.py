@@ -1,20 +1,15 @@
 """Heuristics that add up over lines, one move ahead on the 4×4 engine, sharing work."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from plyground.core.evaluator import best_move
+from plyground.envs.game2048.boards import Board
 from plyground.envs.game2048.heuristics import TabulatedLines, WeightedFeatures
 from plyground.envs.game2048.nibbles import COLUMN, may_overflow, transpose
 from plyground.jit import inline
 from plyground.jit.bits import deposit, lowest_bit, popcount
-
-if TYPE_CHECKING:
-    from plyground.envs.game2048.bitboard import Bitboard2048
-    from plyground.envs.game2048.rules import Board
 
 #: A row slid each way and stood up as the first column, and what it is then worth.
 _SLIDES = np.dtype([("left", "i8"), ("right", "i8"), ("left_value", "f8"), ("right_value", "f8")])
@@ -31,7 +26,7 @@ class IncrementalLines(TabulatedLines):
     A board and its transpose are worth the same, so up and down are left and right again.
     """
 
-    game: Bitboard2048
+    game: Any  # The 4×4 engine, which imports this module.
 
     def __init__(self, general: WeightedFeatures) -> None:
         super().__init__(general)

@@ -10,17 +10,37 @@ from collections.abc import Callable
 
 import numpy as np
 
+from plyground.core.exact import Report, too_large
 from plyground.core.game import Array
+from plyground.envs.game2048.boards import tile_exponent
 from plyground.envs.game2048.nibbles import ONES, spread, swap_bits, transpose
 from plyground.envs.game2048.rules import Board, Game2048, slide_line
 from plyground.jit import Compiled, inline, jit
 from plyground.jit.bits import extract, popcount, shift_right, swap_bytes
+from plyground.util.limits import check_memory
 
+_DEFAULT_STATES = 100_000_000
 _NEVER = 15  # No board that is solved here gets a tile of this exponent.
 _NO_BOARDS = np.zeros(0, np.int64)
 _NO_VALUES = np.zeros(0)
 #: Boards in one compiled call.
 _CHUNK = 1 << 16
+
+
+def solve_2048(
+    game: Game2048, target: int | None, max_states: int | None, report: Report
+) -> "Layers | None":
+    """None for a board that does not fit in 4×4, which the general solver takes."""
+    target = (
+        0 if target is None else 1 << tile_exponent("target_tile", target, 4, game.top_exponent)
+    )
+    limit, expected = max_states or _DEFAULT_STATES, count_positions(game, target)
+    if expected > limit:
+        raise too_large(game, f"about {expected:.0e} positions", limit)
+    if max(game.rows, game.cols) > 4:
+        return None
+    check_memory(f"Solving {game.rows}×{game.cols}", 14 * expected)
+    return Layers(game, target, report)
 
 
 def count_positions(game: Game2048, target_tile: int) -> float:
@@ -161,9 +181,7 @@ class Layers:
 
     has_cycles = False
 
-    def __init__(
-        self, game: Game2048, target_tile: int, report: Callable[[float, str], None]
-    ) -> None:
+    def __init__(self, game: Game2048, target_tile: int, report: Report) -> None:
         self.game = game
         self.report = report
         self.boards = _Boards(game, target_tile)

@@ -2,7 +2,10 @@
 
 from plyground.core.grid import Grid
 from plyground.envs.game2048 import make_2048
+from plyground.envs.game2048.layers import solve_2048
+from plyground.envs.game2048.parser import parse_2048
 from plyground.envs.game2048.rules import Board, Game2048
+from plyground.envs.game2048.view import View2048
 from plyground.envs.registry import register_game
 from plyground.jit import inline
 
@@ -17,4 +20,6 @@ def _grid(game: Game2048) -> Grid:
 
 
 def register() -> None:
-    register_game("Game2048-v0", make_2048, grid=_grid)
+    register_game(
+        "Game2048-v0", make_2048, grid=_grid, view=View2048, parser=parse_2048, solver=solve_2048
+    )

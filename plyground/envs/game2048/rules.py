@@ -9,20 +9,19 @@ from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, REWARD_KINDS, SCORE, TERMINAL, Array, Game
+from plyground.core.symmetry import DIRECTIONS
 from plyground.envs.game2048 import boards, heuristics
 from plyground.jit import Compiled, inline, jit, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount
 from plyground.jit.memory import with_item
 from plyground.util.errors import check_choice, check_float, unknown
 
-Board = tuple[int, ...]
+Board = boards.Board
 
 UP, RIGHT, DOWN, LEFT = range(4)
-ACTION_NAMES = ("up", "right", "down", "left")
 _PENDING = boards.MAX_SIDE
 _POINT = 53
 
@@ -313,17 +312,12 @@ class Game2048(Game[Board], Compiled):
         return self.from_tiles(options["board"])
 
     def action_name(self, action: int) -> str:
-        return ACTION_NAMES[action]
+        return DIRECTIONS[action]
 
     def render_text(self, state: Board) -> str:
         width = max(4, len(str(self.statistic(state))))
         rows = self.tiles(state)
         return "\n".join(" ".join(f"{tile or '.':>{width}}" for tile in row) for row in rows)
-
-    def render_image(self, state: Board, score: float) -> NDArray[np.uint8]:
-        from plyground.envs.game2048.picture import draw_board
-
-        return draw_board(self.tiles(state), score)
 
     def heuristics(self) -> Mapping[str, Mapping[str, float]]:
         return heuristics.HEURISTICS

@@ -1,9 +1,7 @@
 """Judgements of an Isolation position, alone or in weighted sums. See docs/isolation.md."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +9,6 @@ from plyground.core.evaluator import Heuristic
 from plyground.envs.isolation.geometry import NOWHERE
 from plyground.jit import inline
 from plyground.jit.bits import popcount
-
-if TYPE_CHECKING:
-    from plyground.envs.isolation.rules import Isolation, Position
 
 FEATURES = ("open", "opponent_open", "center", "territory")
 
@@ -26,9 +21,9 @@ HEURISTICS: dict[str, dict[str, float]] = {
 
 
 class WeightedFeatures(Heuristic):
-    game: Isolation
+    game: Any  # The rules, which import this module.
 
-    def __init__(self, game: Isolation, weights: Mapping[str, float]) -> None:
+    def __init__(self, game: Any, weights: Mapping[str, float]) -> None:
         rows, cols = np.divmod(np.arange(game.num_actions), game.width)
         distances = np.zeros(NOWHERE + 1)
         distances[: game.num_actions] = (rows - game.height / 2) ** 2 + (cols - game.width / 2) ** 2
@@ -39,7 +34,7 @@ class WeightedFeatures(Heuristic):
         self.cell_values = center * distances
 
     @inline
-    def value(self, state: Position, player: int) -> float:
+    def value(self, state: tuple[int, int], player: int) -> float:
         game, visited = self.game, state[0]
         cell = game.cell_of(state, player)
         own = game.moves_from(cell, visited)

@@ -2,7 +2,9 @@
 
 from plyground.core.grid import Grid
 from plyground.envs.isolation import make_isolation
+from plyground.envs.isolation.parser import parse_isolation
 from plyground.envs.isolation.rules import Isolation, Position
+from plyground.envs.isolation.view import IsolationView
 from plyground.envs.registry import register_game
 from plyground.jit import inline
 
@@ -16,4 +18,6 @@ def _level(game: Isolation, state: Position, row: int, col: int) -> int:
 
 def register() -> None:
     grid = Grid(levels=4, read=_level, symmetries="all", actions="cells")
-    register_game("Isolation-v0", make_isolation, grid=grid)
+    register_game(
+        "Isolation-v0", make_isolation, grid=grid, view=IsolationView, parser=parse_isolation
+    )

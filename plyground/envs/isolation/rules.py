@@ -9,7 +9,6 @@ from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
-from numpy.typing import NDArray
 
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import TERMINAL, Array, Game
@@ -240,13 +239,6 @@ class Isolation(Game[Position], Compiled):
         letters = " ".join(self.action_name(col)[0] for col in range(self.width))
         rows = [f"{number:>2} {' '.join(row)}" for number, row in enumerate(self.marks(state), 1)]
         return "\n".join([f"   {letters}", *rows, self.status(state)])
-
-    def render_image(self, state: Position, score: float) -> NDArray[np.uint8]:
-        from plyground.envs.isolation.picture import draw_board
-
-        is_over = self.to_move(state) == TERMINAL
-        named = self.seat(state) ^ is_over
-        return draw_board(self.marks(state), "♛" if self.slides else "♞", self.status(state), named)
 
     def heuristics(self) -> Mapping[str, Mapping[str, float]]:
         return heuristics.HEURISTICS

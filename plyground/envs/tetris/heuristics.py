@@ -1,18 +1,13 @@
 """The bots: weighted sums of afterstate features. docs/tetris.md says whose weights they are."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import Any
 
 from plyground.core.evaluator import Heuristic
 from plyground.envs.tetris.features import FEATURES, Features
 from plyground.envs.tetris.pieces import SPAN
 from plyground.jit import inline
 from plyground.util.errors import unknown
-
-if TYPE_CHECKING:
-    from plyground.envs.tetris.rules import State, Tetris
 
 _PUBLISHED_NAMES = ("dellacherie", "bcts", "dt10", "dt20")
 _PUBLISHED_WEIGHTS = {
@@ -48,7 +43,7 @@ def named_weights(width: int) -> dict[str, dict[str, float]]:
 class WeightedFeatures(Heuristic):
     """The weights are data, so that trying others compiles nothing."""
 
-    def __init__(self, game: Tetris, weights: Mapping[str, float]) -> None:
+    def __init__(self, game: Any, weights: Mapping[str, float]) -> None:
         for name in weights.keys() - FEATURES:
             raise unknown("feature", name, FEATURES)
         largest = _upper_bounds(game)
@@ -58,14 +53,14 @@ class WeightedFeatures(Heuristic):
         self.features = Features(game.rows, game.height, [n for n in weights if weights[n]])
 
     @inline
-    def value(self, state: State, player: int) -> float:
+    def value(self, state: tuple[int, ...], player: int) -> float:
         measured, total = self.features.measure(state), 0.0
         for index in range(len(measured)):
             total += self.weights[index] * measured[index]
         return total
 
 
-def _upper_bounds(game: Tetris) -> dict[str, float]:
+def _upper_bounds(game: Any) -> dict[str, float]:
     """No feature is negative, and none exceeds this in a game that is not over."""
     width, height = game.width, game.height
     column_of_depths = height * (height + 1) / 2

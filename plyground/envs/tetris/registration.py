@@ -3,7 +3,9 @@
 from plyground.core.grid import Grid
 from plyground.envs.registry import register_game
 from plyground.envs.tetris import make_tetris
+from plyground.envs.tetris.parser import parse_tetris
 from plyground.envs.tetris.rules import State, Tetris
+from plyground.envs.tetris.view import TetrisView
 from plyground.jit import inline
 
 
@@ -19,4 +21,4 @@ def _grid(game: Tetris) -> Grid:
 
 
 def register() -> None:
-    register_game("Tetris-v0", make_tetris, grid=_grid)
+    register_game("Tetris-v0", make_tetris, grid=_grid, view=TetrisView, parser=parse_tetris)

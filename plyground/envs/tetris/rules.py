@@ -275,12 +275,6 @@ class Tetris(Game[State], Compiled):
         rows = (" ".join(".#"[cell] for cell in row) for row in self.cells(state).tolist())
         return "\n".join([f"{title}, lines {state[1]}", *rows])
 
-    def render_image(self, state: State, score: float) -> NDArray[np.uint8]:
-        from plyground.envs.tetris.picture import draw_well
-
-        over = phase(state[0]) == OVER
-        return draw_well(self.cells(state), self.piece(state), state[1], score, over)
-
     # Features.
 
     @python_only

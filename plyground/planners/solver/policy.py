@@ -7,6 +7,7 @@ from plyground.core.game import sign_for
 from plyground.core.streams import random_uniforms
 from plyground.jit import is_compiled
 from plyground.planners.planner import Planner
+from plyground.planners.solver.solving import exact_values
 from plyground.policies.analysis import Analysis
 from plyground.policies.values import REWARDS_ONLY
 
@@ -28,8 +29,6 @@ class Optimal(Planner):
         max_states: int | None = None,
         seed: int | None = None,
     ) -> None:
-        from plyground.planners.solver.solving import exact_values
-
         super().__init__(env, value=REWARDS_ONLY, seed=seed)
         self._counts_points = target_tile is None
         self._exact = exact_values(self.rules, target_tile, max_states)

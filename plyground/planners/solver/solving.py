@@ -1,35 +1,29 @@
 """`solve`: the exact value of a small game, or a quick refusal of a large one."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from plyground.core.clock import Clock
 from plyground.core.countdown import with_countdown
-from plyground.core.game import AnyGame
-from plyground.envs.game2048 import boards
-from plyground.envs.game2048.layers import Layers, count_positions
-from plyground.envs.game2048.rules import Game2048
+from plyground.core.exact import ExactValues, Report, too_large
+from plyground.core.game import AnyGame, extras_of
 from plyground.envs.registry import GAMES, make_game, resolve_id
 from plyground.envs.unwrap import find_game, step_limit
 from plyground.jit import is_compiled
 from plyground.planners.expectimax.policy import require_listed_outcomes
 from plyground.planners.solver.table import DONE, FULL, has_more_states, make_table
 from plyground.util.errors import PlygroundError, check_int
-from plyground.util.limits import check_memory
 
 MAX_STATES = 1_000_000_000
-_DEFAULT_STATES, _DEFAULT_PYTHON_STATES, _DEFAULT_2048_STATES = 50_000_000, 1_000_000, 100_000_000
+_DEFAULT_STATES, _DEFAULT_PYTHON_STATES = 50_000_000, 1_000_000
 _FIRST_CAPACITY, _GROWTH = 1 << 14, 8
 #: A solver that stops at a winning move may need only this share of a game's states.
 _PRUNED_SHARE = 0.1
 _TOLERANCE = 1e-13
 #: Values that move no less after this many more sweeps are growing without end.
 _PATIENCE = 2_000
-
-#: Takes the fraction done and a note.
-Report = Callable[[float, str], None]
 
 
 @dataclass(frozen=True)
@@ -73,21 +67,16 @@ def _say_nothing(done: float, note: str) -> None:
 
 def exact_values(
     game: AnyGame, target: int | None, max_states: int | None, report: Report = _say_nothing
-) -> "Layers | StateValues":
+) -> ExactValues:
     """Something whose `value(state)` solves the game from its start or any afterstate."""
     require_listed_outcomes(game, "The solver")
     if max_states is not None:
         max_states = check_int("max_states", max_states, 1, MAX_STATES)
-    if isinstance(game, Game2048):
-        if target is not None:
-            target = 1 << boards.tile_exponent("target_tile", target, 4, game.top_exponent)
-        limit, expected = max_states or _DEFAULT_2048_STATES, count_positions(game, target or 0)
-        if expected > limit:
-            raise _too_large(game, f"about {expected:.0e} positions", limit)
-        if max(game.rows, game.cols) <= 4:
-            check_memory(f"Solving {game.rows}×{game.cols}", 14 * expected)
-            return Layers(game, target or 0, report)
-    elif target is not None:
+    own = extras_of(game).get("solver")
+    values: ExactValues | None = own(game, target, max_states, report) if own else None
+    if values is not None:
+        return values
+    if target is not None:
         if game.players == 2 or not game.statistic_name:
             raise PlygroundError(
                 f"target_tile is for 2048, or a one-player game with a statistic, "
@@ -123,7 +112,7 @@ class StateValues:
                 if capacity == _FIRST_CAPACITY < self.limit:
                     self._check_size()
                 if was_empty and capacity == self.limit:
-                    raise _too_large(self.game, "more states than the limit", self.limit)
+                    raise too_large(self.game, "more states than the limit", self.limit)
                 self._restart(min(capacity * _GROWTH, self.limit))
             except BaseException:
                 self._restart(min(_FIRST_CAPACITY, self.limit))  # Half-made values must not stay.
@@ -137,7 +126,7 @@ class StateValues:
     def _check_size(self) -> None:
         threshold = self.limit / (_PRUNED_SHARE if math.isfinite(self.table.bound) else 1)
         if has_more_states(self.game, self.target, threshold):
-            raise _too_large(self.game, f"more than {threshold:,.0f} states", self.limit)
+            raise too_large(self.game, f"more than {threshold:,.0f} states", self.limit)
 
     def _fill(self, state: Any) -> bool:
         """Add the state and all that follows from it. Returns whether they fitted."""
@@ -170,11 +159,3 @@ class StateValues:
                     f"{self.game.env_id or 'The game'} has no finite value that the solver can "
                     f"find: after {_PATIENCE:,} sweeps, play still goes on scoring."
                 )
-
-
-def _too_large(game: AnyGame, size: str, limit: int) -> PlygroundError:
-    arguments = "".join(f" {name}={value}" for name, value in game.arguments.items())
-    return PlygroundError(
-        f"{game.env_id or type(game).__name__}{arguments} is too large to solve: it has {size}, "
-        f"and max_states is {limit:,}. Choose a smaller board, or raise max_states."
-    )

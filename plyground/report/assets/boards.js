@@ -1,4 +1,4 @@
-// One board for each kind of scene. `draw(view)` shows a frame, where a view has:
+// The boards of a scene, as runs/records/scenes.py stores it. `draw(view)` shows a frame, where a view has:
 //   frame, action   the position, and the action taken from it (undefined at the end)
 //   options         a Map from each action to its value, and its worth from 0 to 1
 //   from            when stepping forward: the frame and action before, and the time to take
@@ -7,145 +7,131 @@ function element(tag, className = "", text = "") {
   return Object.assign(document.createElement(tag), { className, textContent: text });
 }
 
-class GridBoard {
-  constructor(scene, extraRows = 0) {
-    Object.assign(this, scene);
-    this.root = element("div", "grid");
-    this.root.style.cssText = `--rows: ${this.rows + extraRows}; --cols: ${this.cols}`;
+class CellBoard {
+  root = element("div", "sheet");
+  grid = element("div", "grid");
+  caption = element("p", "caption");
+  brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 }).format;
+
+  constructor(scene) {
+    const { rows, cols, labels } = (this.scene = scene);
+    this.looks = scene.palette.map(([colour, text, piece, ink, action]) => {
+      return { colour, text, piece, ink, action, isBlank: !text && !piece };
+    });
+    this.root.classList.toggle("row-labels", labels[0].length > 0);
+    this.root.classList.toggle("col-labels", labels[1].length > 0);
+    this.root.style.cssText = `--rows: ${rows}; --cols: ${cols}`;
+    this.root.style.setProperty("--between", scene.background);
+    this.labels = [
+      ...labels[0].map((text, row) => this.placed(element("span", "row-label", text), row * cols)),
+      ...labels[1].map((text, col) => this.placed(element("span", "col-label", text), col)),
+    ];
+    this.root.append(this.grid, this.caption);
   }
 
-  cell(index, className = "", text = "") {
-    const cell = element("div", className, text);
+  read(frame) {
+    const length = this.scene.rows * this.scene.cols;
+    return Array.from({ length }, (_, index) => this.looks[frame.charCodeAt(index) - 48]);
+  }
+
+  placed(part, index) {
+    const { cols } = this.scene;
+    part.style.cssText = `--row: ${Math.floor(index / cols)}; --col: ${index % cols}`;
+    return part;
+  }
+
+  cell(index, className, colour = "", text = "", ink = "") {
+    const cell = this.placed(element("div", className, text), index);
     cell.dataset.cell = index;
-    cell.style.cssText = `--row: ${Math.floor(index / this.cols)}; --col: ${index % this.cols}`;
+    Object.assign(cell.style, { backgroundColor: colour, color: ink });
+    if (text) cell.style.setProperty("--size", Math.min(0.4, 1.08 / text.length));
     return cell;
   }
 
-  // The transform that makes the cell `to` appear at `from`.
-  offset(from, to) {
-    const rows = Math.floor(from / this.cols) - Math.floor(to / this.cols);
-    return `translate(${100 * ((from % this.cols) - (to % this.cols))}%, ${100 * rows}%)`;
+  // What stands on a square, and can move.
+  figure(index, { colour, text, piece, ink }, className = piece ? "piece" : "tile") {
+    return this.cell(index, className, piece || colour, text, ink);
   }
 
   slide(cell, from, to, duration) {
-    const transform = [this.offset(from, to), "none"];
+    const { cols } = this.scene;
+    const [down, right] = [Math.floor(from / cols) - Math.floor(to / cols), (from % cols) - (to % cols)];
+    const transform = [`translate(${100 * right}%, ${100 * down}%)`, "none"];
     return cell.animate({ transform }, { duration, easing: "ease-out" });
   }
-}
 
-class Board2048 extends GridBoard {
-  tile(index, exponent, className) {
-    const text = String(2 ** exponent);
-    const tile = this.cell(index, className, text);
-    tile.style.backgroundColor = this.colours[Math.min(exponent, this.colours.length - 1)];
-    tile.style.color = exponent < this.light ? "" : "white";
-    tile.style.setProperty("--size", Math.min(0.4, 1.08 / text.length));
-    return tile;
-  }
-
-  // Where each tile goes. Two that merge have the same target.
-  journeys(frame, action) {
-    const { rows, cols } = this;
-    const [lines, length] = action % 2 ? [rows, cols] : [cols, rows];
-    const journeys = [];
-    for (let line = 0; line < lines; line++) {
-      const at = (step) => {
-        const place = action === 1 || action === 2 ? length - 1 - step : step;
-        return action % 2 ? line * cols + place : place * cols + line;
-      };
-      for (let step = 0, last = -1, mergeable = 0; step < length; step++) {
-        const exponent = parseInt(frame[at(step)], 32);
-        if (!exponent) continue;
-        const merges = exponent === mergeable;
-        mergeable = merges ? 0 : exponent;
-        journeys.push({ from: at(step), to: at(merges ? last : ++last), exponent, merges });
+  // For each cell, those whose figures arrive there. `Sketch.journeys` does the same for pictures.
+  arrivals(before, after, direction) {
+    const { rows, cols } = this.scene;
+    const arrivals = new Map();
+    if (!direction) {
+      const changed = (looks, others) => [...looks.keys()].filter((i) => !looks[i].isBlank && looks[i] !== others[i]);
+      const left = changed(before, after);
+      for (const to of changed(after, before)) {
+        const sources = left.filter((from) => before[from] === after[to] && after[from].isBlank);
+        if (sources.length === 1) arrivals.set(to, sources);
+      }
+      return arrivals;
+    }
+    const isAcross = direction === "left" || direction === "right";
+    for (let line = 0; line < (isAcross ? rows : cols); line++) {
+      const at = (_, step) => (isAcross ? line * cols + step : step * cols + line);
+      const places = Array.from({ length: isAcross ? cols : rows }, at);
+      if (direction === "right" || direction === "down") places.reverse();
+      const tiles = places.filter((index) => !before[index].isBlank);
+      for (const to of places.filter((index) => !after[index].isBlank)) {
+        arrivals.set(to, tiles.splice(0, before[tiles[0]] === after[to] ? 1 : 2));
       }
     }
-    return journeys;
+    return arrivals;
   }
 
-  draw({ frame, from }) {
-    const journeys = from ? this.journeys(from.frame, from.action) : [];
-    const parts = [...frame].map((_, index) => this.cell(index));
-    const time = from ? from.duration / 2 : 0;
-    [...frame].forEach((digit, index) => {
-      if (digit === "0") return;
-      const tile = this.tile(index, parseInt(digit, 32), "tile");
-      const arriving = journeys.filter((journey) => journey.to === index);
-      if (arriving.length === 1) {
-        this.slide(tile, arriving[0].from, index, time);
-      } else if (from) {
-        for (const journey of arriving) {
-          const half = this.tile(index, journey.exponent, "merging");
-          this.slide(half, journey.from, index, time).onfinish = () => half.remove();
-          parts.push(half);
+  // Each action's cell: its last blank one, as where a piece would drop.
+  places(looks) {
+    const { cols, clicks } = this.scene;
+    const places = new Map();
+    looks.forEach((look, index) => {
+      const action = look.action ?? { cells: index, columns: index % cols, rows: Math.floor(index / cols) }[clicks];
+      if (action !== undefined && (look.isBlank || !looks[places.get(action)]?.isBlank)) places.set(action, index);
+    });
+    return places;
+  }
+
+  draw({ frame, action, options, from }) {
+    const [looks, before] = [this.read(frame), from && this.read(from.frame)];
+    const squares = looks.map((look, index) => this.cell(index, "square", look.isBlank || look.piece ? look.colour : ""));
+    const [figures, marks] = [[], []];
+    for (const [own, index] of this.places(looks)) {
+      const option = options.get(own);
+      if (option && option.value !== null && looks[index].isBlank) {
+        squares[index] = this.cell(index, "square option");
+        squares[index].textContent = this.brief(option.value);
+        squares[index].style.setProperty("--worth", option.worth);
+      }
+      if (own === action) marks.push(this.cell(index, "chosen"));
+    }
+    const direction = from && this.scene.directions[from.action];
+    const arrivals = from ? this.arrivals(before, looks, direction) : new Map();
+    const time = from && from.duration / (direction ? 2 : 1);
+    looks.forEach((look, index) => {
+      if (look.isBlank) return;
+      const [figure, sources] = [this.figure(index, look), arrivals.get(index)];
+      if (sources?.length === 1) {
+        this.slide(figure, sources[0], index, time);
+      } else if (sources) {
+        for (const source of sources) {
+          const half = this.figure(index, before[source], before[source].piece ? "merging piece" : "merging");
+          this.slide(half, source, index, time).onfinish = () => half.remove();
+          figures.push(half);
         }
         const timing = { delay: time, duration: time, fill: "backwards" };
-        tile.animate({ scale: arriving.length ? [0.9, 1.12, 1] : [0.2, 1] }, timing);
-        tile.animate({ opacity: [0, 1] }, { ...timing, duration: 1 });
+        figure.animate({ scale: sources.length ? [0.9, 1.12, 1] : [0.2, 1] }, timing);
+        figure.animate({ opacity: [0, 1] }, { ...timing, duration: 1 });
       }
-      parts.push(tile);
+      figures.push(figure);
     });
-    this.root.replaceChildren(...parts);
-  }
-}
-
-class IsolationBoard extends GridBoard {
-  draw({ frame, action, options, from }) {
-    const parts = [...frame].map((mark, index) => {
-      const option = options.get(index);
-      const kind = !".+".includes(mark) ? "blocked" : option ? "option" : mark === "+" ? "legal" : "open";
-      const cell = this.cell(index, index === action ? `${kind} chosen` : kind);
-      if (kind === "legal") {
-        const letter = String.fromCharCode(97 + (index % this.cols));
-        cell.textContent = letter + (Math.floor(index / this.cols) + 1);
-      } else if (option) {
-        cell.textContent = option.value === null ? "" : this.brief(option.value);
-        cell.style.setProperty("--worth", option.worth);
-      }
-      return cell;
-    });
-    for (const [mark, name] of [["0", "first"], ["1", "second"]]) {
-      const index = frame.indexOf(mark);
-      if (index < 0) continue;
-      const player = this.cell(index, `player ${name}`, mark);
-      const before = from ? from.frame.indexOf(mark) : -1;
-      if (before >= 0) this.slide(player, before, index, from.duration);
-      parts.push(player);
-    }
-    this.root.replaceChildren(...parts);
-  }
-
-  brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 }).format;
-}
-
-// A frame is the cells from the top, and then the piece. The piece waits above the well.
-class TetrisBoard extends GridBoard {
-  constructor(scene) {
-    super(scene, 4);
-    this.root.classList.add("well");
-    const count = (this.rows + 4) * this.cols;
-    this.cells = Array.from({ length: count }, (_, index) => this.cell(index));
-    this.root.append(...this.cells);
-  }
-
-  draw({ frame, action }) {
-    const { cols, rows } = this;
-    const marks = "^".repeat(4 * cols) + frame.slice(0, rows * cols);
-    const kinds = [...marks].map((mark) => ({ "^": "above", ".": "open" })[mark] ?? "blocked");
-    const shape = this.shapes[frame.slice(rows * cols)]?.[Math.floor(action / cols)];
-    if (shape && shape.every(([, col]) => col + (action % cols) < cols)) {
-      let places = shape.map(([up, col]) => (3 - up) * cols + col + (action % cols));
-      const start = places;
-      while (places.every((index) => ["above", "open"].includes(kinds[index + cols]))) {
-        places = places.map((index) => index + cols);
-      }
-      for (const index of places) kinds[index] = "landing";
-      for (const index of start) kinds[index] = "piece";
-    }
-    this.cells.forEach((cell, index) => {
-      if (cell.className !== kinds[index]) cell.className = kinds[index];
-    });
+    this.grid.replaceChildren(...this.labels, ...squares, ...figures, ...marks);
+    this.caption.textContent = frame.slice(looks.length);
   }
 }
 
@@ -157,4 +143,4 @@ class TextBoard {
   }
 }
 
-const BOARDS = { 2048: Board2048, isolation: IsolationBoard, tetris: TetrisBoard };
+const boardFor = (scene) => (scene.kind === "cells" ? new CellBoard(scene) : new TextBoard());

@@ -25,7 +25,7 @@ async function load() {
   if (index !== byId("game").selectedIndex) return;
   pause();
   replay = unpacked;
-  board = new (BOARDS[replay.scene.kind] ?? TextBoard)(replay.scene);
+  board = boardFor(replay.scene);
   byId("board").replaceChildren(board.root);
   byId("scrubber").max = replay.actions.length;
   const last = replay.first_move + replay.actions.length;
@@ -59,7 +59,7 @@ function showValues(options, chosen) {
   // Four directions keep their rows, so that the eye can follow them. Others go chosen first, then best.
   const rank = (action) => (action === chosen ? 2 : options.get(action).worth);
   const ranked = [...options.keys()].sort((a, b) => rank(b) - rank(a));
-  const names = replay.scene.kind === "2048" && ["up", "right", "down", "left"];
+  const names = replay.scene.directions.length && replay.scene.directions;
   const actions = names && replay.values.some((own) => own.length) ? [0, 1, 2, 3] : ranked;
   const largest = Math.max(0, ...[...options.values()].map(({ value }) => Math.abs(value)));
   const isWhole = [...options.values()].every(({ value }) => Number.isInteger(value ?? 0));

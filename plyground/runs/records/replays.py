@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from plyground.core.game import AnyGame
-from plyground.envs.scenes import scene_for
 from plyground.policies.analysis import Analysis
+from plyground.runs.records.scenes import Scene, upgraded
 from plyground.util.files import write_text
 
-FORMAT = 1
+FORMAT = 2
 REPLAYS_FILE = "replays.json"
 
 
@@ -22,7 +22,7 @@ class Replay:
 
     policy: str
     seed: int
-    #: What the page needs to draw a frame: see `Scene.describe`.
+    #: What the page needs to draw a frame: see scenes.py.
     scene: dict[str, Any]
     #: Why this game is shown, such as "median game".
     title: str = ""
@@ -40,14 +40,17 @@ class Replay:
     options: list[list[int]] = field(default_factory=list)
     values: list[list[float | None]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.scene, self.frames = upgraded(self.scene, self.frames, self.actions)
+
 
 class Recorder:
     """Call `show` for every position, and `choose` between each and the next."""
 
     def __init__(self, game: AnyGame, policy: str, seed: int, first_move: int = 0) -> None:
         self.game = game
-        self.scene = scene_for(game)
-        self.replay = Replay(policy, seed, self.scene.describe(), "", first_move, first_move)
+        self.scene = Scene(game)
+        self.replay = Replay(policy, seed, self.scene.description, "", first_move, first_move)
         # Values are most of a page's size where there are many actions.
         self._digits = 7 if game.num_actions <= 8 else 5
 
@@ -55,17 +58,20 @@ class Recorder:
         if self.game.players == 2 and not self.replay.frames:
             self.replay.seat = max(0, int(self.game.to_move(state)))
         self.replay.frames.append(self.scene.frame(state))
+        self._shown = state
         self.replay.scores.append(int(score) if float(score).is_integer() else float(score))
 
     def choose(self, action: int, analysis: Analysis | None = None) -> None:
         replay, values = self.replay, analysis.values if analysis else {}
+        if self.scene.shows_actions:
+            replay.frames[-1] = self.scene.frame(self._shown, int(action))
         replay.actions.append(int(action))
         replay.moves += 1
         if analysis:
             replay.options.append([int(option) for option in values])
             replay.values.append([self._rounded(value) for value in values.values()])
         for option in {action, *values} - replay.action_names.keys():
-            replay.action_names[int(option)] = self.game.action_name(option)
+            replay.action_names[int(option)] = self.scene.view.name(option)
 
     def _rounded(self, value: float) -> float | None:
         return float(f"{value:.{self._digits}g}") if math.isfinite(value) else None

@@ -4,9 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
-from plyground.core.game import AnyGame
-from plyground.envs.game2048.rules import Game2048
-from plyground.envs.scenes import Scene
+from plyground.core.view import GameView
 from plyground.policies.analysis import Analysis
 
 _MOST_BARS = 8
@@ -21,8 +19,8 @@ class Bar(NamedTuple):
 
 
 @dataclass
-class View:
-    scene: Scene
+class Moment:
+    view: GameView
     state: Any
     score: float
     title: str
@@ -38,7 +36,7 @@ class View:
 class Screen(Protocol):
     """A terminal or a window."""
 
-    def show(self, view: View) -> None: ...
+    def show(self, moment: Moment) -> None: ...
 
     def key(self, seconds: float | None) -> str | int | None:
         """The next key, or the action that was clicked. None after `seconds` with neither.
@@ -57,18 +55,18 @@ def value_text(value: float, largest: float) -> str:
     return f"{value:,.{max(0, min(6, decimals))}f}"
 
 
-def value_bars(game: AnyGame, analysis: Analysis, most: int = _MOST_BARS) -> list[Bar]:
-    """The best few actions. The four of 2048 keep their rows, so that the eye can follow them."""
+def value_bars(view: GameView, analysis: Analysis, most: int = _MOST_BARS) -> list[Bar]:
+    """The best few actions. Four directions keep their rows, so that the eye can follow them."""
     values = analysis.values
     finite = [value for value in values.values() if math.isfinite(value)] or [0.0]
     low, high, largest = min(finite), max(finite), max(map(abs, finite))
     actions = sorted(values, key=lambda action: (action != analysis.action, -values[action]))
     bars = []
-    for action in range(4) if values and isinstance(game, Game2048) else actions[:most]:
+    for action in range(4) if values and view.directions else actions[:most]:
         text, worth = "-", None
         if action in values:
             text = value_text(values[action], largest)
             share = (values[action] - low) / (high - low) if high > low else 1.0
             worth = 0.0 if math.isnan(share) else min(1.0, max(0.0, share))
-        bars.append(Bar(game.action_name(action), text, worth, action == analysis.action))
+        bars.append(Bar(view.name(action), text, worth, action == analysis.action))
     return bars

@@ -1,0 +1,213 @@
+"""How a game is shown to a person and steered by one."""
+
+import functools
+import itertools
+import math
+import re
+from collections import Counter
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from plyground.core.game import TERMINAL, AnyGame, Array, extras_of
+from plyground.core.grid import FittedGrid, Grid, NoGrid, kept_with
+from plyground.core.planes import random_states
+from plyground.core.sketch import (
+    BOARD,
+    PIECE_COLOURS,
+    TILE_COLOURS,
+    Cell,
+    Rows,
+    Sketch,
+    check_cell,
+    tile,
+)
+from plyground.core.symmetry import DIRECTIONS
+from plyground.util.errors import PlygroundError, brief
+
+#: A larger grid is more likely an image than a board, and is shown as the game's text.
+_MOST_CELLS = 1024
+_STEPS = dict(zip(DIRECTIONS, [(-1, 0), (0, 1), (1, 0), (0, -1)], strict=True))
+
+
+class GameView:
+    """A game's board in pages, pictures, terminals and windows, for `register_game(view=)`.
+
+    As it is, it draws the game's `Grid`, or with none its `render_text`. Override `cell` to
+    change how a level looks, or `cells` to draw any board.
+    """
+
+    #: The colour between the cells.
+    background = BOARD
+    #: The policy that gives hints, analyses and opposes when none is named.
+    adviser = "mcts"
+    #: Lines of help for the keys, if `steer` gives them a meaning of its own.
+    controls: tuple[str, ...] = ()
+
+    def __init__(self, game: AnyGame) -> None:
+        self.game = game
+
+    def cell(self, level: int) -> Cell:
+        """A level of the grid, which is negative if the game's number is."""
+        assert self.grid
+        if level and self.grid.levels <= 3:
+            index = level % self.grid.levels - 1
+            return Cell(piece=PIECE_COLOURS[index], symbol="XO"[index])
+        if level and self.grid.levels <= len(PIECE_COLOURS) + 1 and self.game.players == 2:
+            return Cell(text=str(level), piece=PIECE_COLOURS[level % self.grid.levels - 1])
+        stretch = max(1, len(TILE_COLOURS) // self.grid.levels)
+        return tile(stretch * (level % self.grid.levels), str(level))
+
+    def cells(self, state: Any) -> Rows:
+        """Rows of `Cell`, top first and the same size in every state. None of them for text."""
+        if not self.grid or math.prod(self.grid.shape) > _MOST_CELLS:
+            return []
+        numbers = self._numbers(state).tolist()
+        looks = {level: self.cell(level) for level in set(itertools.chain(*numbers))}
+        return [[looks[level] for level in row] for row in numbers]
+
+    def preview(self, state: Any, action: int) -> Rows:
+        """The cells while a legal action is about to be played."""
+        return self.cells(state)
+
+    def caption(self, state: Any) -> str:
+        """A short line for what the cells do not show, such as the roll of a die."""
+        return ""
+
+    def labels(self, rows: int, cols: int) -> tuple[list[str], list[str]]:
+        """The coordinates of the rows and of the columns. Either list may be empty."""
+        name, kind = self.game.action_name, self.grid and self.grid.actions
+        if self.directions:
+            return [], []
+        if self.grid and self.grid.shape == (rows, cols):
+            if kind == "columns":
+                return [], [name(col) for col in range(cols)]
+            if kind == "rows":
+                return [name(row) for row in range(rows)], []
+            edges = [*range(0, rows * cols, cols), *range(cols)] if kind == "cells" else []
+            parts = [re.findall("^([A-Za-z])([0-9]+)$", name(action)) for action in edges]
+            if parts and all(parts):
+                return [part[0][1] for part in parts[:rows]], [part[0][0] for part in parts[rows:]]
+        return [str(row) for row in range(rows)], [str(col) for col in range(cols)]
+
+    def first_choice(self, state: Any) -> int:
+        """The action that is selected as a person's turn begins."""
+        return self.game.legal_actions(state)[0]
+
+    def steer(self, state: Any, selected: int, direction: str) -> int:
+        """The legal action that "up", "right", "down" or "left" leads to from the selected one."""
+        legal, (down, right) = self.game.legal_actions(state), _STEPS[direction]
+        places = sketch.places() if (sketch := sketch_of(self, state)) else {}
+        is_spatial = sketch and sketch.clicks in (None, "cells") and selected in places
+        # Left and right go through the list if that is the only way to some action.
+        if is_spatial and (down or places.keys() >= set(legal)):
+            ahead = []
+            for action in places.keys() & set(legal):
+                rows, cols = np.subtract(places[action], places[selected])
+                if (along := rows * down + cols * right) > 0:
+                    ahead.append((along + 2 * abs(rows * right + cols * down), action or 0))
+            if ahead:
+                return min(ahead)[1]
+        return legal[(legal.index(selected) + down + right) % len(legal)]
+
+    def name(self, action: int) -> str:
+        """An action as a person sees it."""
+        return self.directions[action] if self.directions else self.game.action_name(action)
+
+    @functools.cached_property
+    def grid(self) -> FittedGrid | None:
+        """The game's grid, if it has one."""
+        with suppress(NoGrid):
+            return Grid.of(self.game) if extras_of(self.game) else None
+        return None
+
+    @functools.cached_property
+    def directions(self) -> tuple[str, ...]:
+        """Each action's direction, if all are. An arrow key is then a move, and tiles slide."""
+        if self.game.num_actions != len(DIRECTIONS):
+            return ()
+        if self.grid and isinstance(self.grid.actions, tuple):
+            return self.grid.actions
+        names = tuple(str(self.game.action_name(a)).lower() for a in range(len(DIRECTIONS)))
+        return names if sorted(names) == sorted(DIRECTIONS) else ()
+
+    def _numbers(self, state: Any) -> Array:
+        """The grid as player 0 sees it, so that pieces keep their colours."""
+        assert self.grid
+        numbers = self.grid.numbers(state)
+        if not self._swaps:
+            return numbers
+        swapped = np.reshape([self._swaps.get(n, n) for n in numbers.flat], numbers.shape)
+        if (mover := self.game.to_move(state)) < 0:  # It is seen as the board before it was.
+            before = getattr(self, "_before", numbers)
+            mover = (swapped == before).sum() > (numbers == before).sum()
+        self._before = swapped if mover else numbers
+        return self._before
+
+    @functools.cached_property
+    def _swaps(self) -> dict[int, int]:
+        """The levels that trade places as the turn passes, in a grid of "mine" and "theirs"."""
+        assert self.grid
+        game, changes = self.game, Counter[tuple[int, int]]()
+        for one, other in itertools.pairwise(random_states(game) if game.players == 2 else ()):
+            if game.to_move(one) >= 0 and game.to_move(other) == 1 - game.to_move(one):
+                pairs = zip(self.grid.numbers(one).flat, self.grid.numbers(other).flat, strict=True)
+                changes.update((int(old), int(new)) for old, new in pairs)
+        usual = dict(sorted(changes, key=changes.__getitem__))
+        moving = [(old, new) for old, new in usual.items() if old and new and usual.get(new) != new]
+        return {**dict(moving), **{new: old for old, new in moving}}
+
+
+def view_for(game: AnyGame) -> GameView:
+    view: GameView = kept_with(game, "view", extras_of(game).get("view", GameView))
+    if not isinstance(view, GameView):
+        raise PlygroundError(f"view must give a plyground.GameView, not {brief(view)}.")
+    return view
+
+
+def sketch_of(view: GameView, state: Any, action: int | None = None) -> Sketch | None:
+    """The board, with an action about to be played. None for a game that is shown as text."""
+    game = view.game
+    is_legal = action is not None and game.to_move(state) >= 0 and game.is_legal(state, action)
+    if not (rows := view.preview(state, action or 0) if is_legal else view.cells(state)):
+        return None
+    if not all(isinstance(row, list | tuple) and len(row) == len(rows[0]) > 0 for row in rows):
+        raise PlygroundError(f"A view's cells must be rows of one length, not {brief(rows)}.")
+    for cell in set(itertools.chain(*rows)):
+        check_cell(cell)
+    shape, grid = (len(rows), len(rows[0])), view.grid
+    clicks = grid.actions if grid and grid.shape == shape else None
+    clicks = clicks if isinstance(clicks, str) else None
+    return Sketch(rows, view.labels(*shape), view.background, clicks, str(view.caption(state)))
+
+
+def check_view(game: AnyGame) -> None:
+    """Raise if the view cannot show some state of random play."""
+    view, shapes = view_for(game), set()
+    for state in random_states(game):
+        sketch = sketch_of(view, state, next(iter(game.legal_actions(state)), None))
+        shapes.add(sketch and sketch.shape)
+    if len(shapes) > 1:
+        raise PlygroundError(f"A view's cells must keep one size, not {brief(shapes)}.")
+
+
+def picture_of(
+    game: AnyGame, state: Any, score: float, action: int | None = None, slid: float = 0.0
+) -> Array:
+    """An RGB frame, with an action marked or, if it is a direction, that share of the way done."""
+    from plyground.core.drawing import board_frame, text_frame
+
+    view = view_for(game)
+    if not (sketch := sketch_of(view, state, action)):
+        return text_frame(f"{game.render_text(state)}\nscore {score:g}")
+    title = f"Score {score:,.{0 if float(score).is_integer() else 2}f}"
+    if game.players == 2:
+        turns = {0: "Player 0 to move", 1: "Player 1 to move", TERMINAL: "Game over"}
+        title = turns.get(game.to_move(state), "Chance moves") + f". {title}" * bool(score)
+    shifts = {}
+    if slid and action is not None:
+        after = view.cells(game.apply(state, action)[0])
+        for start, end in sketch.journeys(after, view.directions[action]).items():
+            shifts[start] = slid * np.subtract(end, start)
+    return board_frame(sketch, title, sketch.places().get(action), shifts)
