@@ -102,11 +102,11 @@ def env_share(setup: Setup) -> tuple[Contender, Contender]:
 
 def network_mcts(setup: Setup) -> tuple[Contender, Contender]:
     torch = one_thread()
-    from plyground.models.torch.networks import Architecture
+    from plyground.models.torch.architectures import NetworkDesign
 
     torch.manual_seed(0)
     keys = {"head": "value", "body": "patterns", "shape": [4, 4], "actions": 0}
-    network = Architecture(**keys, embedding=8, layers=[16]).build()  # As in value-net.toml.
+    network = NetworkDesign(**keys, embedding=8, layers=[16]).build()  # As in value-net.toml.
     torch.nn.init.normal_(network.embedding.table)
 
     class OneBoardACall(torch.nn.Module):

@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from plyground.evaluate.comparison import compare
     from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
-    from plyground.models.torch.model import TorchModel as TorchModel
+    from plyground.models.torch.architectures import PolicyValue as PolicyValue
+    from plyground.models.torch.own_module import TorchModel as TorchModel
     from plyground.planners.solver.solving import Solution, solve
     from plyground.report import write_report
     from plyground.report.results import (
@@ -50,7 +51,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 
-# TorchModel is public too, but listing it would make `import *` need torch.
+# TorchModel and PolicyValue are public too, but listing them would make `import *` need torch.
 __all__ = [
     "CHANCE",
     "MCTS",
@@ -102,8 +103,9 @@ __all__ = [
 _LAZY = {
     "Comparison": "plyground.report.results",
     "PolicyFailed": "plyground.runs.records.failures",
+    "PolicyValue": "plyground.models.torch.architectures",
     "Solution": "plyground.planners.solver.solving",
-    "TorchModel": "plyground.models.torch.model",
+    "TorchModel": "plyground.models.torch.own_module",
     "Tournament": "plyground.report.results",
     "Tuning": "plyground.report.results",
     "check_game": "plyground.envs.checking",

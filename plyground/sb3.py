@@ -17,7 +17,7 @@ from plyground.models.sb3_policies import (  # noqa: E402
     NetworkQPolicy,
     policy_arguments,
 )
-from plyground.models.torch.model import NeuralModel  # noqa: E402
+from plyground.models.torch.trained import TrainedModel  # noqa: E402
 from plyground.policies.stored import stored_env  # noqa: E402
 from plyground.train.deep.sb3_learner import ScaledRewards, networks_of  # noqa: E402
 from plyground.train.deep.vec_env import make_vec_env  # noqa: E402
@@ -36,7 +36,7 @@ def to_sb3(run: PathLike | Model, n_envs: int = 1, **arguments: Any) -> Maskable
     reward scale. `arguments` go to the algorithm, and may include another `env`.
     """
     model = run if isinstance(run, Model) else load_model(run)
-    if not (isinstance(model, NeuralModel) and model.has_scores):
+    if not (isinstance(model, TrainedModel) and model.has_scores):
         raise PlygroundError(
             "Only a ppo or dqn run can become an SB3 model. "
             "plyground.make_policy gives any other model SB3's predict."

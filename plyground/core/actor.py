@@ -73,6 +73,9 @@ class _Likeliest(Compiled):
         rows = max(1, min(NETWORK_ROWS, (1 << 20) // game.num_actions))
         self.batch = Batch(game, rows, priors=True)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Likeliest, (self.batch.game,)  # The rest is scratch.
+
     def load(self, states: States, first: int, count: int) -> None:
         self.batch.size[0] = 0
         for index in range(first, min(count, first + self.batch.capacity)):

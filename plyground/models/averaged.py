@@ -1,5 +1,7 @@
 """An afterstate's value from a critic of states: its mean over every outcome of chance."""
 
+from typing import Any
+
 import numpy as np
 
 from plyground.core.batch import NETWORK_ROWS, Batch
@@ -16,6 +18,9 @@ class _Outcomes(Compiled):
         self.units = units
         self.listed = Batch(game, NETWORK_ROWS)
         self.weights = np.zeros(NETWORK_ROWS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Outcomes, (self.listed.game, self.units)  # The rest is scratch.
 
     def expand(self, batch: Batch, first: int) -> int:
         """List the outcomes of as many states as fit, and return the next state.

@@ -4,8 +4,8 @@ import importlib
 import weakref
 from pathlib import Path
 
-from plyground.models import carried
 from plyground.models.model import MODEL_FILE, Model, ModelInfo
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_choice, import_extra
 from plyground.util.files import PathLike, note_input
 from plyground.util.tensors import read_tensors
@@ -15,7 +15,7 @@ SHIPPED = {"ntuple": Path(__file__).parent / "shipped" / "ntuple.safetensors"}
 #: Each kind's class, imported when a file needs it, since some need torch.
 _KINDS = {
     "ntuple": "plyground.models.ntuple.model:NTupleNetwork",
-    "torch": "plyground.models.torch.model:NeuralModel",
+    "torch": "plyground.models.torch.trained:TrainedModel",
 }
 
 # A spec may name one large model twice, as rollout policy and as value.
@@ -25,15 +25,15 @@ _open: weakref.WeakValueDictionary[tuple[Path, int, int], Model] = weakref.WeakV
 def model_path(source: PathLike) -> Path:
     """The file behind a shipped model's name, a run folder or a file's path."""
     if isinstance(source, str) and source.lower() in SHIPPED:
-        carried.record(source.lower(), SHIPPED[source.lower()])
+        opened.note(source.lower(), SHIPPED[source.lower()])
         return SHIPPED[source.lower()]
-    if copy := carried.stand_in(source):
+    if copy := opened.pinned(source):
         return copy
     try:
         path = Path(source).expanduser()
         path = path / MODEL_FILE if path.is_dir() else path
         if path.is_file():
-            carried.note(source, path)
+            opened.note(source, path)
             return path
     except (OSError, ValueError, RuntimeError):
         path = Path(source)

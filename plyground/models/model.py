@@ -8,7 +8,7 @@ from pydantic import Field
 
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import AnyGame, Array
+from plyground.core.game import REWARD_KINDS, AnyGame, Array, RewardKind
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
 from plyground.util.settings import Positive, Settings
@@ -18,19 +18,34 @@ MODEL_FILE = "model.safetensors"
 
 
 class ModelInfo(Settings):
-    """What a search must know to add a model's values to rewards in the same units."""
+    """The one record of what a model plays, and of its units. Its file holds it as JSON."""
 
     kind: str
+    #: Empty for a model that was trained elsewhere.
     env: str
     #: The env's arguments in training, which fix the observation.
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
-    reward: Literal["score", "log_score", "survival"] = "score"
+    #: None is the reward of whichever env it plays.
+    reward: RewardKind | None = "score"
     #: What each reward was multiplied by in training.
     reward_scale: Positive = 1.0
     discount: float = Field(1.0, ge=0, le=1)
     values: Literal["afterstates", "states"] = "afterstates"
     #: Each kind has its own keys here.
     architecture: dict[str, Any]
+
+
+class ModelValues(Evaluator):
+    """The base of every model's evaluator. It turns points into the model's units."""
+
+    informed = True
+
+    def __init__(self, game: AnyGame, info: ModelInfo) -> None:
+        Evaluator.__init__(self, game)
+        if info.reward:
+            self.reward_kind = REWARD_KINDS.index(info.reward)
+        self.reward_scale = info.reward_scale
+        self.discount = info.discount
 
 
 class Model:

@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import Schedule
 from stable_baselines3.dqn.policies import DQNPolicy, QNetwork
 from torch import Tensor, nn
 
-from plyground.models.torch.networks import Architecture, q_values
+from plyground.models.torch.architectures import NetworkDesign, q_values
 from plyground.models.torch.patterns import PatternEmbedding
 from plyground.util.errors import PlygroundError
 
@@ -20,7 +20,7 @@ class BoardExtractor(BaseFeaturesExtractor):
     def __init__(self, observation_space: Space[Any], embedding: int = 16) -> None:
         keys = {"head": "value", "body": "patterns", "actions": 0, "layers": []}
         keys |= {"shape": observation_space.shape or (), "embedding": embedding}
-        board = Architecture.check(keys, "BoardExtractor").build().embedding
+        board = NetworkDesign.check(keys, "BoardExtractor").build().embedding
         assert isinstance(board, PatternEmbedding)
         super().__init__(observation_space, board.views * embedding)
         self.embedding = board
@@ -34,7 +34,7 @@ class NetworkExtractor(BaseFeaturesExtractor):
     """A whole network as the extractor, since SB3's own heads would undo its symmetry."""
 
     def __init__(self, observation_space: Space[Any], architecture: dict[str, Any]) -> None:
-        checked = Architecture.check(architecture, "The architecture")
+        checked = NetworkDesign.check(architecture, "The architecture")
         if tuple(checked.shape) != observation_space.shape:
             raise PlygroundError(
                 f"The network takes observations of shape {tuple(checked.shape)}, "

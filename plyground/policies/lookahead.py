@@ -28,6 +28,9 @@ class _Moves(Compiled):
         #: An afterstate's origin is the place of its action in the flattened values.
         self.afterstates = Batch(game, max(rows, game.num_actions))
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Moves, (self.game, self.units, self.afterstates.capacity)  # The rest is scratch.
+
     def expand(self, states: States, first: int, count: int, players: Array, out: Array) -> int:
         """Start `out` with rewards, and list afterstates while they fit. Returns the next state."""
         game, afterstates = self.game, self.afterstates

@@ -58,7 +58,7 @@ def as_model(source: Any, game: AnyGame) -> Model | None:
 
         return SB3Model(source)
     if kind is Kind.TORCH_MODULE:
-        from plyground.models.torch.model import TorchModel
+        from plyground.models.torch.own_module import TorchModel
 
         return TorchModel.guess(source, game)
     return source if kind in (Kind.MODEL, Kind.FOREIGN_MODEL) else None

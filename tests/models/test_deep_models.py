@@ -16,11 +16,12 @@ import plyground
 from plyground import PlygroundError, make_policy
 from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
 from plyground.jit import is_compiled
-from plyground.models import batched
+from plyground.models import averaged
 from plyground.models.model import ModelInfo
-from plyground.models.torch.model import NeuralModel, TorchModel
-from plyground.models.torch.networks import Architecture
+from plyground.models.torch.architectures import NetworkDesign
+from plyground.models.torch.own_module import TorchModel
 from plyground.models.torch.patterns import PatternEmbedding
+from plyground.models.torch.trained import TrainedModel
 from plyground.sb3 import BoardExtractor, SB3Model, make_vec_env, to_sb3
 from plyground.util.tensors import read_tensors, write_tensors
 
@@ -31,7 +32,7 @@ TINY = {"size": (2, 3)}
 def random_model(head, shape=(2, 3), layers=(8, 8), **info):
     torch.manual_seed(0)
     actions = 0 if head == "value" else 4
-    architecture = Architecture(
+    architecture = NetworkDesign(
         head=head, body="patterns", shape=shape, actions=actions, layers=layers, embedding=8
     )
     network = architecture.build()
@@ -44,7 +45,7 @@ def random_model(head, shape=(2, 3), layers=(8, 8), **info):
         architecture=architecture.model_dump(mode="json"),
         **info,
     )
-    return NeuralModel(network, info)
+    return TrainedModel(network, info)
 
 
 @pytest.fixture
@@ -156,7 +157,7 @@ def test_a_model_for_another_game_or_size_is_refused():
 
 @pytest.mark.parametrize("head", ["value", "policy", "q"])
 def test_search_adds_rewards_and_values_in_the_models_units(head, env, monkeypatch):
-    monkeypatch.setattr(batched, "_OUTCOMES", 16)  # So that the outcomes come in several lots.
+    monkeypatch.setattr(averaged, "NETWORK_ROWS", 16)  # So that the outcomes come in several lots.
     model = random_model(head, reward="log_score", reward_scale=0.5, discount=0.9)
     game = plyground.make_game(ENV, observation="exponents", **TINY)
 

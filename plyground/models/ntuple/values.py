@@ -11,15 +11,14 @@ from plyground.envs.game2048.rules import Board
 from plyground.jit import Fixed, inline, jit
 from plyground.jit.bits import bit_length, extract, shift_right, swap_bytes
 from plyground.jit.memory import load_row, prefetch, store_row, tail
-from plyground.models.learned import LearnedValues
-from plyground.models.model import ModelInfo
+from plyground.models.model import ModelInfo, ModelValues
 
 #: The exponents of 2 and 4, which spawn, so that downgrading must leave them alone.
 _SPAWNED = 0b111
 _EIGHT_WORDS = (0,) * 8
 
 
-class NTupleValues(LearnedValues):
+class NTupleValues(ModelValues):
     """A feature is one tuple in one symmetry. Tiles above 32768 are read as 32768."""
 
     game: Game2048

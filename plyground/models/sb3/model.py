@@ -18,11 +18,12 @@ from stable_baselines3.dqn.policies import DQNPolicy
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame, Array
-from plyground.envs.game2048 import Game2048
-from plyground.envs.registry import make_game
+from plyground.models.dense.layers import Branches
+from plyground.models.network import ForeignModel, view_shaped
+from plyground.models.sb3.passes import forward, read_policy
 from plyground.models.sb3.spaces import check_actions
 from plyground.models.sb3.wrappers import STATISTICS_HINT, Sight, Training, normalizer_of
-from plyground.models.torch.model import ForeignModel, evaluating
+from plyground.models.torch.modules import evaluating, is_cpu_float32
 from plyground.util.errors import PlygroundError, brief
 
 
@@ -33,6 +34,7 @@ class SB3Model(ForeignModel):
 
     reward, reward_scale: what it was trained on. The default is the env's reward, unscaled.
     discount: by default the algorithm's `gamma`.
+    compiled: let a small `MlpPolicy` run as machine code inside the search.
     """
 
     has_scores = True
@@ -44,6 +46,7 @@ class SB3Model(ForeignModel):
         reward: str | None = None,
         reward_scale: float | None = None,
         discount: float | None = None,
+        compiled: bool = True,
     ) -> None:
         self.policy = policy = getattr(model, "policy", model)
         self.scores_are_values = isinstance(policy, DQNPolicy | QRDQNPolicy)
@@ -66,6 +69,8 @@ class SB3Model(ForeignModel):
         if normalizer and normalizer.norm_reward:
             units["reward_scale"] = float(normalizer.ret_rms.var + normalizer.epsilon) ** -0.5
         super().__init__(
+            policy,
+            compiled,
             reward or units.get("reward"),
             values="states",
             reward_scale=units.get("reward_scale", 1.0) if reward_scale is None else reward_scale,
@@ -98,11 +103,8 @@ class SB3Model(ForeignModel):
     def actor(self, game: AnyGame) -> Actor | None:
         return ForeignModel.actor(self._fitted(game), game)
 
-    def source(self) -> object:
-        return self.policy
-
     def view_of(self, game: AnyGame) -> AnyGame:
-        return _view_shaped(game, self.shape)
+        return view_shaped(game, self.shape)
 
     def _fitted(self, game: AnyGame) -> "SB3Model":
         """The model for this game's observations: a copy if need be, as it may serve others."""
@@ -117,28 +119,20 @@ class SB3Model(ForeignModel):
         fitted.sight, fitted._doubts_scale = sight, False
         return fitted
 
-    def action_scores(self, observations: Array) -> Array:
-        policy: Any = self.policy
-        with evaluating(policy):
-            inputs = self._inputs(observations)
-            if isinstance(policy, QRDQNPolicy):
-                scores = policy.quantile_net(inputs).mean(1)
-            elif isinstance(policy, DQNPolicy):
-                scores = policy.q_net(inputs)
-            else:
-                scores = policy.get_distribution(inputs).distribution.logits
-        array: Array = scores.cpu().numpy()
-        return array
-
-    def values(self, observations: Array) -> Array:
-        policy: Any = self.policy
-        with evaluating(policy):
-            array: Array = policy.predict_values(self._inputs(observations)).cpu().numpy()
-        return array
-
-    def _inputs(self, observations: Array) -> torch.Tensor:
+    def run(self, observations: Array, scores: bool, values: bool) -> tuple[Any, Any]:
         shown = maybe_transpose(self.sight(observations), self.policy.observation_space)
-        return torch.as_tensor(shown, device=self.policy.device)
+        with evaluating(self.policy):
+            inputs = torch.as_tensor(shown, device=self.policy.device)
+            return tuple(
+                part if part is None else part.numpy(force=True)
+                for part in forward(self.policy, inputs, scores, values)
+            )
+
+    def may_compile(self) -> bool:
+        return super().may_compile() and not self.sight.wrappers and is_cpu_float32(self.policy)
+
+    def dense_layers(self) -> Branches:
+        return read_policy(self.policy)
 
 
 def sight_in(
@@ -147,20 +141,10 @@ def sight_in(
     """From observations of `space`, which may be `game`'s own, to what `model.predict` takes."""
     training = Training(model)
     if game is not None and game.observation_space == space:
-        view = _view_shaped(game, training.spaces[0].shape)
+        view = view_shaped(game, training.spaces[0].shape)
         if view is not game:
             return partial(_redraw, game, view, training.sight_from(view.observation_space))
     return training.sight_from(space, env, normalized)
-
-
-def _view_shaped(game: AnyGame, shape: tuple[int, ...] | None) -> AnyGame:
-    """2048 with its other kind of observation, if that is the one of this shape. Else `game`."""
-    if isinstance(game, Game2048) and shape != game.observation_space.shape:
-        kind = "exponents" if game.onehot else "onehot"
-        other = make_game(game.env_id, **{**game.arguments, "observation": kind})
-        if shape == other.observation_space.shape:
-            return other
-    return game
 
 
 def _redraw(game: AnyGame, view: AnyGame, sight: Sight, observation: Array) -> Any:

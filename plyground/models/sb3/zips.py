@@ -19,13 +19,14 @@ from stable_baselines3.dqn.policies import DQNPolicy
 
 from plyground.core.game import Array
 from plyground.models.sb3.model import SB3Model
+from plyground.models.sb3.passes import POLICY_MODULES
 from plyground.models.sb3_policies import (
     BoardExtractor,
     NetworkExtractor,
     NetworkPolicy,
     NetworkQPolicy,
 )
-from plyground.models.torch.model import load_weights
+from plyground.models.torch.modules import load_weights
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.limits import check_memory
 
@@ -34,13 +35,6 @@ _EXTRACTORS = {
     f"{known.__module__}.{known.__name__}": known for known in (BoardExtractor, NetworkExtractor)
 }
 _FLATTEN = "stable_baselines3.common.torch_layers.FlattenExtractor"
-#: The modules of the policy classes whose layers we know. A subclass could compute anything.
-_POLICY_MODULES = (
-    "stable_baselines3.common.policies",
-    "stable_baselines3.dqn.policies",
-    "sb3_contrib.common.maskable.policies",
-    NetworkPolicy.__module__,
-)
 _PLAIN_ATTRIBUTES = ("learning_starts", "plyground_normalized", "plyground_units")
 _LAST_OBSERVATIONS = ("_last_obs", "_last_original_obs")
 _TOWERS = {"pi": "mlp_extractor.policy_net.", "vf": "mlp_extractor.value_net."}
@@ -121,7 +115,7 @@ def _array(description: dict[str, Any]) -> Array:
 def _rebuild(data: dict[str, Any], weights: dict[str, Any]) -> torch.nn.Module:
     """SB3 writes a readable description beside each pickle. Those are enough for its MLPs."""
     module = data["policy_class"].get("__module__")
-    if module not in _POLICY_MODULES:
+    if module not in POLICY_MODULES:
         raise PlygroundError(f"Its policy class, from {brief(module)}, is not one that we know.")
     options, is_dqn = data["policy_kwargs"], any(name.startswith("q_net.") for name in weights)
     arguments: dict[str, Any] = {"normalize_images": options.get("normalize_images", True)}

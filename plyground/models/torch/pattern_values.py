@@ -4,29 +4,30 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.game2048 import Game2048
-from plyground.jit import Fixed, inline
-from plyground.models.learned import LearnedValues
-from plyground.models.model import ModelInfo
-from plyground.models.torch.networks import BoardNetwork
-from plyground.models.torch.patterns import GAIN, LINE, add_row
+from plyground.core.game import AnyGame
+from plyground.envs.cell_readers import cell_reader
+from plyground.jit import Fixed, inline, is_compiled
+from plyground.models.model import ModelInfo, ModelValues
+from plyground.models.torch.architectures import BoardNetwork, Network
+from plyground.models.torch.patterns import GAIN, LINE, add_row, fits_patterns
 
 #: With more dense weights than this, torch's batched products are the quicker.
 _MAX_DENSE = 1_024
 
 
-def can_compile(network: BoardNetwork) -> bool:
-    shape = network.architecture
-    is_small = len(shape.layers) == 1 and shape.embedding * shape.layers[0] <= _MAX_DENSE
-    return shape.head == "value" and is_small and network.embedding.is_compiled
+def pattern_values(game: AnyGame, network: Network, info: ModelInfo) -> "PatternValues | None":
+    """None for a network that is better left to torch."""
+    design = network.architecture
+    is_small = len(design.layers) == 1 and design.embedding * design.layers[0] <= _MAX_DENSE
+    if not (isinstance(network, BoardNetwork) and design.head == "value" and is_small):
+        return None
+    return PatternValues(game, network, info) if is_compiled(game) and fits_patterns(game) else None
 
 
-class PatternValues(LearnedValues):
+class PatternValues(ModelValues):
     """The same function as `BoardNetwork.forward`, reading the same memory."""
 
-    game: Game2048
-
-    def __init__(self, game: Game2048, network: BoardNetwork, info: ModelInfo) -> None:
+    def __init__(self, game: AnyGame, network: BoardNetwork, info: ModelInfo) -> None:
         super().__init__(game, info)
         weights = {name: tensor.numpy() for name, tensor in network.state_dict().items()}
         self.lookups = network.embedding.lookups
@@ -35,15 +36,15 @@ class PatternValues(LearnedValues):
         self.hidden, self.hidden_bias = weights["tower.0.weight"], weights["tower.0.bias"]
         self.last, self.last_bias = weights["tower.2.weight"][0], weights["tower.2.bias"]
         self.width = Fixed(self.table.shape[1])
-        self.exponents = np.zeros(game.rows * game.cols, np.int32)
+        self.reader = cell_reader(game)
+        self.levels = np.zeros(np.prod(network.embedding.shape), np.int32)
         self.features = np.zeros((len(self.lookups.cells), self.table.shape[1]), np.float32)
 
     def value(self, state: Any, player: int) -> float:
-        game, views = self.game, len(self.features)
-        for row in range(game.rows):
-            for col in range(game.cols):
-                exponent = min(game.exponent(state, row, col), self.lookups.levels - 1)
-                self.exponents[row * game.cols + col] = exponent
+        levels, views = self.levels, len(self.features)
+        self.reader.write(state, levels)
+        for cell in range(self.reader.rows * self.reader.cols):
+            levels[cell] = min(levels[cell], self.lookups.levels - 1)
         for view in range(views):
             self.embed(view)
         total = 0.0
@@ -63,7 +64,7 @@ class PatternValues(LearnedValues):
         for pattern in range(len(lookups.starts)):
             row, cells, places = lookups.starts[pattern], lookups.cells[view], lookups.places
             for place in range(LINE):
-                row += places[pattern, place] * self.exponents[cells[pattern, place]]
+                row += places[pattern, place] * self.levels[cells[pattern, place]]
             add_row(features, self.table[np.uint64(row)], self.width)
 
     @inline

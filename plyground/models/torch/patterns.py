@@ -1,21 +1,45 @@
-"""A torch layer that embeds a 2048 board by its lines and 2×2 blocks, in every symmetry."""
+"""A torch layer that embeds a board like 2048's by its lines and 2×2 blocks, in each symmetry."""
 
+from itertools import islice
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plyground.core.game import Array
-from plyground.core.symmetry import symmetries
+from plyground.core.game import AnyGame, Array
+from plyground.core.grid import Grid, NoGrid
+from plyground.core.planes import random_states
+from plyground.core.symmetry import DIRECTIONS, symmetries
 from plyground.jit import Compiled, Fixed, inline, jit
 
 #: An embedding's width is a multiple of this.
 LANES = 4
 LINE = 4
-_MAX_LEVELS = 16
+MAX_SIDE, _MAX_LEVELS = 8, 16
 #: A row is seen far less often than a dense weight, so it has to learn this much faster.
 GAIN = 4.0
+
+
+def fits_patterns(game: AnyGame) -> bool:
+    """Whether its grid has every symmetry and the four directions, and is observed as levels."""
+    try:
+        grid = Grid.of(game)
+    except NoGrid:
+        return False
+    if grid.actions != DIRECTIONS or len(grid.symmetries) < len(symmetries(*grid.shape)):
+        return False
+    states = list(islice(random_states(game), 40))
+    shown = _as_levels(torch.as_tensor(np.array([game.observation(state) for state in states])))
+    return np.array_equal(shown, [grid.cells(state) for state in states])
+
+
+def _as_levels(observations: Tensor) -> Tensor:
+    """Boards with a number for each cell, from those or from a plane for each level."""
+    if observations.ndim != 4:
+        return observations
+    planes = torch.arange(observations.shape[1], device=observations.device)
+    return (observations * planes[:, None, None]).sum(1)
 
 
 def patterns(rows: int, cols: int) -> list[list[int]]:
@@ -134,10 +158,7 @@ class PatternEmbedding(nn.Module):
     def forward(self, observations: Tensor) -> Tensor:
         if observations.shape[-2:] != self.shape or observations.ndim not in (3, 4):
             raise ValueError(f"Expected a batch of {self.shape} boards, not {observations.shape}.")
-        if observations.ndim == 4:
-            planes = torch.arange(observations.shape[1], device=observations.device)
-            observations = (observations * planes[:, None, None]).sum(1)
-        boards = observations.flatten(1).to(torch.uint8)
+        boards = _as_levels(observations).flatten(1).to(torch.uint8)
         sums = self.compiled_sums(boards) if self.is_compiled else self.portable_sums(boards)
         return GAIN * sums
 

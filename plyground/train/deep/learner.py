@@ -9,12 +9,13 @@ import torch
 
 from plyground.core.game import REWARD_KINDS, SCORE, Array
 from plyground.core.streams import derive_seed
-from plyground.envs.game2048 import Game2048
 from plyground.envs.vector import GameVectorEnv
-from plyground.models.batched import NetworkValues
 from plyground.models.model import ModelInfo
-from plyground.models.torch.model import NeuralModel, load_weights, weights_of
-from plyground.models.torch.networks import Architecture, Head, count_classes
+from plyground.models.network import NetworkValues
+from plyground.models.torch.architectures import Head, NetworkDesign, count_classes
+from plyground.models.torch.modules import load_weights, weights_of
+from plyground.models.torch.patterns import fits_patterns
+from plyground.models.torch.trained import TrainedModel
 from plyground.policies.simple import greedy_actor
 from plyground.train.deep.any_env import make_batch
 from plyground.train.deep.config import DeepConfig
@@ -24,12 +25,16 @@ from plyground.util.ledger import record
 from plyground.util.limits import check_memory, count_cores
 
 _DIVERGED = "Training diverged. Lower learning_rate or reward_scale."
+_NO_PATTERNS = (
+    'network = "patterns" is for 2048 and games like it: a Grid with symmetries="all", the actions '
+    'up, right, down and left, and an observation of its levels. Use "mlp" for {}.'
+)
 
 
 class Learner:
     """A subclass sets `model` and `optimizer`, and writes `begin` and `learn`."""
 
-    model: NeuralModel
+    model: TrainedModel
     optimizer: torch.optim.Optimizer
 
     def __init__(self, config: DeepConfig, head: Head) -> None:
@@ -37,25 +42,24 @@ class Learner:
         self.device = _checked_device(config.device)
         self.eval_env = env = make_batch(config.env, config.eval_games, config.env_kwargs)
         self.game = game = env.game if isinstance(env, GameVectorEnv) else None
-        is_2048, space = isinstance(game, Game2048), env.single_observation_space
-        body = config.network if config.network != "auto" else "patterns" if is_2048 else "mlp"
-        if body == "patterns" and not is_2048:
-            raise PlygroundError(f'network = "patterns" is for 2048. Use "mlp" for {config.env}.')
+        self.defaults = defaults = game.training_defaults() if game else {}
+        body = defaults.get("network", "mlp") if config.network == "auto" else config.network
+        if body == "patterns" and not (game and fits_patterns(game)):
+            raise PlygroundError(_NO_PATTERNS.format(config.env))
+        space = env.single_observation_space
         default_layers = [32] if body == "patterns" else [128, 128]
         self.num_actions = int(env.single_action_space.n)  # type: ignore[attr-defined]
         keys: dict[str, Any] = {"head": head, "body": body, "shape": space.shape}
         keys |= {"actions": 0 if head == "value" else self.num_actions}
         keys |= {"layers": default_layers if config.layers is None else config.layers}
         keys |= {"embedding": config.embedding, "classes": count_classes(space)}
-        self.architecture = Architecture.check(keys, "The network")
-        reward_kind = game.reward_kind if game else SCORE
-        default_scale = 1e-3 if is_2048 and reward_kind == SCORE else 1.0
+        self.architecture = NetworkDesign.check(keys, "The network")
         self.info = ModelInfo(
-            kind=NeuralModel.kind,
+            kind=TrainedModel.kind,
             env=config.env,
             env_kwargs=dict(game.arguments if game else config.env_kwargs),
-            reward=REWARD_KINDS[reward_kind],
-            reward_scale=config.reward_scale or default_scale,
+            reward=REWARD_KINDS[game.reward_kind if game else SCORE],
+            reward_scale=config.reward_scale or defaults.get("reward_scale", 1.0),
             discount=config.discount,
             values="afterstates" if head == "value" else "states",
             architecture=self.architecture.model_dump(mode="json"),
@@ -81,7 +85,7 @@ class Learner:
         """Play and learn a little. Returns the steps taken, and the metrics to log."""
         raise NotImplementedError
 
-    def train(self, run: Run) -> NeuralModel:
+    def train(self, run: Run) -> TrainedModel:
         config = self.config
         with _torch_settings(config.workers or count_cores()), ExitStack() as stack:
             if checkpoint := run.restore():
@@ -137,9 +141,7 @@ class Learner:
     def _compile(self) -> None:
         """Run every kernel once, before the clock starts."""
         self.evaluate(1)
-        if isinstance(env := self.eval_env, GameVectorEnv):
-            env.episodes.restart_all(np.ones(env.num_envs, np.bool_))
-        observations = torch.as_tensor(env.reset(seed=0)[0], device=self.device)
+        observations = torch.as_tensor(self.eval_env.reset(seed=0)[0], device=self.device)
         self.model.network(observations).sum().backward()
         self.model.network.zero_grad()
 

@@ -11,8 +11,8 @@ from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
 from plyground.models.sb3_policies import NetworkExtractor, policy_arguments
-from plyground.models.torch.model import NeuralModel
-from plyground.models.torch.networks import Network
+from plyground.models.torch.architectures import Network
+from plyground.models.torch.trained import TrainedModel
 from plyground.train.deep.learner import Learner
 from plyground.train.deep.vec_env import GameVecEnv, make_vec_env
 
@@ -60,7 +60,7 @@ class SB3Learner(Learner):
         self.algorithm = algorithm
         self.steps_in_slice = steps_in_slice
         self.optimizer = algorithm.policy.optimizer
-        self.model = NeuralModel(networks_of(algorithm)[0], self.info)
+        self.model = TrainedModel(networks_of(algorithm)[0], self.info)
         algorithm.set_logger(Logger(None, []))
 
     def begin(self, seed: int, steps: int) -> None:

@@ -10,7 +10,7 @@ from plyground.core.actor import Actor
 from plyground.core.episodes import Episodes
 from plyground.core.game import TERMINAL, Array
 from plyground.core.states import States
-from plyground.models.batched import NetworkValues
+from plyground.models.network import NetworkValues
 from plyground.policies.lookahead import Lookahead
 from plyground.train.deep.config import Batch, DeepConfig
 from plyground.train.deep.teacher import Teacher
@@ -21,7 +21,7 @@ import_extra("torch", "deep")
 
 import torch  # noqa: E402
 
-from plyground.models.torch.model import NeuralModel  # noqa: E402
+from plyground.models.torch.trained import TrainedModel  # noqa: E402
 from plyground.train.deep.learner import Learner  # noqa: E402
 
 #: Some games can be over before anyone moves. One that always is cannot be learned.
@@ -55,7 +55,7 @@ class Trainer(Learner):
         self.check_size(config.envs * config.window, 0)
         network = self.architecture.build()
         network.fit_inputs(game.observation_space)
-        self.model = NeuralModel(network.to(self.device), self.info)
+        self.model = TrainedModel(network.to(self.device), self.info)
         self.optimizer = torch.optim.Adam(network.parameters(), **self.adam_arguments)
         values = NetworkValues(game, self.model)
         self.lookahead = Lookahead(values, moves)
@@ -65,9 +65,10 @@ class Trainer(Learner):
         self.teacher = None
         if config.teacher is not None:
             self.teacher = Teacher(config.teacher, game, values, config.envs)
-        # 2048's own chance explores enough, and one random move can lose a long game.
-        explores_itself = self.architecture.body == "patterns" and not self.teacher
-        self.exploration = 0.0 if explores_itself else 0.05
+        is_usual = self.architecture.body == self.defaults.get("network", "mlp")
+        self.exploration = 0.05
+        if is_usual and not self.teacher:
+            self.exploration = self.defaults.get("exploration", self.exploration)
         if config.exploration is not None:
             self.exploration = config.exploration
         self.actions = np.zeros(config.envs, np.int64)

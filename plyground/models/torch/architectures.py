@@ -11,9 +11,9 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
-from plyground.envs.game2048.boards import MAX_SIDE
 from plyground.models.torch.patterns import (
     LANES,
+    MAX_SIDE,
     PatternEmbedding,
     table_rows,
 )
@@ -26,12 +26,12 @@ Embedding = Annotated[Count, Field(le=1_024, multiple_of=LANES)]
 Head = Literal["value", "policy", "q"]
 
 
-class Architecture(Settings):
+class NetworkDesign(Settings):
     """A network gives a score for each of `actions`, and then one value."""
 
     #: "policy" scores are logits, and "q" scores are advantages to add to the value.
     head: Head
-    #: "patterns" embeds a 2048 board. "mlp" takes any observation.
+    #: "patterns" embeds a board of sliding tiles. "mlp" takes any observation.
     body: Literal["patterns", "mlp"]
     #: Of one observation.
     shape: list[Count] = Field(max_length=16)
@@ -49,7 +49,7 @@ class Architecture(Settings):
             raise ValueError("classes needs one count for each number in an observation")
         is_board = len(self.shape) in (2, 3) and all(2 <= n <= MAX_SIDE for n in self.shape[-2:])
         if self.body == "patterns" and not (is_board and self.actions in (0, 4)):
-            raise ValueError("patterns need a 2048 board")
+            raise ValueError("patterns need a 2048 board, or one like it")
         return self
 
     @property
@@ -72,7 +72,7 @@ class Architecture(Settings):
 
 
 def count_classes(space: Space[Any]) -> list[int]:
-    """`Architecture.classes` for an observation space."""
+    """`NetworkDesign.classes` for an observation space."""
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]
     return space.nvec.ravel().tolist() if isinstance(space, spaces.MultiDiscrete) else []
@@ -81,7 +81,7 @@ def count_classes(space: Space[Any]) -> list[int]:
 class Network(nn.Module):
     """From a batch of observations to rows of action scores, each ending in a value."""
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__()
         self.architecture = architecture
 
@@ -97,7 +97,7 @@ class BoardNetwork(Network):
 
     mixing: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__(architecture)
         rows, cols = architecture.shape[-2:]
         outputs, views = architecture.actions + 1, range(len(symmetries(rows, cols)))
@@ -133,7 +133,7 @@ class DenseNetwork(Network):
     scale: Tensor
     starts: Tensor
 
-    def __init__(self, architecture: Architecture) -> None:
+    def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__(architecture)
         self.register_buffer("centre", torch.zeros(math.prod(architecture.shape)))
         self.register_buffer("scale", torch.ones(math.prod(architecture.shape)))
@@ -161,13 +161,29 @@ class DenseNetwork(Network):
         return value if self.scores is None else torch.cat([self.scores(inputs), value], 1)
 
 
+class PolicyValue(nn.Module):
+    """Two heads on one body. It returns their outputs as a pair: logits, and then values.
+
+    If all three parts are made of plain layers, it compiles into a search as a `Sequential` does.
+    """
+
+    def __init__(self, body: nn.Module, policy: nn.Module, value: nn.Module) -> None:
+        super().__init__()
+        self.body, self.policy, self.value = body, policy, value
+
+    def forward(self, observations: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.body(observations)
+        # A head may begin by changing its input in place.
+        return self.policy(features.clone()), self.value(features)
+
+
 def q_values(outputs: Tensor) -> Tensor:
     """A dueling network's action values (Wang et al., 2016)."""
     advantages = outputs[:, :-1]
     return advantages + (outputs[:, -1:] - advantages.mean(1, keepdim=True))
 
 
-def _mlp(architecture: Architecture, outputs: int, last_gain: float) -> nn.Sequential:
+def _mlp(architecture: NetworkDesign, outputs: int, last_gain: float) -> nn.Sequential:
     sizes, layers = [architecture.inputs, *architecture.layers], list[nn.Module]()
     for inputs, width in pairwise(sizes):
         layers += [nn.Linear(inputs, width), nn.ReLU(inplace=True)]

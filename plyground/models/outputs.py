@@ -1,4 +1,4 @@
-"""From a network's action scores to priors over the legal actions."""
+"""A network's outputs: checking them, and turning action scores into priors."""
 
 import math
 
@@ -36,3 +36,11 @@ class Softmax(Compiled):
 
 
 SOFTMAX = Softmax()
+
+
+def fill(out: Array, given: Array) -> None:
+    if given.size != out.size:
+        raise PlygroundError(
+            f"The network returned shape {given.shape}, but {out.shape} is needed."
+        )
+    out[...] = given.reshape(out.shape)

@@ -1,0 +1,1 @@
+"""Small networks of dense layers as machine code, with no torch."""

@@ -1,0 +1,95 @@
+"""Keeping a compiled network true to the torch module that it was copied from."""
+
+import math
+import warnings
+from typing import Any, Protocol
+
+import numpy as np
+
+from plyground.core.game import AnyGame, Array
+from plyground.jit import Watcher
+from plyground.jit.by_address import address_of
+from plyground.models.dense.layers import Branches, NotDense, lay_out
+from plyground.models.dense.passes import ROWS, DensePass
+from plyground.models.model import ModelInfo
+from plyground.models.outputs import fill
+
+#: The address of the copy's `run` or, while the copy will not do, of the `Original` to call.
+_ROUTE = np.dtype([(name, "i8") for name in ("code", "owner", "detour", "rows")])
+_CHANGED = (
+    "A network's layers or hooks have changed since it was compiled into a policy, which now "
+    "calls torch in small batches. Make the policy again to get its speed back."
+)
+
+
+class Layered(Protocol):
+    """What compiling needs of a `NetworkModel`."""
+
+    info: ModelInfo
+    network: Any
+    has_scores: bool
+    has_values: bool
+    scores_are_values: bool
+    values_the_mover: bool
+
+    def dense_layers(self) -> Branches: ...
+
+    def outputs(self, observations: Array, scores: bool, values: bool) -> tuple[Any, Any]: ...
+
+
+class Original(Watcher):
+    """Copies the weights whenever they change. If more than they have, it runs the network itself.
+
+    It compares every byte, since torch's version counters miss writes through `.data` and NumPy.
+    """
+
+    def __init__(
+        self, model: Layered, view: AnyGame, copy: DensePass, scores_at: int, value_at: int
+    ) -> None:
+        self.model = model
+        self.space, self.actions = view.observation_space, view.num_actions
+        self.copy = copy
+        self.scores_at, self.value_at = scores_at, value_at
+        self.seen: tuple[object, list[bytearray]] | None = None
+        self.route = np.zeros(1, _ROUTE)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"seen": None}
+
+    def refresh(self) -> None:
+        route = self.route[0]
+        try:
+            route["detour"] = 0 if self._copy_weights() else id(self)
+        except NotDense:
+            if not route["detour"]:
+                warnings.warn(_CHANGED, stacklevel=1)
+            self.seen, route["detour"] = None, id(self)
+
+    def _copy_weights(self) -> bool:
+        """Returns whether all are finite. Skipping zeros could hide a NaN that torch will show."""
+        branches = self.model.dense_layers()
+        if self.seen == (branches.outline(), branches.arrays()):
+            return True
+        seen = branches.outline(), [bytearray(array) for array in branches.arrays()]
+        program = lay_out(branches, self.space.shape or ())
+        if not np.array_equal(program.steps, self.copy.steps):
+            raise NotDense
+        self.copy.weights[:] = program.weights
+        self.route["code"], self.route["owner"] = address_of(self.copy.run, 2)
+        self.seen = seen if np.isfinite(program.weights).all() else None
+        return self.seen is not None
+
+    def __call__(self) -> int:
+        """What `copy.run` would do, by the network itself."""
+        model, shape = self.model, self.space.shape or ()
+        rows = self.copy.rows.reshape(ROWS, -1)[: self.route[0]["rows"]]
+        observations = rows[:, : math.prod(shape)].reshape(-1, *shape).astype(self.space.dtype)
+        with_value = model.has_values and not model.scores_are_values
+        scores, values = model.outputs(observations, model.has_scores, with_value)
+        if model.has_scores:
+            fill(by_action := rows[:, self.scores_at :][:, : self.actions], scores)
+        if with_value:
+            fill(rows[:, self.value_at], values)
+        elif self.value_at >= self.scores_at + self.actions:  # A dueling network's value.
+            rows[:, self.value_at] = by_action.mean(1)
+        return 0

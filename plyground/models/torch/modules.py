@@ -1,0 +1,45 @@
+"""Running any torch module, and moving its weights in and out of arrays."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import nn
+
+from plyground.core.game import Array
+from plyground.util.errors import PlygroundError, brief
+
+
+def weights_of(module: nn.Module) -> dict[str, Array]:
+    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+
+
+def load_weights(module: nn.Module, tensors: Mapping[str, Array]) -> None:
+    """Fill a module with arrays, which must be finite and exactly those that it has."""
+    own = module.state_dict()
+    for name in sorted(own.keys() | tensors.keys()):
+        if name not in own or name not in tensors or tensors[name].shape != own[name].shape:
+            raise PlygroundError(f"The weights {brief(name)} do not fit the architecture.")
+        if not np.isfinite(tensors[name]).all():
+            raise PlygroundError(f"The weights {brief(name)} hold NaN or infinity.")
+    module.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+
+
+def is_cpu_float32(module: nn.Module) -> bool:
+    """Whether our own kernels could stand in for it, with no loss of precision or of a GPU."""
+    return all(one.is_cpu and one.dtype == torch.float32 for one in module.parameters())
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """No gradients, dropout or batch statistics, and afterwards the modes that it had."""
+    training = [part for part in module.modules() if part.training]
+    for part in training:
+        part.training = False
+    try:
+        with torch.no_grad():
+            yield
+    finally:
+        for part in training:
+            part.training = True
