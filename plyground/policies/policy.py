@@ -23,6 +23,8 @@ from plyground.util.errors import PlygroundError, brief
 
 _FOR_ONE = ("search", "act", "sample")
 _FOR_MANY = ("search_many", "act_many", "sample_many")
+#: Making one takes half as long as a quick policy's whole move.
+_NUMPY_ACTIONS = tuple(np.arange(256, dtype=np.int64))
 
 
 class Policy:
@@ -156,6 +158,14 @@ class Policy:
         A finished game, which a vector env shows for one step, gets action 0. If not
         `deterministic`, a network draws from its probabilities and MCTS from its weights.
         """
+        reader = self._observation_reader
+        if reader is not None and deterministic and reader.takes_as_it_is(observation):
+            with self._turns:  # The commonest call, by the shortest way.
+                mover, shown = reader.read(observation)
+            if mover >= 0:
+                action = self.act(shown)
+                is_made = type(action) is int and 0 <= action < len(_NUMPY_ACTIONS)
+                return _NUMPY_ACTIONS[action] if is_made else np.int64(action), None
         shown, size = self._positions_in(observation, action_masks)
         if size is None:
             choose = self.act if deterministic else self.sample

@@ -4,10 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import AnyGame, Array
+from plyground.core.game import TERMINAL, AnyGame, Array
 from plyground.core.states import States, make_states
 from plyground.jit import Compiled, inline, is_compiled, python_only
 from plyground.policies.positions import Positions
+
+_DECLINED = TERMINAL - 1
 
 
 class Reader(Compiled):
@@ -21,7 +23,8 @@ class Reader(Compiled):
         self.shown = np.zeros(game.observation_space.shape, game.observation_space.dtype)
 
     @inline
-    def read(self, observation: Array) -> tuple[bool, Any]:
+    def read(self, observation: Array) -> tuple[int, Any]:
+        """Who is to move, or _DECLINED, and the state."""
         state = self.game.read_observation(observation)
         given, shown, differences = observation.flat, self.shown.flat, 0
         for index in range(self.shown.size):
@@ -29,20 +32,30 @@ class Reader(Compiled):
         self.game.observe(state, self.shown)
         for index in range(self.shown.size):
             differences |= given[index] != shown[index]
-        return differences == 0, state
+        return _DECLINED if differences else self.game.to_move(state), state
 
     def read_live(self, observations: Array, out: States, rows: Array) -> int:
         """List the states in which a player is to move, and count them. -1 if any is declined."""
         count = 0
         for row in range(len(observations)):
-            is_read, state = self.read(observations[row])
-            if not is_read:
+            mover, state = self.read(observations[row])
+            if mover == _DECLINED:
                 return -1
-            if self.game.to_move(state) >= 0:
+            if mover >= 0:
                 out.put(count, state)
                 rows[count] = row
                 count += 1
         return count
+
+    @python_only
+    def takes_as_it_is(self, observation: Any) -> bool:
+        """Whether this is one observation, laid out as an env gives it."""
+        return (
+            type(observation) is np.ndarray
+            and observation.shape == self.shown.shape
+            and observation.dtype == self.shown.dtype
+            and observation.flags.carray
+        )
 
     @python_only
     def take(self, observation: Any) -> tuple[Any, int | None] | None:
@@ -56,8 +69,8 @@ class Reader(Compiled):
             if not np.array_equal(given, observation):
                 return None
         if observation.shape == shape:
-            is_read, state = self.read(observation)
-            return (state, None) if is_read else None
+            mover, state = self.read(observation)
+            return None if mover == _DECLINED else (state, None)
         if observation.shape[1:] != shape:
             return None
         size = len(observation)

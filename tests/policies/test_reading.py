@@ -53,6 +53,11 @@ def test_a_batch_of_any_number_type_lists_its_live_games():
         positions, size = reader_for(game).take(given)
         assert (positions.rows.tolist(), size) == (live, len(batch))
         assert list(positions) == [states[row] for row in live]
+    policy = plyground.Random(game, seed=0)
+    for row, state in zip(batch[:40], states, strict=False):
+        action = policy.predict(row)[0]
+        assert type(action) is np.int64
+        assert action in (game.legal_actions(state) or [0])
     for wrong in 1.5, 257, np.nan:
         given = batch.astype(float)
         given[-1][given[-1] == 1] = wrong
