@@ -1,5 +1,6 @@
 """The games and policies that ship, registered the same way as a user's own."""
 
+from plyground.envs.connect_four import registration as connect_four
 from plyground.envs.game2048 import registration as game2048
 from plyground.envs.isolation import registration as isolation
 from plyground.envs.tetris import registration as tetris
@@ -18,6 +19,7 @@ def register() -> None:
     game2048.register()
     isolation.register()
     tetris.register()
+    connect_four.register()
 
     register_policy("random", Random)
     register_policy("greedy", Greedy)
