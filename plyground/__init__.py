@@ -13,6 +13,7 @@ from plyground.core.sketch import Cell
 from plyground.core.view import GameView
 from plyground.envs.registry import make_game, register_game, register_heuristic
 from plyground.jit import Compiled
+from plyground.jit.tuples.operations import replace
 from plyground.models.functions import heuristic
 from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
 from plyground.planners.book import Book
@@ -92,6 +93,7 @@ __all__ = [
     "register_game",
     "register_heuristic",
     "register_policy",
+    "replace",
     "solve",
     "tournament",
     "train_model",

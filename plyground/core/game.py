@@ -222,6 +222,14 @@ class Game(Generic[State]):
         """The `network`, `reward_scale` or `exploration` for a learner whose config has none."""
         return {}
 
+    @python_only
+    def _example_results(self) -> dict[str, Any]:
+        """Where a state is in what each method returns, so that compiled rules know its shape."""
+        start = self.initial_state()
+        alone = dict.fromkeys(("initial_state", "sample", "canonical"), start)
+        pairs = dict.fromkeys(("apply", "outcome"), (start, None))
+        return {**alone, **pairs, "attempt": (None, start, None)}
+
     # Conveniences for Python callers.
 
     @python_only

@@ -16,7 +16,7 @@ class PackedStates(Compiled):
         self.game = game
         self.capacity = capacity
         self.example = game.initial_state()
-        self.words = np.zeros((capacity, np.size(self.example)), np.int64)
+        self.words = np.zeros((capacity, len(as_words(self.example))), np.int64)
 
     @inline
     def get(self, index: int) -> Any:
@@ -134,4 +134,4 @@ class Moves(Compiled):
 
 def state_bytes(game: AnyGame) -> int:
     """The memory that one stored state takes; a rough guess for a Python object."""
-    return 8 * int(np.size(game.initial_state())) if is_compiled(game) else 200
+    return 8 * len(as_words(game.initial_state())) if is_compiled(game) else 200

@@ -22,8 +22,24 @@ from plyground.util.limits import MAX_ACTIONS
 
 _REQUIRED = ("initial_state", "to_move", "is_legal", "apply", "observe")
 _LIBRARIES = frozenset({"numba", "numpy", "plyground", *sys.stdlib_module_names})
+_OUR_JIT = Path(inspect.getfile(Compiled)).parent
 #: How far into a game to look for a turn of chance and a player's turn to compile.
 _TRIAL_STEPS = 20
+#: What to write instead, by a pattern in Numba's reason or in the line that it points to.
+_WAYS_OUT = {
+    "UNPACK_EX": "In place of `*cells, last = state`, write `state[:-1], state[-1]`.",
+    r"setitem\((tuple_of|UniTuple|Tuple)": (
+        "A tuple cannot change: use plyground.replace(cells, index, value), or list(cells)."
+    ),
+    r"\.flat *=": "Write `out.flat[:] = cells`.",
+    r"zip\(\*": "In place of zip(*rows), keep the cells in one tuple and slice: cells[col::width].",
+    r"getitem\(Tuple": "Items of several kinds need a constant index. Unpack the tuple first.",
+    r"\b(key|default)=": "Write this call as a loop.",
+    "Cannot unify": "Give the variable, or the result, one type in every branch.",
+    r"OverloadSelector.*List|reflected (list|set)|class '(dict|set)'": (
+        "It reads a list, set or dict from outside. Make that a tuple of numbers or an array."
+    ),
+}
 
 _jitted: set[Callable[..., Any]] = set()
 
@@ -82,18 +98,17 @@ def compiling(what: str, alternative: str) -> Iterator[None]:
             reason = "No compiled version of " + next(
                 (line[4:] for line in lines if line.startswith(">>>")), "a call"
             )
-        elif re.search(r"OverloadSelector.*List|reflected (list|set)", reason):
-            reason = "It reads a list or set from outside. Make that a tuple or an array."
         place = re.search(r'File "(.*)", line (\d+):\n(?:.*\n)*?\s*(.*)\n\s*\^', text)
         where = (
             f"\n  {place[1]}, line {place[2]}: {place[3]}"
-            if place and Path(place[1]).parent.name != "jit"
+            if place and not Path(place[1]).is_relative_to(_OUR_JIT)
             else ""
         )
+        ways = (way for sign, way in _WAYS_OUT.items() if re.search(sign, reason + where))
+        way = next(ways, "Compiled code works on numbers, tuples, lists and NumPy arrays.")
         raise PlygroundError(
             f"{what} cannot be compiled: {reason[:300]}{where}\n"
-            "Compiled code works on numbers, tuples and NumPy arrays, with loops in place of "
-            f"generators and recursion (see docs/own-game.md). {alternative}"
+            f"{way} See docs/own-game.md. {alternative}"
         ) from error
 
 
@@ -113,13 +128,12 @@ def _compile(game: AnyGame, name: str) -> None:
             return getattr(game, method)(*arguments)
 
     def checked(method: str, state: Any) -> Any:
-        words = narrowed(state if type(state) is tuple else (state,))
-        if not words or any(type(word) is not int for word in words):
+        if _shape(state) is None:
             raise PlygroundError(
-                f"{name} cannot be compiled: a state must be an int or a flat tuple of ints, "
-                f"and {method} gives {brief(state)}. {alternative}"
+                f"{name} cannot be compiled: a state must be an int, or ints in plain tuples as in "
+                f"(cells, player), and {method} gives {brief(state)}. {alternative}"
             )
-        if np.shape(state) != np.shape(start):
+        if _shape(state) != _shape(start):
             raise PlygroundError(
                 f"{name} cannot be compiled: all states must have the same length, but it starts "
                 f"from {brief(start)} and {method} gives {brief(state)}. {alternative}"
@@ -149,6 +163,14 @@ def _compile(game: AnyGame, name: str) -> None:
             if action is None:
                 return
             state = checked("apply", call("apply", state, action)[0])
+
+
+def _shape(state: Any) -> Any:
+    """A state with 0 for each int, or None if it holds anything else."""
+    if type(state) is not tuple:
+        return 0 if type(narrowed(state)) in (int, bool) else None
+    parts = tuple(map(_shape, state))
+    return parts if parts and None not in parts else None
 
 
 def _is_users(function: Callable[..., Any]) -> bool:

@@ -70,9 +70,11 @@ class BothForms:
 
 def _same_words(got: Any, expected: Any) -> bool:
     """Bit 63 may read as a sign in one and not the other, until that changes some result."""
-    words = expected if isinstance(expected, tuple) else (expected,)
-    fits = all(-(2**63) <= word < 2**64 for word in words)
-    return fits and bool(narrowed(got) == narrowed(expected))
+    return _fits(expected) and bool(narrowed(got) == narrowed(expected))
+
+
+def _fits(words: Any) -> bool:
+    return all(map(_fits, words)) if isinstance(words, tuple) else bool(-(2**63) <= words < 2**64)
 
 
 def _same_numbers(got: Any, expected: Any) -> bool:

@@ -26,11 +26,22 @@ from numba.core.typing.templates import builtin_registry
 from numba.extending import _Intrinsic
 
 from plyground.jit.functions import is_ours, kernel_members
+from plyground.jit.tuples.operations import replace
 
 #: Their versions are in the cache's key, so a name says all about their functions and classes.
 _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy", "typing")
 #: The files that shape every kernel. Any other counts only for the kernels that use it.
-_MACHINERY = ("bounds.py", "functions.py", "objects.py", "recursion.py", "structs.py")
+_MACHINERY = (
+    "bounds.py",
+    "calls.py",
+    "fragments.py",
+    "functions.py",
+    "objects.py",
+    "recursion.py",
+    "structs.py",
+)
+#: These shape only the kernels that have a user's code in them.
+_USERS_MACHINERY = sorted(Path(__file__).with_name("tuples").glob("*.py"))
 _LITERALS = (bool, int, float, complex, str, bytes, range, type(None), type(...))
 
 _first_seen: dict[FunctionType, str] = {}
@@ -70,6 +81,8 @@ class _Reader:
             if function not in numbers:
                 numbers[function] = len(numbers)
                 parts.append(self.read_function(function))
+        if not all(is_ours(function) and function is not replace for function in numbers):
+            parts += map(_file_digest, _USERS_MACHINERY)
         return digest(parts, [numbers[function] for function in self.mentions])
 
     def read_function(self, function: FunctionType) -> str:

@@ -1,14 +1,16 @@
 """Decorators that say how a function or method is compiled."""
 
+import functools
 import inspect
 import uuid
 from collections.abc import Callable
 from types import FunctionType
 from typing import Any, TypeVar
 
-from numba.extending import overload
+from numba.core.typing.templates import infer_global
 
-from plyground.jit.fragments import FragmentCompiler
+from plyground.jit.calls import Callee
+from plyground.jit.tuples.boundary import UsersCallee
 from plyground.jit.twins import DISABLED, on_words
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -19,20 +21,9 @@ def is_ours(definition: Any) -> bool:
     return (definition.__module__ or "").partition(".")[0] == "plyground"
 
 
-def options_for(function: Callable[..., Any]) -> dict[str, Any]:
-    """Numba's options for a function that only other compiled code calls."""
-    is_users = not is_ours(function)
-    return {
-        "forceinline": getattr(function, "always_inline", False),
-        "pipeline_class": FragmentCompiler,
-        "no_cpython_wrapper": True,
-        "no_cfunc_wrapper": True,
-        # Our kernels never allocate, which spares them reference counting. A user's may.
-        "_nrt": is_users,
-        # A slip in a user's rules should raise as in Python, not give 0 or corrupt memory.
-        "boundscheck": is_users,
-        "error_model": "python" if is_users else "numpy",
-    }
+@functools.cache
+def callee(function: Callable[..., Any]) -> Callee:
+    return (Callee if is_ours(function) else UsersCallee)(function)
 
 
 def jit(function: F) -> F:
@@ -40,7 +31,7 @@ def jit(function: F) -> F:
     if DISABLED:
         return _on_numbers(function) if is_ours(function) else function  # type: ignore[return-value]
     body = function if is_ours(function) else _renamed(function)
-    overload(function, jit_options=options_for(function), strict=False)(lambda *_, **__: body)
+    infer_global(function, callee(body).function_type(function))
     return function
 
 
@@ -59,7 +50,8 @@ def _renamed(function: Any) -> FunctionType:
     twin = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__ = function.__kwdefaults__
+    twin.__kwdefaults__, twin.__annotations__ = function.__kwdefaults__, function.__annotations__
+    twin.__module__ = function.__module__
     twin.__qualname__ = f"{function.__qualname__}_{uuid.uuid4().hex}"
     return twin
 

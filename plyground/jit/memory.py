@@ -1,46 +1,57 @@
-"""Moving states, which are ints or tuples of ints, in and out of arrays, and cache hints."""
+"""Moving states, which are ints or ints in tuples, in and out of arrays, and cache hints."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
 from plyground.jit.structs import WORD
+from plyground.jit.tuples.tables import word_count
 from plyground.jit.twins import twinned
 
 
-def _word_pointers(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
-    array, _, state = signature.args
-    count = len(state) if isinstance(state, types.BaseTuple) else 1
+def _word_pointers(context: Any, builder: Any, array: Any, args: Any, kind: Any) -> list[Any]:
     data = context.make_array(array)(context, builder, args[0]).data
-    row = builder.gep(data, [builder.mul(args[1], WORD(count))])
-    return [builder.gep(row, [WORD(index)]) for index in range(count)]
+    row = builder.gep(data, [builder.mul(args[1], WORD(word_count(kind)))])
+    return [builder.gep(row, [WORD(index)]) for index in range(word_count(kind))]
 
 
 def _words_type(state: Any) -> Any:
     is_tuple = isinstance(state, types.BaseTuple)
-    return types.UniTuple(types.int64, len(state)) if is_tuple else types.int64
+    return types.BaseTuple.from_types(list(map(_words_type, state))) if is_tuple else types.int64
+
+
+def _taken_apart(builder: Any, kind: Any, value: Any) -> list[Any]:
+    if kind == types.int64:
+        return [value]
+    parts = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
+    return [word for part in parts for word in _taken_apart(builder, *part)]
+
+
+def _put_together(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
+    if kind == types.int64:
+        return next(words)
+    parts = [_put_together(context, builder, part, words) for part in kind]
+    return context.make_tuple(builder, kind, parts)
 
 
 def _load_row(typing_context: Any, array: Any, row: Any, example: Any) -> Any:
     kind = _words_type(example)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        words = [builder.load(word) for word in _word_pointers(context, builder, signature, args)]
-        return words[0] if kind == types.int64 else context.make_tuple(builder, kind, words)
+        words = map(builder.load, _word_pointers(context, builder, array, args, kind))
+        return _put_together(context, builder, kind, words)
 
     return kind(array, types.int64, kind), emit
 
 
 def _store_row(typing_context: Any, array: Any, row: Any, state: Any, example: Any) -> Any:
-    kind = _words_type(example)  # A state of another length is a type error, not an overrun.
+    kind = _words_type(example)  # A state of another length is an error, not an overrun.
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        words = [args[2]] if kind == types.int64 else cgutils.unpack_tuple(builder, args[2])
-        pointers = _word_pointers(context, builder, types.void(*signature.args[:3]), args)
-        for word, pointer in zip(words, pointers, strict=True):
+        pointers = _word_pointers(context, builder, array, args, kind)
+        for word, pointer in zip(_taken_apart(builder, kind, args[2]), pointers, strict=True):
             builder.store(word, pointer)
 
     return types.void(array, types.int64, kind, kind), emit
@@ -48,10 +59,10 @@ def _store_row(typing_context: Any, array: Any, row: Any, state: Any, example: A
 
 def _as_words(typing_context: Any, state: Any) -> Any:
     kind = _words_type(state)
-    result = types.UniTuple(types.int64, 1) if kind == types.int64 else kind
+    result = types.UniTuple(types.int64, word_count(kind))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return context.make_tuple(builder, result, args) if kind == types.int64 else args[0]
+        return context.make_tuple(builder, result, _taken_apart(builder, kind, args[0]))
 
     return result(kind), emit
 
@@ -88,20 +99,28 @@ def _tail(typing_context: Any, array: Any, start: Any) -> Any:
     return types.CPointer(array.dtype)(array, types.int64), emit
 
 
+def _flat(state: Any) -> tuple[int, ...]:
+    return sum(map(_flat, state), ()) if isinstance(state, tuple) else (state,)
+
+
+def _shaped(example: Any, words: Iterator[int]) -> Any:
+    if not isinstance(example, tuple):
+        return next(words)
+    return tuple(_shaped(part, words) for part in example)
+
+
 def _row(array: Any, row: int, example: Any) -> Any:
     """In Python, a view of the words that `_word_pointers` points to."""
-    return array.reshape(-1)[row * np.size(example) :][: np.size(example)].reshape(
-        np.shape(example)
-    )
+    count = len(_flat(example))
+    return array.reshape(-1)[row * count :][:count]
 
 
 def _read_row(array: Any, row: int, example: Any) -> Any:
-    words = _row(array, row, example).tolist()
-    return tuple(words) if isinstance(example, tuple) else words
+    return _shaped(example, iter(_row(array, row, example).tolist()))
 
 
 def _write_row(array: Any, row: int, state: Any, example: Any) -> None:
-    _row(array, row, example)[...] = state
+    _row(array, row, example)[...] = _flat(state)
 
 
 #: `tail(array, start)`: `array[start:]` as a bare pointer, which is cheaper to make and to index.
@@ -110,10 +129,8 @@ tail: Callable[[Any, int], Any] = twinned(_tail, lambda array, start: array[star
 load_row: Callable[[Any, int, Any], Any] = twinned(_load_row, _read_row)
 #: `store_row(array, row, state, example)`: the reverse.
 store_row: Callable[[Any, int, Any, Any], None] = twinned(_store_row, _write_row)
-#: A state as a tuple, even if it is one int.
-as_words: Callable[[Any], tuple[int, ...]] = twinned(
-    _as_words, lambda state: tuple(np.ravel(state))
-)
+#: A state as a flat tuple, even if it is one int.
+as_words: Callable[[Any], tuple[int, ...]] = twinned(_as_words, _flat)
 #: `prefetch(array, index)`: start loading that element into the processor's cache.
 prefetch: Callable[[Any, int], None] = twinned(_prefetch, lambda array, index: None)
 #: `with_item(items, index, value)`: a copy of a tuple with one item replaced.

@@ -1,10 +1,11 @@
 """`Compiled`: ordinary classes whose methods run as machine code."""
 
+import contextlib
 import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import FunctionType, MethodType
+from types import FunctionType, MethodType, SimpleNamespace
 from typing import Any
 
 import numba
@@ -17,8 +18,10 @@ from numpy.typing import NDArray
 from plyground.jit.bounds import check_flat_indices
 from plyground.jit.cache import KernelCache
 from plyground.jit.fragments import EntryCompiler
-from plyground.jit.functions import is_ours, kernel_members
-from plyground.jit.structs import WORD, Struct, callee, pack
+from plyground.jit.functions import callee, is_ours, kernel_members
+from plyground.jit.structs import WORD, Struct, pack
+from plyground.jit.tuples.boundary import shapes_of
+from plyground.jit.tuples.tables import tables_of
 from plyground.jit.twins import DISABLED, on_words
 
 
@@ -114,7 +117,11 @@ def _layout_of(value: object) -> _Layout | None:
 
 def _lay_out(value: Compiled) -> _Layout:
     fields, words, owners, watchers = {}, list[int](), [], list[Watcher]()
-    for name, attribute in sorted(Compiled.__getstate__(value).items()):
+    cls, attributes = type(value), Compiled.__getstate__(value)
+    # Where our own methods read the attributes, they count on Numba's tuples.
+    if not any(is_ours(base) and Compiled in base.__mro__[1:] for base in cls.__mro__):
+        attributes |= tables_of(cls, attributes)
+    for name, attribute in sorted(attributes.items()):
         part = _layout_of(attribute)
         if packed := (part.struct, [part.address]) if part else pack(attribute):
             fields[name] = packed[0], len(words)
@@ -123,8 +130,18 @@ def _lay_out(value: Compiled) -> _Layout:
             watchers += part.watchers if part else ()
         elif isinstance(attribute, Watcher):
             watchers.append(attribute)
-    array, struct = np.array(words, np.int64), Struct(type(value), fields)
+    array, struct = np.array(words, np.int64), Struct(cls, fields, _shapes(value))
     return _Layout(struct, array, array.ctypes.data, tuple(owners), tuple(dict.fromkeys(watchers)))
+
+
+def _shapes(value: Compiled) -> dict[str, Any]:
+    """A user's method may leave a tuple's length open, where `_example_results` settles it."""
+    if not is_ours(type(value)) and hasattr(value, "_example_results"):
+        twin: Any = object.__new__(type(value))
+        vars(twin).update(Compiled.__getstate__(value), _layout=None)
+        with contextlib.suppress(Exception):  # The compiled call will say what is wrong.
+            return shapes_of(twin._example_results())
+    return {}
 
 
 class _Method:
@@ -178,7 +195,8 @@ def _entry_point(struct: Struct, function: Callable[..., Any]) -> Any:
 
         return struct(types.int64), emit
 
-    scope = {"__name__": __name__, "method": callee(function), "at": intrinsic(at)}
+    method = SimpleNamespace(_numba_type_=callee(function).function_type(function))
+    scope = {"__name__": __name__, "method": method, "at": intrinsic(at)}
     entry = FunctionType(_enter.__code__, scope)
     entry.__qualname__ = "-".join([struct.name, *function.__qualname__.split(".")[-2:]])
     entry.__qualname__ = entry.__qualname__.replace("<", "").replace(">", "")

@@ -17,8 +17,9 @@ from numba.extending import lower_builtin, lower_getattr_generic, models, regist
 from numba.np.arrayobj import populate_array
 
 from plyground.jit.fingerprint import class_fingerprint, digest
-from plyground.jit.functions import kernel_members, options_for
-from plyground.jit.recursion import call_itself, own_signature
+from plyground.jit.functions import callee, kernel_members
+from plyground.jit.tuples.items import Items, view
+from plyground.jit.tuples.tables import Table
 
 WORD = ir.IntType(64)
 
@@ -28,14 +29,23 @@ _classes: dict[str, type] = {}
 
 
 class Struct(types.Type):  # type: ignore[misc]
-    """`fields` maps each attribute to its Numba type and the index of its first word."""
+    """`fields` maps each attribute to its Numba type and the index of its first word.
 
-    def __init__(self, cls: type, fields: dict[str, tuple[Any, int]]) -> None:
-        self.fields = fields
-        super().__init__(f"{cls.__name__}_{digest(class_fingerprint(cls), str(fields))}")
+    `shapes` maps a method's name to the tuples of ints that its result must be made of.
+    """
+
+    def __init__(
+        self, cls: type, fields: dict[str, tuple[Any, int]], shapes: dict[str, Any]
+    ) -> None:
+        self.fields, self.shapes = fields, shapes
+        super().__init__(f"{cls.__name__}_{digest(class_fingerprint(cls), str((fields, shapes)))}")
         if self.name not in _members:
             _members[self.name] = kernel_members(cls)
             _classes[self.name] = cls
+
+    def shape_of(self, method: Callable[..., Any]) -> Any:
+        names = (name for name in self.shapes if _members[self.name].get(name) is method)
+        return self.shapes.get(next(names, ""), types.none)
 
     def classes(self) -> set[type]:
         """Its own class, and those of all its parts."""
@@ -69,6 +79,8 @@ def pack(value: object) -> tuple[Any, list[int]] | None:
     if isinstance(value, np.ndarray) and value.flags.c_contiguous and not value.dtype.hasobject:
         array = types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
         return array, [value.ctypes.data, *value.shape]
+    if isinstance(value, Table):
+        return value.kind, value.words()
     if isinstance(value, tuple) and value:
         items = [packed for item in value if (packed := pack(item))]
         if len(items) == len(value):
@@ -87,6 +99,9 @@ def _unpack(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any])
     word = next_word()
     if isinstance(kind, Struct):
         return builder.inttoptr(word, WORD.as_pointer())
+    if isinstance(kind, Items):  # That word was its owner, which is null.
+        data = builder.inttoptr(next_word(), WORD.as_pointer())
+        return view(context, builder, kind, data, next_word())
     if isinstance(kind, types.Array):
         array = context.make_array(kind)(context, builder)
         shape = [next_word() for _ in range(kind.ndim)]
@@ -102,40 +117,17 @@ def _unpack(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any])
 
 
 @functools.cache
-def callee(function: Callable[..., Any]) -> Any:
-    """The dispatcher through which compiled code calls a method."""
-    return numba.njit(**options_for(function))(function)
-
-
-def _signature(context: Any, function: Any, args: Any, kwargs: Any) -> Any:
-    # Without `unliteral`, every constant argument would compile a copy of the method.
-    args = tuple(types.unliteral(arg) for arg in args)
-    if recursive := own_signature(context, function, args):
-        return recursive
-    return types.Dispatcher(callee(function)).get_call_type(context, args, kwargs)
-
-
-def _call(context: Any, builder: Any, function: Any, signature: Any, args: Any) -> Any:
-    if signature.args not in callee(function).overloads:  # It is still being compiled.
-        return call_itself(context, builder, signature, args)
-    call = context.get_function(types.Dispatcher(callee(function)), signature)
-    result = call(builder, args)
-    context.add_linking_libs(getattr(call, "libs", ()))
-    return result
-
-
-@functools.cache
 def _method_type(struct: Struct, name: str) -> Any:
-    function = _members[struct.name][name]
+    method = callee(_members[struct.name][name])
 
     class Template(templates.AbstractTemplate):  # type: ignore[misc]
         key = (struct, name)
 
         def generic(self, args: Any, kwargs: Any) -> Any:
-            return _signature(self.context, function, (struct, *args), kwargs).as_method()
+            return method.resolve(self.context, (struct, *args), kwargs).as_method()
 
     def lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(context, builder, function, signature, args)
+        return method.emit(context, builder, signature, args)
 
     lower_builtin((struct, name), struct, types.VarArg(types.Any))(lower)
     return types.BoundFunction(Template, struct)
@@ -150,7 +142,7 @@ class _Attributes(templates.AttributeTemplate):  # type: ignore[misc]
             return types.unliteral(struct.fields[name][0])
         member = _members[struct.name].get(name)
         if isinstance(member, property):
-            return _signature(self.context, member.fget, (struct,), {}).return_type
+            return callee(member.fget).resolve(self.context, (struct,), {}).return_type
         if callable(member):
             return _method_type(struct, name)
         return None if member is None else numba.typeof(member)
@@ -170,8 +162,8 @@ def _lower_attribute(context: Any, builder: Any, struct: Struct, pointer: Any, n
         return _unpack(context, builder, kind, next_word)
     member = _members[struct.name][name]
     if isinstance(member, property):
-        signature = _signature(context.typing_context, member.fget, (struct,), {})
-        return _call(context, builder, member.fget, signature, [pointer])
+        signature = callee(member.fget).resolve(context.typing_context, (struct,), {})
+        return callee(member.fget).emit(context, builder, signature, [pointer])
     kind = numba.typeof(member)
     constant = context.get_constant_generic(builder, kind, member)
     return imputils.impl_ret_borrowed(context, builder, kind, constant)

@@ -13,6 +13,8 @@ from plyground.envs.registry import GAMES
 from plyground.jit import is_compiled
 from plyground.policies.values import make_evaluator
 
+MOVERS = {0: 0}
+
 
 def compiled(game, **members):
     return type(f"Fast{game.__name__}", (game, Compiled), members)
@@ -22,8 +24,15 @@ def prizes_in_a_list(self):
     self.prizes = [0, 1, 0, -9, 4, -3, 0]
 
 
-def with_a_generator(self, state, action):
-    return any(state + step < 6 for step in (action,))
+def with_a_star(self, state, action):
+    *_, last = state, action
+    return last
+
+
+def in_place(self, state, action):
+    cells = (state, action)
+    cells[0] = 1
+    return state, 0
 
 
 def count_down(steps):
@@ -36,14 +45,18 @@ def count_down(steps):
         # Cached recursion can crash Numba in the next process, so it must never compile.
         (compiled(own_games.Stairs, to_move=lambda self, state: count_down(state)), "count_down"),
         (compiled(own_games.Stairs, __init__=prizes_in_a_list), "prizes is a list"),
-        (compiled(own_games.TicTacToe), "must be an int or a flat tuple of ints"),
+        (compiled(own_games.TicTacToe), "must be an int, or ints in plain tuples"),
         (compiled(own_games.Pig), "initial_state cannot be compiled"),
-        (compiled(own_games.Stairs, is_legal=with_a_generator), "is_legal cannot be compiled"),
+        (compiled(own_games.Stairs, is_legal=with_a_star), r"(?s)is_legal cannot.*state\[:-1\]"),
+        (compiled(own_games.Stairs, apply=in_place), "use plyground.replace"),
         (
             compiled(own_games.Stairs, apply=lambda self, state, action: ((state, action), 0)),
             "same length",
         ),
-        (compiled(own_games.Stairs, to_move=lambda self, state: own_games.LINES[0][0]), "a list"),
+        (
+            compiled(own_games.Stairs, to_move=lambda self, state: MOVERS[state]),
+            "set or dict from outside",
+        ),
         (
             compiled(own_games.Stairs, to_move=lambda self, state: self.typo),
             r"(?s)to_move cannot be compiled: Unknown attribute 'typo'.*line \d+: .*self.typo",
