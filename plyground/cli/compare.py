@@ -30,6 +30,7 @@ def command(
     env_kwargs: o.EnvKwargs = None,
     seconds_per_move: o.SecondsPerMove = None,
     max_moves: o.MaxMoves = None,
+    side_by_side: o.SideBySide = None,
     config: o.ConfigOption = None,
     groups: GroupFlags = None,
     report: Annotated[bool, typer.Option(help="Add replays and report.html to --out.")] = True,
@@ -41,7 +42,7 @@ def command(
 ) -> None:
     """Play policies on the same seeds, and compare their scores."""
     flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
-    flags |= o.given(seconds_per_move=seconds_per_move)
+    flags |= o.given(seconds_per_move=seconds_per_move, side_by_side=side_by_side)
     if members := parse_groups(groups or []):
         flags["groups"] = [{"name": name, "members": own} for name, own in members.items()]
     arguments = parse_assignments("--env", env_kwargs or [])

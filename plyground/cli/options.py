@@ -77,6 +77,10 @@ MaxMoves = Annotated[int | None, count_option("Cut each game short after this ma
 SecondsPerMove = Annotated[
     float | None, typer.Option(metavar="T", help="The time budget of each planner's move.")
 ]
+SideBySide = Annotated[
+    int | None,
+    count_option("Games that a network plays at once. 1 times each move alone. Default: 256."),
+]
 ConfigOption = Annotated[
     str | None,
     typer.Option("--config", help="A TOML file or shipped config. Arguments override it."),

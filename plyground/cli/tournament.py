@@ -52,6 +52,7 @@ def command(
     margin: Margin = None,
     opening_moves: OpeningMoves = None,
     max_moves: MaxMoves = None,
+    side_by_side: o.SideBySide = None,
     config: o.ConfigOption = None,
     report: Annotated[bool, typer.Option(help="Add report.html to --out.")] = True,
     resume: o.Resume = False,
@@ -63,7 +64,7 @@ def command(
     """Play policies against each other from both seats, and rate them."""
     flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
     flags |= o.given(seconds_per_move=seconds_per_move, margin=margin, opening_moves=opening_moves)
-    flags |= o.given(opponents=opponents or None)
+    flags |= o.given(opponents=opponents or None, side_by_side=side_by_side)
     arguments = parse_assignments("--env", env_kwargs or [])
     settings = TournamentConfig.merge(config, flags, specs or [], arguments)
     folder = {"out": out, "report": report, "resume": resume, "force": force}

@@ -9,6 +9,7 @@ from plyground.core.game import AnyGame
 from plyground.envs.env import GameEnv
 from plyground.runs.records.failures import Failure
 from plyground.util.errors import PlygroundError
+from plyground.util.text import printable
 
 #: One game's failure must not cost the others, even if it calls `sys.exit`.
 GAME_ERRORS = (Exception, SystemExit)
@@ -28,6 +29,13 @@ def check_finite(number: float, what: str, seed: int) -> None:
         raise PlygroundError(f"The env gave a {what} of {number} in the game with seed {seed}.")
 
 
+def say(text: str) -> None:
+    """Tell the user, even from a Dask worker."""
+    getattr(sys.modules.get("distributed"), "print", print)(
+        printable(text), file=sys.stderr, flush=True
+    )
+
+
 class Patience:
     """Says once that a game is very long. It plays on, since a good Tetris game is too."""
 
@@ -38,12 +46,9 @@ class Patience:
         if self._is_silent or (moves < LONG_MOVES and seconds < LONG_SECONDS):
             return
         self._is_silent = True
-        say = getattr(sys.modules.get("distributed"), "print", print)  # It reaches Dask's client.
         say(
             f"The game of {players!r} with seed {seed} has gone on for {moves:,} "
-            "moves. If it may never end, cut games short with --max-moves (max_moves in Python).",
-            file=sys.stderr,
-            flush=True,
+            "moves. If it may never end, cut games short with --max-moves (max_moves in Python)."
         )
 
 

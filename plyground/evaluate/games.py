@@ -5,21 +5,29 @@ from typing import Any
 
 import gymnasium as gym
 
+from plyground.envs.env import GameEnv
 from plyground.envs.unwrap import wrapped_view
 from plyground.evaluate import notes
+from plyground.evaluate.env_lanes import CopiedLanes, NativeLanes
 from plyground.evaluate.player import Player, make_seeded
+from plyground.evaluate.rounds import Watch
+from plyground.evaluate.side_by_side import Lanes, SideBySideJob, keeps_games_apart
 from plyground.evaluate.trails import TrailedGame
-from plyground.runs.job import Job
-from plyground.runs.portable import EnvRecipe
+from plyground.runs.portable import EnvRecipe, is_as_made
 from plyground.runs.records.comparison import GameRecord
 from plyground.runs.records.failures import Failure
 from plyground.util.generators import global_generators_seeded
 
+#: Envs that are stepped in Python gain little from more, and each copy takes memory.
+_MOST_COPIES = 64
 
-class GamesJob(Job):
+
+class GamesJob(SideBySideJob):
     """A task is a policy's label and a seed."""
 
     entry_type: Any = GameRecord
+    #: A subclass that writes this method is shown every move, in the worker.
+    watch: Watch | None = None
 
     def __init__(
         self,
@@ -28,6 +36,7 @@ class GamesJob(Job):
         max_moves: int | None = None,
         seconds_per_move: float | None = None,
         keeps_trails: bool = False,
+        side_by_side: int = 1,
     ) -> None:
         super().__init__()
         self.env = env
@@ -35,6 +44,11 @@ class GamesJob(Job):
         self.max_moves = max_moves
         self.defaults = {"seconds": seconds_per_move} if seconds_per_move else {}
         self.keeps_trails = keeps_trails
+        self.side_by_side = side_by_side
+        self._copies: list[gym.Env[Any, Any]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        return super().__getstate__() | {"_copies": []}
 
     def make_env(self) -> gym.Env[Any, Any]:
         with global_generators_seeded(0):  # An env may draw its map as it is made.
@@ -44,6 +58,7 @@ class GamesJob(Job):
         if label not in self.made:
             policy = make_seeded(label, self.policies[label], env := self.make_env(), self.defaults)
             self.made[label] = Player(label, policy, env, self.max_moves, self.keeps_trails)
+            self.made[label].watch = self.watch
         player: Player = self.made[label]
         return player
 
@@ -52,6 +67,25 @@ class GamesJob(Job):
 
     def play(self, task: tuple[str, int]) -> TrailedGame | Failure:
         return self.player(task[0]).play(task[1])
+
+    def lanes(self, task: Any) -> int:
+        player = self.player(task[0])
+        # Under a watcher even a compiled policy would pay for Python at every move.
+        gains = player.policy.batched or bool(self.watch)
+        if not (gains and keeps_games_apart(player.policy)) or player.env.render_mode == "human":
+            return 1
+        return self.side_by_side if _native(player.env) else min(self.side_by_side, _MOST_COPIES)
+
+    def open_lanes(self, task: tuple[str, int], count: int) -> Lanes:
+        player = self.player(task[0])
+        if env := _native(player.env):
+            return NativeLanes(player, env, count)
+        return CopiedLanes(player, self._copy, count)
+
+    def _copy(self, lane: int) -> gym.Env[Any, Any]:
+        while len(self._copies) <= lane:
+            self._copies.append(self.make_env())
+        return self._copies[lane]
 
     def notes(self) -> list[str]:
         """What a reader of the results must know about how they were played."""
@@ -62,3 +96,8 @@ class GamesJob(Job):
             *notes.hidden_state_notes(policies),
             *(notes.wrapper_notes(view, policies) if view else []),
         ]
+
+
+def _native(env: gym.Env[Any, Any]) -> GameEnv | None:
+    """Our env inside, if nothing but a limit on steps lies between."""
+    return inner if type(inner := env.unwrapped) is GameEnv and is_as_made(env) else None

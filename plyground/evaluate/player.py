@@ -2,22 +2,27 @@
 
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import replace
 from typing import Any
 
 import gymnasium as gym
+import numpy as np
 
 from plyground.core.actor import Actor
 from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
-from plyground.core.game import TERMINAL
+from plyground.core.game import TERMINAL, Array
+from plyground.core.states import states_of
 from plyground.envs.env import GameEnv
 from plyground.envs.foreign.relabelled import WrappedView
-from plyground.envs.unwrap import live_state, step_limit
+from plyground.envs.unwrap import live_state, step_limit, steps_taken
 from plyground.evaluate import faults
+from plyground.evaluate.rounds import Round, Watch, choose
 from plyground.evaluate.trails import Trail, TrailedGame
 from plyground.jit import Compiled, is_compiled
 from plyground.policies.policy import Policy
+from plyground.policies.positions import Positions
 from plyground.policies.registry import make_policy
 from plyground.runs.records.comparison import GameRecord
 from plyground.runs.records.failures import Failure
@@ -71,7 +76,10 @@ class Player:
         self._is_compiled = (
             policy.compiled and isinstance(env, GameEnv) and is_compiled(env.episodes)
         )
-        self.patience = faults.Patience(bool(max_moves or step_limit(env)))
+        self._has_step_limit = bool(step_limit(env))
+        self.patience = faults.Patience(bool(max_moves) or self._has_step_limit)
+        #: Is shown every move, if it is set.
+        self.watch: Watch | None = None
         self._forfeit_score: float | None = None
         self._is_warm = False
 
@@ -107,7 +115,9 @@ class Player:
         try:
             game.reset()
             policy.seed(game.seed)
-            if self.playout:
+            while self.watch and not game.is_over:
+                self.move_in([game])
+            if self.playout and not game.is_over:
                 game.play_out(self.playout)
             while not game.is_over:
                 state = live_state(game.env, policy.game)
@@ -120,6 +130,25 @@ class Player:
             with suppress(Exception):  # It may be the reset that failed.
                 position = self.game.render_text(game.state)
             return faults.failure(self.label, game.seed, game.moves, position, error)
+
+    def move_in(self, games: Sequence["EnvGame"], streams: Array | None = None) -> None:
+        """Make one move in each game, with one call to the policy."""
+        seen = self.policy.game
+        states = [live_state(game.env, seen) for game in games]
+        positions = replace(Positions.of(seen, states), streams=streams)
+        if self._has_step_limit:
+            positions.steps = np.array([steps_taken(game.env)[0] for game in games])
+        actions, found, seconds = choose(self.policy, positions, bool(self.watch))
+        rewards = []
+        for game, state, action in zip(games, states, actions.tolist(), strict=True):
+            game.company = len(games)
+            rewards.append(game.step(state, action, seconds))
+        if self.watch and found:
+            rows = [(game.seed, game.moves - 1, game.terminated, game.truncated) for game in games]
+            seeds, moves, terminations, truncations = map(np.array, zip(*rows, strict=True))
+            after = states_of(seen, [live_state(game.env, seen) for game in games])
+            ends = terminations, truncations
+            self.watch(Round(seeds, moves, positions, found, np.array(rewards), *ends, after))
 
     def settle(
         self, record: GameRecord, state: Any, episodes: Episodes | None, row: int = 0
@@ -145,7 +174,9 @@ class EnvGame:
         self.moves = self._illegal_moves = 0
         self._rewards = self._seconds = 0.0
         self._began = time.perf_counter()
-        self.terminated = self.is_over = False
+        self.terminated = self.truncated = self.is_over = False
+        #: How many games share its time.
+        self.company = 1
         self._episodes = inner.episodes if isinstance(inner := env.unwrapped, GameEnv) else None
         self._trail = Trail(player.game, player.label, seed) if player.keeps_trails else None
 
@@ -173,8 +204,9 @@ class EnvGame:
         self._seconds += seconds
         self.moves += 1
         self.terminated = bool(terminated)
-        self.is_over = bool(terminated or truncated or self.moves >= player.max_moves)
-        elapsed = time.perf_counter() - self._began
+        self.truncated = bool(truncated or self.moves >= player.max_moves)
+        self.is_over = self.terminated or self.truncated
+        elapsed = (time.perf_counter() - self._began) / self.company
         player.patience.check(player.label, self.seed, self.moves, elapsed)
         return reward
 
@@ -191,10 +223,11 @@ class EnvGame:
             self.is_over = status != RUNNING or self.moves >= player.max_moves
             player.patience.check(player.label, self.seed, self.moves, self._seconds)
 
-    def finish(self) -> TrailedGame:
+    def finish(self, side_by_side: bool = False) -> TrailedGame:
         state, score = self.state, game_score(self.env, self._rewards)
         record = GameRecord(self.player.label, self.seed, score, self.moves, self._seconds)
         record.truncated, record.illegal_moves = not self.terminated, self._illegal_moves
+        record.side_by_side = side_by_side
         self.player.settle(record, state, self._episodes)
         return TrailedGame(
             record, self._trail and self._trail.finish(state, score, self.terminated)

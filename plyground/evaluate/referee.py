@@ -1,30 +1,19 @@
-"""The job of `tournament`: seeded games between two policies, under a referee."""
+"""Ruling on each move of a game between two policies."""
 
 import gc
-import random
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from plyground.core.game import AnyGame
 from plyground.core.streams import derive_seed
-from plyground.envs.unwrap import find_game, wrapped_view
-from plyground.evaluate import faults, notes
-from plyground.evaluate.player import make_seeded
+from plyground.evaluate import faults
 from plyground.policies.actions import BadAction, checked_action
 from plyground.policies.policy import Policy
 from plyground.runs import crashes
-from plyground.runs.job import Job
-from plyground.runs.portable import EnvRecipe
 from plyground.runs.records import matches
-from plyground.runs.records.failures import Failure
 from plyground.runs.records.matches import Fixture, Match, MatchInPlay, RefereedMatch
-from plyground.util.errors import PlygroundError
-from plyground.util.generators import global_generators_seeded
-
-_OPENING_DRAWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -36,97 +25,22 @@ class MatchRules:
     max_moves: int | None
 
 
-class MatchesJob(Job):
-    """A task is a fixture."""
-
-    entry_type = RefereedMatch
-
-    def __init__(
-        self, env: EnvRecipe, policies: Mapping[str, Any], rules: MatchRules, first_seed: int = 0
-    ) -> None:
-        super().__init__()
-        self.env = env
-        self.policies = dict(policies)
-        self.rules = rules
-        self.first_seed = first_seed
-        self.patience = faults.Patience(bool(rules.max_moves))
-
-    @property
-    def game(self) -> AnyGame:
-        if None not in self.made:
-            if view := wrapped_view(env := self.env.make()):
-                raise PlygroundError(
-                    f"A tournament plays by the rules alone, without {view.effects.names[0]}. Pass "
-                    "the env without it, and give an agent its own view with plyground.adapt."
-                )
-            self.made[None] = find_game(env)
-        game: AnyGame = self.made[None]
-        return game
-
-    def player(self, label: str) -> Policy:
-        if label not in self.made:
-            limit, margin = self.rules.seconds_per_move, self.rules.margin or 0.0
-            defaults = {"seconds": limit - margin} if limit else {}
-            self.made[label] = make_seeded(label, self.policies[label], self.game, defaults)
-        policy: Policy = self.made[label]
-        return policy
-
-    def notes(self) -> list[str]:
-        """What a reader of the results must know about how they were played."""
-        policies = {label: self.player(label) for label in self.policies}
-        return notes.budget_notes(self.policies, policies) if self.rules.seconds_per_move else []
-
-    def opening(self, seed: int) -> MatchInPlay:
-        """The game after random moves that do not end it."""
-        game, moves = self.game, self.rules.opening_moves
-        draws = random.Random(derive_seed(seed, "opening"))
-        for _ in range(_OPENING_DRAWS):
-            match = MatchInPlay(game, seed)
-            while match.mover >= 0 and len(match.actions) < moves:
-                match.play(int(game.random_action(match.state, draws.random())))
-            if match.mover >= 0:
-                return match
-        raise PlygroundError(
-            f"Random games of {game.env_id} end within {moves} moves. Lower opening_moves."
-        )
-
-    def warm_up(self, label: str) -> None:
-        if (label, "warm") not in self.made:
-            self.made[label, "warm"] = state = self.opening(self.first_seed).state
-            # A game will meet the same error, and report it in full.
-            with suppress(*faults.GAME_ERRORS), global_generators_seeded(0):
-                crashes.as_turn(label, self.player(label).warm_up, state)
-
-    def play(self, task: Fixture) -> RefereedMatch | Failure:
-        labels, seed, seat = task[:2], task[2], 0
-        for label in labels:
-            self.warm_up(label)
-        referee, policies = Referee(self, task), [self.player(label) for label in labels]
-        # Machine code draws from no global generator, so its threads need not take turns.
-        is_compiled = all(policy.compiled for policy in policies)
-        with nullcontext() if is_compiled else global_generators_seeded(seed):
-            try:
-                for seat, policy in enumerate(policies):
-                    policy.reseed(referee.word(seat))
-                while not referee.ending:
-                    seat = referee.match.mover
-                    referee.ask(policies[seat])
-            except faults.GAME_ERRORS as error:
-                position, moves = self.game.render_text(referee.match.state), referee.match.actions
-                return faults.failure(labels[seat], seed, len(moves), position, error)
-        return referee.verdict()
-
-
 class Referee:
-    """Rules on each move of one match."""
-
-    def __init__(self, job: MatchesJob, fixture: Fixture) -> None:
-        self.job, self.fixture = job, fixture
-        self.match = job.opening(fixture[2])
+    def __init__(
+        self, fixture: Fixture, match: MatchInPlay, rules: MatchRules, patience: faults.Patience
+    ) -> None:
+        self.fixture, self.match, self._rules, self._patience = fixture, match, rules, patience
+        #: How many matches share its time.
+        self.company = 1
         #: How it ended, once it has.
         self.ending = self._detail = ""
         self._times: tuple[list[float], list[float]] = [], []
         self._began = time.perf_counter()
+
+    @property
+    def mover(self) -> str | None:
+        """The label of the policy that is to move, if the match goes on."""
+        return None if self.ending else self.fixture[:2][self.match.mover]
 
     def word(self, seat: int) -> int:
         """What the policy in this seat is reseeded with."""
@@ -134,11 +48,10 @@ class Referee:
 
     def ask(self, policy: Policy) -> None:
         """Time this policy's move, and rule on it."""
-        label = self.fixture[:2][self.match.mover]
-        self.rule_on(*crashes.as_turn(label, _timed_move, policy, self.match.state))
+        self.rule_on(*crashes.as_turn(str(self.mover), _timed_move, policy, self.match.state))
 
     def rule_on(self, action: int | BadAction, seconds: float) -> None:
-        match, rules, seed = self.match, self.job.rules, self.fixture[2]
+        match, rules, seed = self.match, self._rules, self.fixture[2]
         self._times[match.mover].append(seconds)
         if isinstance(action, BadAction):
             self.ending, self._detail = matches.ILLEGAL, str(action)
@@ -150,7 +63,7 @@ class Referee:
             match.play(action)
             faults.check_finite(match.score, "score", seed)
             players, elapsed = " against ".join(self.fixture[:2]), time.perf_counter() - self._began
-            self.job.patience.check(players, seed, len(match.actions), elapsed)
+            self._patience.check(players, seed, len(match.actions), elapsed / self.company)
             if match.mover < 0:
                 self.ending = matches.FINISHED
             elif sum(map(len, self._times)) == rules.max_moves:

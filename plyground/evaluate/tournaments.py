@@ -7,7 +7,8 @@ from dataclasses import asdict
 from typing import Any
 
 from plyground.envs.registry import ENV_ARGUMENTS
-from plyground.evaluate.referee import MatchesJob, MatchRules
+from plyground.evaluate.fixtures import MatchesJob
+from plyground.evaluate.referee import MatchRules
 from plyground.report import write_report
 from plyground.report.results import Tournament
 from plyground.runs.experiment import Experiment
@@ -17,7 +18,14 @@ from plyground.runs.records.stored import versions
 from plyground.runs.records.tournament import tally
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.files import PathLike
-from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.util.limits import (
+    MAX_GAMES,
+    MAX_SEED,
+    MAX_SIDE_BY_SIDE,
+    SIDE_BY_SIDE,
+    check_memory,
+    check_seconds,
+)
 
 MAX_ENTRANTS, MAX_OPENING_MOVES = 256, 1_000
 _RECORD_BYTES = 2_000
@@ -40,6 +48,7 @@ def tournament(
     margin: float | None = None,
     opening_moves: int = 2,
     max_moves: int | None = None,
+    side_by_side: int = SIDE_BY_SIDE,
     out: PathLike | None = None,
     report: bool = True,
     resume: bool = False,
@@ -53,14 +62,16 @@ def tournament(
     random opening of `opening_moves`, which is played from both seats. A move that is illegal
     or takes more than `seconds_per_move` loses. Planners whose specs set no time are given that
     less `margin`, by default a third of it and at most 0.25 s. A game that reaches `max_moves`
-    is a draw. The other arguments, and a policy that raises, are as in `compare`.
+    is a draw. The other arguments, and a policy that raises, are as in `compare`. With
+    `seconds_per_move`, no games are played side by side.
     """
     openings = (check_int("games", games, 1, MAX_GAMES) + 1) // 2
     seed = check_int("seed", seed, 0, MAX_SEED - openings)
     rules = _check_rules(seconds_per_move, margin, opening_moves, max_moves)
+    side_by_side = check_int("side_by_side", side_by_side, 1, MAX_SIDE_BY_SIDE)
     with Experiment("Playing", out, resume, force, executor, progress, report) as run:
         entrants, pairs = _draw(policies, opponents)
-        job = MatchesJob(EnvRecipe(env, env_kwargs), entrants, rules, seed)
+        job = MatchesJob(EnvRecipe(env, env_kwargs), entrants, rules, seed, side_by_side)
         _check_env(job)
         total = 2 * openings * len(pairs)
         check_memory(f"The results of {total:,} games", total * _RECORD_BYTES)

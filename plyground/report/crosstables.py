@@ -1,6 +1,6 @@
 """A tournament as tables of text, which the terminal and the reports share."""
 
-from plyground.report.tables import Table, add_counts, percents, table_text
+from plyground.report.tables import SIDE_BY_SIDE_NOTE, Table, add_counts, percents, table_text
 from plyground.runs.records.ratings import is_bounded
 from plyground.runs.records.tournament import TournamentRecord
 from plyground.util.text import printable
@@ -30,7 +30,10 @@ def standings_table(result: TournamentRecord) -> Table:
                 *(one.spec, f"{one.games:,}", f"{one.wins}-{one.draws}-{one.losses}"),
                 *("-" if one.score is None else f"{one.score:.1%}", percents(one.ci95), rating),
                 *(str(one.timeouts), str(one.illegal_moves)),
-                *(_milliseconds(one.ms_per_move), _milliseconds(one.slowest_ms)),
+                *(
+                    _milliseconds(ms) + "*" * one.side_by_side
+                    for ms in (one.ms_per_move, one.slowest_ms)
+                ),
             ]
         )
     add_counts(table, ranked, {"failed": "failed", "truncated": "cut short"})
@@ -39,7 +42,7 @@ def standings_table(result: TournamentRecord) -> Table:
 
 def notes(result: TournamentRecord) -> list[str]:
     """What goes under the standings, wherever they are printed."""
-    found = []
+    found = [SIDE_BY_SIDE_NOTE] * any(one.side_by_side for one in result.policies)
     if not is_bounded(result.points()):
         found.append(
             "Some policies took no point from those above them, so that gap in Elo may be "

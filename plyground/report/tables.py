@@ -14,7 +14,12 @@ from plyground.util.text import printable
 Table = list[list[str]]
 
 _GROUP_NOTE = "The intervals of an entry with several runs cover the luck of training too."
-_FAULT_NOTES = {
+SIDE_BY_SIDE_NOTE = (
+    "* Games were played side by side, so this is a move's share of a batch's time. "
+    "--side-by-side 1 times each move alone."
+)
+_NOTES = {
+    "side_by_side": SIDE_BY_SIDE_NOTE,
     "forfeits": "A forfeit is a game lost by an illegal move.",
     "failed": "Failed games, in which a policy raised, are left out of every other figure.",
     "truncated": "A game that was cut short counts with the score that it had then.",
@@ -103,7 +108,7 @@ def summary_table(comparison: ComparisonRecord, tile_intervals: bool = True) -> 
                 *(policy.spec, f"{policy.games:,}", number(policy.mean, scale)),
                 *(interval(policy.ci95, scale), number(policy.median, scale)),
                 *(_tile_cell(policy, tile, tile_intervals) for tile in tiles),
-                milliseconds(policy.ms_per_move),
+                milliseconds(policy.ms_per_move) + "*" * policy.side_by_side,
             ]
         )
     if any(policy.runs > 1 for policy in policies):
@@ -116,7 +121,7 @@ def summary_table(comparison: ComparisonRecord, tile_intervals: bool = True) -> 
 def notes(comparison: ComparisonRecord) -> list[str]:
     """What goes under the table, wherever that is printed."""
     policies = comparison.policies
-    found = [note for name, note in _FAULT_NOTES.items() if any(getattr(p, name) for p in policies)]
+    found = [note for name, note in _NOTES.items() if any(getattr(p, name) for p in policies)]
     return [*[_GROUP_NOTE] * any(policy.runs > 1 for policy in policies), *found, *comparison.notes]
 
 

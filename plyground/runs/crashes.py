@@ -21,8 +21,17 @@ _WAY_OUT = "<with 2 or more workers, or with --resume, a crash fails only its ow
 _LONGEST_LABEL = 200  # faulthandler cuts a name at 500 characters.
 
 
+def players_name(task: Task) -> str:
+    return " against ".join(map(_quoted, task[:-1]))
+
+
 def game_name(task: Task) -> str:
-    return f"{' against '.join(map(_quoted, task[:-1]))} with seed {task[-1]}"
+    return f"{players_name(task)} with seed {task[-1]}"
+
+
+def as_games(task: Task, function: Callable[[], Result]) -> Result:
+    """`function()`, such that a crash in it names the policies of this task, and no one game."""
+    return _named(f"the games of {players_name(task)}, side by side", _WAY_OUT, function)
 
 
 def as_game(task: Task, function: Callable[[Task], Result]) -> Result:

@@ -1,6 +1,7 @@
 """The folder that a run writes: held by one run at a time, and never overwritten by accident."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -39,7 +40,7 @@ def run_folder(
     """
     if resume and force:
         raise PlygroundError("--resume keeps earlier work and --force discards it. Choose one.")
-    folder, settings = Path(out), json.loads(json.dumps(settings, default=repr))
+    folder, settings = Path(out), json.loads(json.dumps(settings, default=_without_address))
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(folder / _LOCK, blocking=False)
@@ -85,6 +86,11 @@ def stored_config(folder: Path) -> dict[str, Any]:
     """What `write_config` stored, if anything."""
     paths = (folder / name for name in (_RESOLVED_CONFIG, _CONFIG))
     return next((read_config(path) for path in paths if path.exists()), {})
+
+
+def _without_address(value: object) -> str:
+    """An object, such as an env's opponent, as any process would show it."""
+    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(value))
 
 
 def _prepare(

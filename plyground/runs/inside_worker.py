@@ -14,6 +14,7 @@ from typing import Any
 import loky
 
 from plyground.runs import crashes
+from plyground.runs.spool import Spool
 from plyground.util import opened
 
 #: A pickled job, and the model files that it needs.
@@ -34,16 +35,22 @@ def pool(count: int, key: str, parcel: Parcel, traces: str) -> Executor:
 
 
 def play(
-    key: str, parcel: Parcel | None, batch: list[crashes.Task]
+    key: str, parcel: Parcel | None, batch: list[crashes.Task], spool: Spool | None
 ) -> tuple[list[tuple[crashes.Task, Any]], float] | None:
-    """The outcomes and the time taken, or None to ask for the job, which this worker lacks."""
+    """The outcomes and the time taken, or None to ask for the job, which this worker lacks.
+
+    With a `spool`, the outcomes go there instead, each as soon as it is known.
+    """
     if getattr(_held, "key", None) != key:
         if parcel is None:
             return None
         _hold(key, parcel)
     started = time.perf_counter()
     with opened.replaying(_held.files):
-        return list(_held.job.play_all(batch)), time.perf_counter() - started
+        outcomes = _held.job.play_all(batch)
+        if spool:
+            spool.fill(outcomes)
+        return list(outcomes), time.perf_counter() - started
 
 
 def warm_up(key: str, *labels: str) -> None:

@@ -34,5 +34,9 @@ class Job:
         """Each task with its outcome, in any order. The tasks all have the same policies."""
         return ((task, crashes.as_game(task, self.play)) for task in tasks)
 
+    def lanes(self, task: Any) -> int:
+        """How many tasks of these policies `play_all` would like to have in play at once."""
+        return 1
+
     def key(self, task: Task) -> Task:
         return task

@@ -45,8 +45,9 @@ class EnvRecipe:
                 own |= spec.kwargs if spec and spec.id == game.env_id else {}
                 own = {k: v for k, v in own.items() if k not in ("game", "render_mode")}
                 own |= {"max_episode_steps": limit} if (limit := step_limit(env)) else {}
-            is_as_made = all(type(layer) in _FROM_GYM_MAKE for layer in layers(env))
-            if not (isinstance(inner, GameEnv) and spec and spec.id == game.env_id and is_as_made):
+            if not (
+                isinstance(inner, GameEnv) and spec and spec.id == game.env_id and is_as_made(env)
+            ):
                 if self.kwargs:
                     raise PlygroundError("env_kwargs go with an env's id, not with an env.")
                 self.id, self.kwargs = game.env_id or type(game).__name__, own
@@ -75,6 +76,11 @@ class EnvRecipe:
             return gym.make(self.id, **(self.kwargs | extra))
         except (gym.error.Error, TypeError) as error:
             raise PlygroundError(f"Cannot make {self.id}: {error}") from error
+
+
+def is_as_made(env: gym.Env[Any, Any]) -> bool:
+    """Whether it has no wrappers but those of `gym.make`."""
+    return all(type(layer) in _FROM_GYM_MAKE for layer in layers(env))
 
 
 def _registrations(id: str) -> dict[str, games.Registration]:

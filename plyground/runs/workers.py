@@ -1,11 +1,12 @@
 """Running a job's tasks in this process, in worker processes, or on any Executor."""
 
+import math
 import pickle
 import sys
 import tempfile
 import uuid
-from collections import defaultdict, deque
-from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import (
     FIRST_COMPLETED,
     BrokenExecutor,
@@ -15,10 +16,9 @@ from concurrent.futures import (
     wait,
 )
 from contextlib import ExitStack, contextmanager, suppress
-from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from loky.process_executor import TerminatedWorkerError
 
@@ -29,15 +29,23 @@ from plyground.runs.cluster import Cluster, killed_worker_errors
 from plyground.runs.crashes import Task
 from plyground.runs.job import Job
 from plyground.runs.records.failures import Failure
+from plyground.runs.spool import Spool
 from plyground.util.errors import PlygroundError, RunFailed, check_int
 from plyground.util.limits import MAX_WORKERS, count_cores
 
 #: Tasks go out in batches of about this long: enough to hide the cost of sending them, and
 #: little to lose in a crash.
 _BATCH_SECONDS = 0.1
+#: Games that are played side by side go out in batches that refill each lane this many times.
+_REFILLS = 4
 #: In a run's folder while games are played. It stays if one of them crashed a process.
 _MARKER = ".plyground-playing"
 _KEPT = "With --out, finished work is kept for --resume."
+
+
+class _Sent(NamedTuple):
+    batch: list[Task]
+    spool: Spool | None
 
 
 class Workers:
@@ -64,7 +72,9 @@ class Workers:
         self._key = uuid.uuid4().hex
         self._parcel: inside_worker.Parcel | None = None
         self._shared: Any = None
-        self._traces = ""
+        self._traces = self._spools = ""
+        #: How many tasks of these policies take about _BATCH_SECONDS.
+        self._sizes: dict[frozenset[str], int] = {}
         self._written: dict[Path, int] = {}
         self._marker: Path | None = None
 
@@ -105,62 +115,75 @@ class Workers:
             for _, group in groupby(tasks, _policies):
                 yield from self.job.play_all(group)
             return
-        sizes = defaultdict[Hashable, int](lambda: 1)
-        batches = (
-            batch
-            for name, group in groupby(tasks, _policies)
-            for batch in iter(lambda: list(islice(group, sizes[name])), [])  # noqa: B023
-        )
+        batches = self._batches(tasks)
         again = deque[Task]()  # Lost with a worker, through no fault of their own.
-
-        def upcoming() -> list[Task]:
-            return [again.popleft()] if again else next(batches, [])
-
-        def resize(batch: list[Task], seconds: float) -> None:
-            fitting = int(len(batch) * _BATCH_SECONDS / max(seconds, 1e-6))
-            sizes[_policies(batch[0])] = max(1, min(fitting, 2 * len(batch)))
-
+        retried: set[Task] = set()
         with self._losses_explained():
-            while lost := (yield from self._play(upcoming, resize)):
+            while lost := (yield from self._play(batches, again)):
                 blamed = self._traced_among(lost)
                 for task, trace in blamed.items():
                     yield task, self._failure(task, trace)
-                if blamed:
+                # A crash among games side by side names none, but it will when each goes alone.
+                if blamed or any(t not in retried and self.job.lanes(t) > 1 for t in lost):
+                    retried.update(lost)
                     again.extend(task for task in lost if task not in blamed)
                     continue
-                for task in lost:  # Nothing says which it was, so each plays again alone.
-                    if (yield from self._play(partial(next, iter([[task]]), []), resize)):
+                for task in lost:  # Nothing says which it was, so each plays with no other.
+                    if (yield from self._play(iter([[task]]), deque())):
                         trace = self._traced_among([task]).get(task, "")
                         yield task, self._failure(task, trace)
 
+    def _batches(self, tasks: Iterable[Task]) -> Iterator[list[Task]]:
+        for policies, group in groupby(tasks, _policies):
+            own, size = list(group), 0
+            if (lanes := self.job.lanes(own[0])) > 1:
+                rounds = math.ceil(len(own) / (self._width() * _REFILLS * lanes))
+                size = math.ceil(len(own) / (self._width() * rounds))
+            rest = iter(own)
+            while batch := list(islice(rest, size or self._sizes.get(policies, 1))):
+                yield batch
+
     def _play(
-        self, upcoming: Callable[[], list[Task]], timed: Callable[[list[Task], float], None]
-    ) -> Generator[Any, None, list[Task]]:
-        """Yield results until the batches run out or a worker dies. Returns the tasks lost."""
-        running: dict[Future[Any], list[Task]] = {}
+        self, batches: Iterator[list[Task]], again: deque[Task]
+    ) -> Generator[tuple[Task, Any], None, list[Task]]:
+        """Yield outcomes until the tasks run out or a worker dies. Returns the tasks lost."""
+        running: dict[Future[Any], _Sent] = {}
         lost: list[Task] = []
         try:
             while True:
-                while not lost and len(running) < 2 * self._width() and (batch := upcoming()):
+                while not lost and len(running) < 2 * self._width():
+                    if not (batch := [again.popleft()] if again else next(batches, [])):
+                        break
                     self._start()
-                    running[self._submit(inside_worker.play, self._shared, batch)] = batch
+                    sent = _Sent(batch, self._spool_for(batch))
+                    running[self._submit(inside_worker.play, self._shared, *sent)] = sent
                 if not running:
                     return lost
-                for future in self._wait(running):
-                    batch = running.pop(future)
+                done = self._wait(running)
+                for sent in running.values():
+                    yield from sent.spool.take() if sent.spool else ()
+                for future in done:
+                    batch, spool = sent = running.pop(future)
+                    finished = spool.close() if spool else set()
                     try:
                         answer = future.result()
                     except self._deaths():
-                        lost += batch
+                        lost += [task for task in batch if task not in finished]
                         continue
                     if answer is None:
-                        running[self._submit(inside_worker.play, self._parcel, batch)] = batch
-                    else:
-                        timed(batch, answer[1])
-                        yield from answer[0]
+                        running[self._submit(inside_worker.play, self._parcel, *sent)] = sent
+                        continue
+                    fitting = int(len(batch) * _BATCH_SECONDS / max(answer[1], 1e-6))
+                    self._sizes[_policies(batch[0])] = max(1, min(fitting, 2 * len(batch)))
+                    yield from answer[0]
         finally:
             for future in running:
                 future.cancel()
+
+    def _spool_for(self, batch: list[Task]) -> Spool | None:
+        """Games side by side make a long batch, and its last must not hold up the others."""
+        is_long = self._is_own_pool and len(batch) > 1 and self.job.lanes(batch[0]) > 1
+        return Spool(Path(self._spools, uuid.uuid4().hex)) if is_long else None
 
     def _deaths(self) -> tuple[type[BaseException], ...]:
         """What a future raises when its worker died, and another can take its place."""
@@ -212,9 +235,8 @@ class Workers:
             self._shared = self._cluster.share(self._parcel) if self._cluster else None
         if self._executor is None:
             self._check_unchanged(self._files.values())
-            self._traces = self._traces or self._stack.enter_context(
-                tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
-            )
+            if not self._traces:
+                self._traces, self._spools = self._temporary_folder(), self._temporary_folder()
             self._executor = inside_worker.pool(self.count, self._key, self._parcel, self._traces)
             try:
                 self._finish(self._submit(inside_worker.warm_up))
@@ -223,6 +245,10 @@ class Workers:
                     "The worker processes died as they loaded the env and the policies. "
                     f"Use workers=1. {''.join(self._stop_own_pool())}"
                 ) from error
+
+    def _temporary_folder(self) -> str:
+        folder = tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
+        return self._stack.enter_context(folder)
 
     def _check_unchanged(self, models: Iterable[Path]) -> None:
         """Workers that replace crashed ones open the models again."""
@@ -249,8 +275,7 @@ class Workers:
             return future
 
     def _wait(self, futures: Iterable[Future[Any]]) -> set[Future[Any]]:
-        if self._cluster:
-            self._cluster.look()
+        self._width()  # It says if a cluster has no workers.
         return wait(futures, 0.5, FIRST_COMPLETED).done  # Ctrl-C gets through between waits.
 
     def _finish(self, future: Future[Any]) -> None:
@@ -259,6 +284,8 @@ class Workers:
         future.result()
 
     def _width(self) -> int:
+        if self._cluster:
+            self._cluster.look()
         own = self._cluster.width if self._cluster else getattr(self._executor, "_max_workers", 0)
         return own or self.count
 

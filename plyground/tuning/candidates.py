@@ -50,7 +50,7 @@ class CandidatesJob(GamesJob):
 
     def __init__(self, config: TuneConfig) -> None:
         super().__init__(EnvRecipe(config.env, config.env_kwargs), {}, config.max_moves)
-        self.config = config
+        self.config, self.side_by_side = config, config.side_by_side
         statistic = find_game(self.make_env()).statistic_name
         choices = ["score", "moves", *([statistic] if statistic else [])]
         self.objective = check_choice("objective", config.objective, choices)
@@ -66,6 +66,10 @@ class CandidatesJob(GamesJob):
             policy = make_seeded(label, self.config.candidate(label.weights), env, {})
             self.made[label] = Player(str(label), policy, env, self.max_moves)
         return super().player(label)
+
+    def lanes(self, task: Task) -> int:
+        """Candidates differ only in their weights, so any that is at hand will tell."""
+        return super().lanes((next(iter(self.made), task[0]), task[1]))
 
     def key(self, task: Task) -> Task:
         return hashlib.sha256(task[0].encode()).hexdigest()[:16], task[1]

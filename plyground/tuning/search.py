@@ -55,7 +55,7 @@ def tune(
         job = CandidatesJob(checked)
         job.player(example := job.label((1.0,) * len(checked.names)))
         search = _Generations(checked, METHODS[checked.method][1](checked), run)
-        settings = checked.model_dump(mode="json", exclude={"workers"})
+        settings = checked.model_dump(mode="json", exclude={"workers", "side_by_side"})
         settings |= {"command": "tune", "order": checked.names}
         run.start(job, checked.workers, settings, {"policy": checked.policy})
         if run.folder and (run.folder / RESULTS_FILE).exists():  # Resumed, but it had finished.

@@ -1,5 +1,6 @@
 """The global random generators, which users' envs, wrappers and policies may draw from."""
 
+import pickle
 import random
 import sys
 import threading
@@ -24,3 +25,11 @@ def global_generators_seeded(seed: int) -> Iterator[None]:
                 restore.callback(generator.set_state, generator.get_state())
                 generator.manual_seed(word + 1)  # The same word would give NumPy's stream.
         yield
+
+
+def global_generator_states() -> list[object]:
+    """Equal to an earlier result if nothing has drawn from them, or loaded torch, since."""
+    torch, own = sys.modules.get("torch"), np.random.get_state(legacy=False)  # noqa: NPY002
+    theirs = [torch.default_generator, *torch.cuda.default_generators] if torch else []
+    states = [generator.get_state().numpy().tobytes() for generator in theirs]
+    return [random.getstate(), pickle.dumps(own), *states]

@@ -21,6 +21,7 @@ MAX_HORIZON = 1_000_000
 MAX_ROLLOUTS = 1_000_000
 MAX_SECONDS = 1e8
 MAX_SEED = 2**63 - 1
+MAX_SIDE_BY_SIDE = 65_536
 MAX_SIMULATIONS = 1_000_000_000
 MAX_SPEC_LENGTH = 10_000
 MAX_SPEC_NESTING = 8
@@ -29,6 +30,9 @@ MAX_TREE_NODES = 1_000_000_000
 MAX_TUPLE_LENGTH = 8
 MAX_TUPLES = 256
 MAX_WORKERS = 1_024
+
+#: How many games a batched policy plays at once, unless it is told.
+SIDE_BY_SIDE = 256
 
 _ALWAYS_FITS = 64 << 20
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")

@@ -14,7 +14,7 @@ from own_games import Scramble
 import plyground
 from plyground import TERMINAL, PlygroundError, tournament
 from plyground.envs.registry import GAMES
-from plyground.evaluate import referee
+from plyground.evaluate import fixtures, referee
 from plyground.evaluate.tournament_config import TournamentConfig
 from plyground.report.results import load_tournament
 from plyground.runs.portable import EnvRecipe
@@ -40,9 +40,9 @@ def first_legal(observation, mask):
 
 def test_every_pair_plays_the_same_openings_from_both_seats():
     result = play(games=7, seed=10)
-    fixtures = [(game.first, game.second, game.seed) for game in result.games]
+    played = [(game.first, game.second, game.seed) for game in result.games]
     expected = [(*seats, s) for seats in itertools.permutations(SPECS, 2) for s in range(10, 14)]
-    assert sorted(fixtures) == sorted(expected)
+    assert sorted(played) == sorted(expected)
     assert len({(game.seed, *game.actions[:2]) for game in result.games}) == 4
     assert len({tuple(game.actions[:2]) for game in result.games}) == 4
     for game in result.games:
@@ -108,7 +108,7 @@ def test_a_late_move_loses_but_compiling_is_not_timed(monkeypatch):
 def test_planners_are_given_the_limit_less_the_margin():
     specs = {"default": "book:plies=1", "own": "alphabeta:seconds=0.01"}
     rules = referee.MatchRules(0.5, 0.125, 2, None)
-    job = referee.MatchesJob(EnvRecipe("Isolation-v0"), specs, rules)
+    job = fixtures.MatchesJob(EnvRecipe("Isolation-v0"), specs, rules)
     assert (job.player("default").then.seconds, job.player("own").seconds) == (0.375, 0.01)
 
 

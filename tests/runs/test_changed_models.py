@@ -89,6 +89,15 @@ def test_a_changed_book_is_named(tmp_path, as_opponent):
     check_refused(start, change, "book.json")
 
 
+def test_an_opponent_that_is_a_function_resumes():
+    opponents = [lambda obs, mask: int(mask.argmax()) for _ in range(2)]  # As in two processes.
+    first, resumed = (
+        comparing("Isolation-v0", "random", env_kwargs={"opponent": one})(resume=True)
+        for one in opponents
+    )
+    assert resumed.games == first.games
+
+
 def test_tune_refuses_a_changed_model(td, monkeypatch):
     monkeypatch.setitem(
         POLICIES, "own", lambda env, value, model: plyground.make_policy(model, env)

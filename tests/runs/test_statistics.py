@@ -222,5 +222,10 @@ def test_three_runs_that_miss_a_tile_do_not_rule_it_out_for_a_fourth():
 def test_a_few_lines_of_tetris_are_not_taken_for_successes():
     pool = np.repeat([0, 1, 2, 3, 4], [639, 232, 93, 29, 7])  # As greedy:value=score on 10×10.
     runs = np.random.default_rng(0).choice(pool, (1_000, 10))
-    results = [from_scores({"a": run}, env="Tetris-v0") for run in runs]
+    results = [
+        from_games(
+            [GameRecord("a", seed, n, 1, 1.0, False, {"lines": n}) for seed, n in enumerate(run)]
+        )
+        for run in runs.tolist()
+    ]
     assert np.mean([holds(result["a"].ci95, pool.mean()) for result in results]) >= 0.92

@@ -16,7 +16,7 @@ from plyground.util.files import PathLike
 
 _COLUMNS = ("policy", "seed", "score", "moves", "seconds")
 #: Columns that games.csv has only if some game needs them.
-_FAULT_COLUMNS = ("illegal_moves", "forfeited")
+_RARE_COLUMNS = ("illegal_moves", "forfeited", "side_by_side")
 
 
 @dataclass(slots=True)
@@ -35,6 +35,8 @@ class GameRecord:
     #: How many of its moves were illegal, and whether that lost it a two-player game.
     illegal_moves: int = 0
     forfeited: bool = False
+    #: Whether `seconds` is its share of the time of batches.
+    side_by_side: bool = False
 
     @property
     def task(self) -> tuple[str, int]:
@@ -65,6 +67,8 @@ class PolicySummary:
     forfeits: int = 0
     #: Games in which the policy raised. They count in nothing else.
     failed: int = 0
+    #: Whether `ms_per_move` is a share of the time of batches, and not that of a move alone.
+    side_by_side: bool = False
 
 
 @dataclass
@@ -124,7 +128,9 @@ class ComparisonRecord(Record):
     def scale(self, games: Sequence[GameRecord]) -> Scale:
         """The kind of score that these of its games have."""
         cut = any(game.truncated for game in games)
-        counts = self.env == "Tetris-v0" or any((one.mean or 0) > 1 for one in self.policies)
+        # A score that is also the game's statistic, as lines are in Tetris, counts something.
+        counts = all(game.score in game.statistics.values() for game in games)
+        counts = counts or any((one.mean or 0) > 1 for one in self.policies)
         return Scale.of([game.score for game in games], self.two_player, cut, counts)
 
     def __getitem__(self, policy: str | int) -> PolicySummary:
@@ -137,17 +143,17 @@ class ComparisonRecord(Record):
 
     def write(self, folder: Path) -> None:
         own = list(dict.fromkeys(name for game in self.games for name in game.statistics))
-        faults = [name for name in _FAULT_COLUMNS if any(getattr(g, name) for g in self.games)]
+        rare = [name for name in _RARE_COLUMNS if any(getattr(g, name) for g in self.games)]
         rows = (
             [
                 *(game.policy, game.seed, game.score, game.moves, f"{game.seconds:.6g}"),
                 *(game.statistics.get(name, "") for name in own),
                 int(game.truncated),
-                *(int(getattr(game, name)) for name in faults),
+                *(int(getattr(game, name)) for name in rare),
             ]
             for game in self.games
         )
-        write_csv(folder / GAMES_FILE, [*_COLUMNS, *own, "truncated", *faults], rows, labels=(0,))
+        write_csv(folder / GAMES_FILE, [*_COLUMNS, *own, "truncated", *rare], rows, labels=(0,))
         super().write(folder)
 
     @classmethod
@@ -179,6 +185,7 @@ def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySu
         tile_rates={str(2**e): float(np.mean(tiles >= 2**e)) for e in range(2, top.bit_length())},
         illegal_moves=sum(game.illegal_moves for game in games),
         forfeits=sum(game.forfeited for game in games),
+        side_by_side=any(game.side_by_side for game in games),
         **extra,
     )
 
@@ -217,9 +224,10 @@ def _parse_game(row: dict[str, str]) -> GameRecord:
     seed, moves = int(row.pop("seed")), int(row.pop("moves"))
     numbers = {name: _number(text) for name, text in row.items() if text != ""}
     score, seconds = numbers.pop("score"), numbers.pop("seconds")
-    truncated, forfeited = (bool(numbers.pop(name, 0)) for name in ("truncated", "forfeited"))
+    flags = "truncated", "forfeited", "side_by_side"
+    cut, forfeited, shared = (bool(numbers.pop(name, 0)) for name in flags)
     illegal = int(numbers.pop("illegal_moves", 0))
-    return GameRecord(label, seed, score, moves, seconds, truncated, numbers, illegal, forfeited)
+    return GameRecord(label, seed, score, moves, seconds, cut, numbers, illegal, forfeited, shared)
 
 
 def _number(text: str) -> float:

@@ -42,6 +42,8 @@ class RefereedMatch:
     slowest: tuple[float, float]
     #: What was wrong with a forfeited move.
     detail: str = ""
+    #: For each seat, whether its times are shares of batches.
+    side_by_side: tuple[bool, bool] = (False, False)
 
     @property
     def task(self) -> Fixture:

@@ -48,6 +48,8 @@ class Standing:
     failed: int = 0
     #: Games that reached `max_moves`, which are among the draws.
     truncated: int = 0
+    #: Whether its times are shares of the time of batches, and not those of moves alone.
+    side_by_side: bool = False
 
 
 @dataclass
@@ -163,7 +165,7 @@ def tally(
     """
     against = defaultdict[tuple[str, str], list[float]](list)
     timings = defaultdict[str, list[tuple[float, int, float]]](list)
-    forfeits = []
+    forfeits, shared = [], set()
     for game in played:
         match = game.match
         labels = match.first, match.second
@@ -171,6 +173,7 @@ def tally(
             own, other = labels[seat], labels[1 - seat]
             against[own, other].append(result)
             timings[own].append((match.seconds[seat], game.moves[seat], game.slowest[seat]))
+            shared |= {own} if game.side_by_side[seat] else set()
             if result == 0 and match.ending in (TIMEOUT, ILLEGAL):
                 where = match.seed, seat, len(match.actions)
                 forfeits.append(Forfeit(own, other, *where, match.ending, game.detail))
@@ -179,6 +182,7 @@ def tally(
     for label, own_fields in details.items():
         results = [result for other in details for result in against[label, other]]
         standing = Standing(label, ci95=None, **_record(results), **own_fields)
+        standing.side_by_side = label in shared
         reasons = [forfeit.reason for forfeit in forfeits if forfeit.policy == label]
         standing.timeouts, standing.illegal_moves = reasons.count(TIMEOUT), reasons.count(ILLEGAL)
         if results:
