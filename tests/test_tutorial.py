@@ -9,6 +9,8 @@ from pathlib import Path
 import gymnasium as gym
 import pytest
 
+import plyground
+from plyground.core.view import sketch_of
 from plyground.envs.registry import GAMES
 
 ROOT = Path(__file__).parents[1]
@@ -41,6 +43,18 @@ def test_the_page_shows_the_example():
     example = (ROOT / "examples" / "shut_the_box.py").read_text()
     rules = re.search("```python\n(.*?)```", PAGE, re.DOTALL)[1]
     assert rules in example
+
+
+def test_the_pages_view_draws_the_box(monkeypatch):
+    registered = {}
+    monkeypatch.setattr(
+        plyground, "register_game", lambda id, rules, view: registered.update(view=view)
+    )
+    blocks, names = re.findall("```python\n(.*?)```", PAGE, re.DOTALL), {}
+    exec(blocks[0] + next(block for block in blocks if "GameView" in block), names)
+    view = registered["view"](names["ShutTheBox"]())
+    sketch = sketch_of(view, (0b101, 4))
+    assert (sketch.places(), sketch.caption) == ({0: (0, 0), 2: (0, 2)}, "4 to pay")
 
 
 def score(model, seed):

@@ -123,7 +123,8 @@ class FittedGrid:
     def cells(self, state: Any) -> Array:
         """Each cell's level, as an array of `shape`."""
         numbers = self.numbers(state)
-        return (numbers + self.levels * (numbers < 0)).clip(0, self.levels - 1).astype(np.uint8)
+        levels = numbers + self.levels * (numbers < 0)
+        return np.array(levels.clip(0, self.levels - 1), np.uint8)
 
     def numbers(self, state: Any) -> Array:
         """The same as the game gives them, which may be negative."""

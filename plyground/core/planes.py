@@ -37,6 +37,8 @@ def plane_weights(game: AnyGame, places: Array) -> tuple[Array, float]:
     planes = np.flatnonzero(~is_flat).tolist() or list(range(len(places)))
     if (seen[:, planes] % 1).any():
         raise PlygroundError("its observation holds fractions")
+    if len(planes) > 1 and np.isin(seen[:, planes], (0, 1)).all():  # In a space with loose bounds.
+        low, high = np.zeros_like(low), np.ones_like(high)
     digits: list[list[int]] = []
     binary = {plane for plane in planes if low[plane].min() >= 0 and high[plane].max() <= 1}
     for plane in planes:

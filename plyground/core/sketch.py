@@ -41,13 +41,18 @@ class Cell(NamedTuple):
     def is_blank(self) -> bool:
         return not (self.text or self.piece)
 
+    @property
+    def mark(self) -> str:
+        """The cell with no colours."""
+        return self.symbol or self.text or ("O" if self.piece else ".")
+
 
 Rows = Sequence[Sequence[Cell]]
 
 
 def tile(level: int, text: str) -> Cell:
     colour = TILE_COLOURS[min(level, len(TILE_COLOURS) - 1)]
-    return Cell(colour, text) if level else Cell(symbol=".")
+    return Cell(colour, text) if level else Cell()
 
 
 @functools.lru_cache(4096)
@@ -118,7 +123,7 @@ class Sketch:
         lines = [[(row, col) for col in range(cols)] for row in range(rows)]
         if direction in ("up", "down"):
             lines = [list(line) for line in zip(*lines, strict=True)]
-        journeys = {}
+        journeys: dict[Place, Place] = {}
         for line in lines:
             line = line[::-1] if direction in ("down", "right") else line
             tiles = [(row, col) for row, col in line if not self.rows[row][col].is_blank]

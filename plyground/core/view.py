@@ -5,6 +5,7 @@ import itertools
 import math
 import re
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -63,9 +64,7 @@ class GameView:
         """Rows of `Cell`, top first and the same size in every state. None of them for text."""
         if not self.grid or math.prod(self.grid.shape) > _MOST_CELLS:
             return []
-        numbers = self._numbers(state).tolist()
-        looks = {level: self.cell(level) for level in set(itertools.chain(*numbers))}
-        return [[looks[level] for level in row] for row in numbers]
+        return [list(map(self._look, row)) for row in self._numbers(state).tolist()]
 
     def preview(self, state: Any, action: int) -> Rows:
         """The cells while a legal action is about to be played."""
@@ -118,7 +117,8 @@ class GameView:
     @functools.cached_property
     def grid(self) -> FittedGrid | None:
         """The game's grid, if it has one."""
-        with suppress(NoGrid):
+        # A game that declared none is shown as text if anything hinders working one out.
+        with suppress(NoGrid if "grid" in extras_of(self.game) else Exception):
             return Grid.of(self.game) if extras_of(self.game) else None
         return None
 
@@ -131,6 +131,10 @@ class GameView:
             return self.grid.actions
         names = tuple(str(self.game.action_name(a)).lower() for a in range(len(DIRECTIONS)))
         return names if sorted(names) == sorted(DIRECTIONS) else ()
+
+    @functools.cached_property
+    def _look(self) -> Callable[[int], Cell]:
+        return functools.cache(self.cell)
 
     def _numbers(self, state: Any) -> Array:
         """The grid as player 0 sees it, so that pieces keep their colours."""
@@ -179,7 +183,8 @@ def sketch_of(view: GameView, state: Any, action: int | None = None) -> Sketch |
     shape, grid = (len(rows), len(rows[0])), view.grid
     clicks = grid.actions if grid and grid.shape == shape else None
     clicks = clicks if isinstance(clicks, str) else None
-    return Sketch(rows, view.labels(*shape), view.background, clicks, str(view.caption(state)))
+    labels = kept_with(game, f"labels for {shape}", lambda _: view.labels(*shape))
+    return Sketch(rows, labels, view.background, clicks, str(view.caption(state)))
 
 
 def check_view(game: AnyGame) -> None:

@@ -73,7 +73,7 @@ class TerminalScreen:
         """In characters and lines."""
         (rows, cols), size = sketch.shape, self._console.size
         room = (size.width - _PANEL_WIDTH) // cols
-        longest = max(len(cell.symbol or cell.text) for _, cell in sketch.cells())
+        longest = max(len(cell.mark) for _, cell in sketch.cells())
         if room >= _ROOMY_WIDTH > longest and 3 * rows < size.height:
             return _ROOMY_WIDTH, 3
         is_wide = room >= 4 and (sketch.labels[1] or longest > 1)
@@ -83,8 +83,8 @@ class TerminalScreen:
         console = self._console
         # Sixteen colours cannot tell the cells apart.
         is_plain = console.no_color or console.color_system not in ("256", "truecolor")
-        text = (cell.symbol or cell.text or ".") if is_plain or not cell.is_blank else ""
-        text = printable(f"[{text or ' '}]" if is_marked else text) * has_text
+        text = cell.mark if is_plain or width > 2 or not cell.is_blank else ""
+        text = printable(f"[{cell.mark}]" if is_marked else text) * has_text
         if is_plain:
             return Text(text.center(width))
         cell = Cell(MARK) if is_marked else cell

@@ -36,6 +36,7 @@ def shown_as(space, planes):
         (spaces.MultiDiscrete(np.full((3, 3), 6)), lambda x, o, t: 5 * x + o, None, 6, 5, 1),
         (spaces.MultiBinary((3, 3, 3)), lambda x, o, t: [x, o, t], None, 3, 1, 2),
         (spaces.MultiBinary((3, 3, 3)), lambda x, o, t: [x, o, ~(x | o)], None, 3, 1, 2),
+        (spaces.Box(0, 255, (2, 3, 3), np.uint8), lambda x, o, t: [x, o], None, 3, 1, 2),
         (spaces.MultiBinary((2, 3, 3)), lambda x, o, t: [x | o, o], None, 4, 1, 3),
         (spaces.MultiBinary((3, 3, 2)), lambda x, o, t: np.dstack([x, o]), (3, 3), 3, 1, 2),
         (spaces.MultiBinary(19), lambda x, o, t: [*x.flat, *o.flat, t[0, 0]], (3, 3), 3, 1, 2),

@@ -31,7 +31,7 @@ OLD_REPLAYS = Path(__file__).parents[1] / "data" / "formats" / "replays-1-boards
 
 def symbols(game, state):
     rows = view_for(game).cells(state)
-    return ["".join(cell.symbol or cell.text for cell in row) for row in rows]
+    return ["".join(cell.mark for cell in row) for row in rows]
 
 
 def in_a_terminal(env_id, *keys):

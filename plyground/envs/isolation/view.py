@@ -15,7 +15,7 @@ class IsolationView(GameView):
     def cells(self, state: Position) -> Rows:
         figure = "♛" if self.game.slides else "♞"
         looks = {
-            ".": Cell("#f7f8fa", symbol="."),
+            ".": Cell("#f7f8fa"),
             "+": Cell(_TINTS[self.game.seat(state)], symbol="+"),
             "#": Cell(_VISITED, symbol="#"),
             "0": Cell(_VISITED, f"{figure}₀", PIECE_COLOURS[0], "P0"),

@@ -8,7 +8,6 @@ import numpy as np
 
 from plyground.core.game import AnyGame, Array
 from plyground.core.planes import random_states
-from plyground.core.sketch import Cell
 from plyground.core.view import GameView, view_for
 from plyground.envs.pasting.numbers import read_numbers
 from plyground.envs.pasting.spellings import read_marks
@@ -27,7 +26,7 @@ def read_board(game: AnyGame, text: str) -> Any:
     # Random play does not reach the highest levels, whose planes the weights give.
     single = len(grid.places) == 1
     unseen = {
-        _mark(view.cell(level)): np.array([level]) if single else grid.weights == level
+        view.cell(level).mark.upper(): np.array([level]) if single else grid.weights == level
         for level in range(grid.levels if type(view).cells is GameView.cells else 0)
     }
     known = {mark for state in samples for mark in _marks(view, state)} | unseen.keys()
@@ -76,8 +75,4 @@ def _rebuilt(view: GameView, marks: list[str], samples: list[Any], unseen: dict[
 
 
 def _marks(view: GameView, state: Any) -> list[str]:
-    return [_mark(cell) for row in view.cells(state) for cell in row]
-
-
-def _mark(cell: Cell) -> str:
-    return (cell.symbol or cell.text or ".").upper()
+    return [cell.mark.upper() for row in view.cells(state) for cell in row]

@@ -10,7 +10,7 @@ from plyground.core.view import GameView
 from plyground.envs.tetris.pieces import SHAPES, SPAN
 from plyground.envs.tetris.rules import State, Tetris
 
-_ABOVE, _EMPTY, _LANDING = Cell(INK), Cell("#2e3a47", symbol="."), Cell("#f7f8fa", symbol="o")
+_ABOVE, _EMPTY, _LANDING = Cell(INK, symbol=" "), Cell("#2e3a47"), Cell("#f7f8fa", symbol="o")
 _PIECE_COLOURS = ("#22b8cf", "#f2c037", "#a55eda", "#4cb963", "#e5534b", "#4479e0", "#f58c3c")
 #: The state does not say which piece a block came from, so the stack is shaded by height.
 _FLOOR_TO_TOP = ((62, 140, 214), (64, 196, 180), (242, 192, 55), (229, 83, 75))

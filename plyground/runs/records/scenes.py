@@ -10,7 +10,17 @@ from collections.abc import Sequence
 from typing import Any
 
 from plyground.core.game import AnyGame
-from plyground.core.sketch import PIECE_COLOURS, Cell, Sketch, ink_for, lettered, rgb, tile
+from plyground.core.sketch import (
+    PIECE_COLOURS,
+    Cell,
+    Rows,
+    Sketch,
+    check_cell,
+    ink_for,
+    lettered,
+    rgb,
+    tile,
+)
 from plyground.core.symmetry import DIRECTIONS
 from plyground.core.view import GameView, sketch_of, view_for
 from plyground.util.errors import PlygroundError
@@ -39,11 +49,16 @@ class _Palette(dict[Cell, str]):
         if "palette" not in scene:
             scene.update(kind="cells", rows=rows, cols=cols, palette=[], clicks=sketch.clicks)
             scene.update(labels=list(sketch.labels), background=rgb(sketch.background))
-        if (rows, cols) != (scene["rows"], scene["cols"]):
+        return self.spell(sketch.rows) + sketch.caption
+
+    def spell(self, rows: Rows) -> str:
+        marks = "".join(map(self.__getitem__, itertools.chain(*rows)))
+        if len(marks) != self.scene["rows"] * self.scene["cols"]:
             raise PlygroundError("A view's cells must have the same size in every state.")
-        return "".join(map(self.__getitem__, itertools.chain(*sketch.rows))) + sketch.caption
+        return marks
 
     def __missing__(self, cell: Cell) -> str:
+        check_cell(cell)
         if len(self) == _MOST_LOOKS:
             raise PlygroundError(f"A replay holds at most {_MOST_LOOKS:,} different cells.")
         piece, action = cell.piece and rgb(cell.piece), cell.action and int(cell.action)
@@ -62,6 +77,8 @@ class Scene:
         self.shows_actions = type(self.view).preview is not GameView.preview
 
     def frame(self, state: Any, action: int | None = None) -> str:
+        if self._palette and action is None:  # The short way, once the scene is known.
+            return self._palette.spell(self.view.cells(state)) + str(self.view.caption(state))
         sketch = sketch_of(self.view, state, action)
         return self._palette.frame(sketch) if sketch else self.view.game.render_text(state)
 
