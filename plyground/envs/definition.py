@@ -31,10 +31,10 @@ _WAYS_OUT = {
     r"setitem\((tuple_of|UniTuple|Tuple)": (
         "A tuple cannot change: use plyground.replace(cells, index, value), or list(cells)."
     ),
-    r"\.flat *=": "Write `out.flat[:] = cells`.",
     r"zip\(\*": "In place of zip(*rows), keep the cells in one tuple and slice: cells[col::width].",
     r"getitem\(Tuple": "Items of several kinds need a constant index. Unpack the tuple first.",
     r"\b(key|default)=": "Write this call as a loop.",
+    r"list\(undefined": "Add to an empty list with `append` or `+=`, which tell what it holds.",
     "Cannot unify": "Give the variable, or the result, one type in every branch.",
     r"OverloadSelector.*List|reflected (list|set)|class '(dict|set)'": (
         "It reads a list, set or dict from outside. Make that a tuple of numbers or an array."

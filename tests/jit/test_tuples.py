@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from numba.core.errors import TypingError
 from numba.core.runtime import _nrt_python, rtsys
 from numba.cpython.unsafe.tuple import tuple_setitem
 
@@ -59,6 +60,7 @@ class Idioms(Compiled):
 
     def look_up(self, cells, i):
         near = [cells[k] for k in NEIGHBOURS[i % 4]]
+        near += [(3, 4)[i > 0]]
         return near, SPAWNS[i % 2], self.ORDER[i % 3], self.columns[i % 3], (0, 4, 8) in LINES
 
     def nest(self, state, i):
@@ -69,7 +71,7 @@ class Idioms(Compiled):
         return replace(board, i, replace(board[i], i, 5)), board[i][i], board[::-1]
 
     def write(self, cells, out):
-        out.flat[:] = cells
+        out.flat = cells
         return np.reshape(cells, (3, 3))
 
     def item(self, cells, i):
@@ -77,6 +79,9 @@ class Idioms(Compiled):
 
     def changed(self, cells, i):
         return plyground.replace(cells, i, 1)
+
+    def halved(self, cells, i):
+        return replace(cells, i, 0.5)
 
     def numba_only(self, cells, i):
         return tuple_setitem(cells, i, 1)
@@ -127,6 +132,11 @@ def test_replace_takes_only_a_tuple_and_an_index():
     for given_ in (([1, 2], 0, 0), ((1, 2), slice(1), ()), ((1, 2), 1.0, 0)):
         with pytest.raises(TypeError):
             replace(*given_)
+
+
+def test_a_fraction_is_never_cut_to_fit_among_ints():
+    with pytest.raises(TypingError, match="replace cannot put float64 among int64"):
+        IDIOMS.halved((0,) * 9, 0)
 
 
 def test_what_only_numbas_own_tuples_can_do_still_compiles():

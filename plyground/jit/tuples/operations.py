@@ -154,7 +154,9 @@ def _lower_slice(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @overload(operator.getitem)
-def _slice_fixed(items: Any, cut: Any) -> Any:
+def _index_or_slice(items: Any, cut: Any) -> Any:
+    if _is_tuple(items) and isinstance(cut, types.Boolean):
+        return lambda items, cut: items[int(cut)]
     if isinstance(items, types.UniTuple) and isinstance(cut, types.SliceType):
         return lambda items, cut: _gathered(items)[cut]
     return None
@@ -267,6 +269,12 @@ def _stop_at(builtin: Callable[..., bool], truth: bool) -> None:
 
 _stop_at(any, True)
 _stop_at(all, False)
+
+
+@overload(float)
+def _float(truth: Any) -> Any:
+    """So that a move's points may be whether it won."""
+    return (lambda truth: 1.0 if truth else 0.0) if isinstance(truth, types.Boolean) else None
 
 
 @overload(np.reshape)
