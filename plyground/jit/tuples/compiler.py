@@ -70,7 +70,9 @@ def _fill_flats(function: ir.FunctionIR) -> None:
                 flat, everything = (block.scope.make_temp(store.loc) for _ in range(2))
                 block.body[place : place + 1] = [
                     ir.Assign(ir.Expr.getattr(store.target, "flat", store.loc), flat, store.loc),
-                    ir.Assign(ir.Global("everything", slice(None), store.loc), everything, store.loc),
+                    ir.Assign(
+                        ir.Global("everything", slice(None), store.loc), everything, store.loc
+                    ),
                     ir.SetItem(flat, everything, store.value, store.loc),
                 ]
 
