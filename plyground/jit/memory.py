@@ -19,7 +19,7 @@ def _word_pointers(context: Any, builder: Any, array: Any, args: Any, kind: Any)
 
 def _words_type(state: Any) -> Any:
     is_tuple = isinstance(state, types.BaseTuple)
-    return types.BaseTuple.from_types(list(map(_words_type, state))) if is_tuple else types.int64
+    return types.Tuple(list(map(_words_type, state))) if is_tuple else types.int64
 
 
 def _taken_apart(builder: Any, kind: Any, value: Any) -> list[Any]:
