@@ -5,10 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
+from plyground.jit import Compiled, inline, python_only
+from plyground.jit.callback import call_python
 from plyground.util.limits import check_seconds
 
 _LONGEST_SLICE = 0.02
 _MOST_WORK = 1 << 40
+_NEVER = 1 << 62
 
 
 class Clock:
@@ -29,6 +34,7 @@ class Clock:
         self.deadline = time.perf_counter() + (self.seconds or math.inf)
 
     def expired(self) -> bool:
+        """Whether this move's time is up. Never, if there is no budget."""
         return time.perf_counter() >= self.deadline
 
     def slices(self, *, must_finish: bool = False) -> Iterator[int]:
@@ -61,3 +67,41 @@ class Clock:
                 rows = min(rows, math.ceil(fitting / 2))
             yield rows
             self._seconds_a_row, count = (time.perf_counter() - started) / rows, count - rows
+
+
+class _OutOfTime(BaseException):
+    """Not an Exception, so that it passes through a user's `except Exception`."""
+
+
+class Watch(Compiled):
+    """Lets a search that cannot pause keep a clock: it calls `spend` as it goes."""
+
+    def __init__(self, game: object) -> None:
+        self.game = game  # Over a Python game, this is Python too.
+        self.work = np.zeros(1, np.int64)
+        #: The work at which the slice ends, and the address of the function that gives the next.
+        self.slice = np.array([_NEVER, 0])
+
+    @inline
+    def spend(self, work: int) -> None:
+        self.work[0] += work
+        if self.work[0] >= self.slice[0]:
+            self.slice[0] = self.work[0] + call_python(self.slice[1])
+
+    @python_only
+    def run(self, slices: Iterator[int], search: Callable[..., Any], *arguments: Any) -> bool:
+        """Call `search`, and abandon it if the slices run out. Returns whether it finished."""
+
+        def next_slice() -> int:
+            if (work := next(slices, None)) is None:
+                raise _OutOfTime
+            return work
+
+        try:
+            self.slice[1], self.slice[0] = id(next_slice), self.work.item() + next_slice()
+            search(*arguments)
+        except _OutOfTime:
+            return False
+        finally:
+            self.slice[0] = _NEVER
+        return True

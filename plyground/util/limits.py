@@ -18,6 +18,8 @@ MAX_BATCH = 1_000_000
 MAX_DEPTH = 128
 MAX_GAMES = 10_000_000
 MAX_HORIZON = 1_000_000
+#: Moves and turns of chance in one line of a recursive search. Python allows 1,000 calls.
+MAX_LEVELS = 4 * MAX_DEPTH
 MAX_ROLLOUTS = 1_000_000
 MAX_SECONDS = 1e8
 MAX_SEED = 2**63 - 1

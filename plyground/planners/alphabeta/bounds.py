@@ -7,7 +7,9 @@ import numpy as np
 from plyground.core.game import AnyGame
 from plyground.core.states import make_states, state_bytes
 from plyground.jit import Compiled, inline
-from plyground.util.limits import check_memory
+from plyground.util.limits import MAX_DEPTH, check_memory
+
+NO_HINT = -1
 
 _ENTRY = np.dtype(
     [
@@ -29,6 +31,8 @@ class Bounds(Compiled):
     def __init__(self, game: AnyGame, size: int) -> None:
         slots = 1 << max(1, size.bit_length() - 1)
         check_memory(f"A table of {slots:,} entries", slots * (state_bytes(game) + _ENTRY.itemsize))
+        #: Nearer the leaves, searching a position costs less than looking it up.
+        self.least_depth = 2 if size else MAX_DEPTH + 1
         self.mask = slots - 2
         self.states = make_states(game, slots)
         self.entries = np.zeros(slots, _ENTRY)
@@ -38,34 +42,43 @@ class Bounds(Compiled):
         self.search[0] += 1
 
     @inline
-    def find(self, state: Any) -> int:
-        """The slot that holds this state, or -1."""
-        first = self.states.hash(state) & self.mask
-        for slot in (first, first + 1):
-            if self.entries[slot]["search"] == self.search[0] and self.states.get(slot) == state:
-                return slot
-        return -1
+    def look_up(
+        self, state: Any, depth: int, alpha: float, beta: float
+    ) -> tuple[bool, float, bool, int]:
+        """Whether an entry can stand for a search, its value, if that is a guess, and a hint."""
+        if depth >= self.least_depth:
+            first = self.states.hash(state) & self.mask
+            for slot in (first, first + 1):
+                entry = self.entries[slot]
+                if entry["search"] == self.search[0] and self.states.get(slot) == state:
+                    value, is_guess = float(entry["value"]), bool(entry["is_guess"])
+                    # A guess cannot stand for any depth but its own.
+                    fits = entry["depth"] == depth if is_guess else entry["depth"] <= depth
+                    high_enough = entry["at_least"] or value <= alpha
+                    low_enough = entry["at_most"] or value >= beta
+                    return fits and high_enough and low_enough, value, is_guess, int(entry["best"])
+        return False, 0.0, False, NO_HINT
 
     @inline
-    def settles(self, slot: int, depth: int, alpha: float, beta: float) -> bool:
-        """Whether an entry can stand for a search. A guess cannot at any depth but its own."""
-        entry = self.entries[slot]
-        fits = entry["depth"] == depth if entry["is_guess"] else entry["depth"] <= depth
-        high_enough = entry["at_least"] or entry["value"] <= alpha
-        low_enough = entry["at_most"] or entry["value"] >= beta
-        return bool(fits and high_enough and low_enough)
-
-    @inline
-    def store(self, state: Any, frame: Any) -> None:
+    def store(
+        self,
+        state: Any,
+        depth: int,
+        alpha: float,
+        beta: float,
+        value: float,
+        is_guess: bool,
+        best: int,
+    ) -> None:
+        if depth < self.least_depth:
+            return
         slot = self.states.hash(state) & self.mask
         kept = self.entries[slot]
-        is_deeper = kept["search"] == self.search[0] and kept["depth"] > frame["depth"]
+        is_deeper = kept["search"] == self.search[0] and kept["depth"] > depth
         if is_deeper and self.states.get(slot) != state:
             slot += 1
         self.states.put(slot, state)
         entry = self.entries[slot]
-        entry["search"], entry["depth"] = self.search[0], frame["depth"]
-        entry["value"], entry["best"] = frame["value"], frame["best"]
-        entry["at_least"] = frame["value"] > frame["alpha"]
-        entry["at_most"] = frame["value"] < frame["beta"]
-        entry["is_guess"] = frame["is_guess"]
+        entry["search"], entry["depth"], entry["best"] = self.search[0], depth, best
+        entry["value"], entry["is_guess"] = value, is_guess
+        entry["at_least"], entry["at_most"] = value > alpha, value < beta

@@ -1,24 +1,78 @@
-"""Listing the legal actions of each position on a search's path, the most promising first."""
+"""Listing the children of each position on a search's path, the most promising first."""
 
 from typing import Any
 
 import numpy as np
 
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import AnyGame
-from plyground.jit import Compiled, inline
+from plyground.core.game import CHANCE, sign_for
+from plyground.jit import Compiled, inline, is_compiled
 from plyground.jit.bits import lowest_bit, wrapping_add
+from plyground.planners.alphabeta.bounds import NO_HINT
 from plyground.policies.lookahead import leaf_value
+from plyground.util.limits import MAX_DEPTH, MAX_LEVELS
+
+#: Nearer the leaves, searching a position costs less than sorting its moves.
+_SORT_DEPTH = 2
 
 
-class MoveLists(Compiled):
-    """A row of actions for each depth."""
+class Children(Compiled):
+    """A choice is an action, or the index of an outcome of chance."""
 
-    def __init__(self, game: AnyGame, evaluator: Evaluator, rows: int) -> None:
-        self.game = game
+    def __init__(self, evaluator: Evaluator, orders: bool) -> None:
+        self.game = game = evaluator.game
         self.evaluator = evaluator
-        self.actions = np.zeros((rows, game.num_actions), np.int32)
+        self.orders = orders
+        self.sorts = not evaluator.batched
+        #: A row for each depth.
+        self.actions = np.zeros((MAX_DEPTH + 1, game.num_actions), np.int32)
         self.worths = np.zeros(game.num_actions)
+        #: For each level: the last choice to cause a cut-off, and the outcome to try first.
+        self.killers = np.full(MAX_LEVELS, NO_HINT, np.int32)
+        self.first_outcomes = np.zeros(MAX_LEVELS, np.int32)
+
+    def forget(self) -> None:
+        for level in range(MAX_LEVELS):
+            self.killers[level] = NO_HINT
+
+    @inline
+    def list(self, state: Any, mover: int, player: int, depth: int, level: int, hint: int) -> int:
+        """Put a state's choices in order, with `hint` first, and return how many there are."""
+        if level == MAX_LEVELS:
+            raise ValueError("Chance moves too many times in a row for minimax. Use mcts.")
+        if mover == CHANCE:
+            count = self.game.outcome_count(state)
+            first = self.killers[level] if hint == NO_HINT else hint
+            self.first_outcomes[level] = first if 0 <= first < count else 0
+            return count
+        count = self.fill(depth, state)
+        if count == 0:
+            raise ValueError("A player is to move but has no legal action. Run check_game.")
+        # Minimax orders the root too, so that both searches break ties alike.
+        if count > 1 and (self.orders or level == 0):
+            self.promote(depth, count, int(self.killers[level]))
+            if self.sorts and depth >= _SORT_DEPTH:
+                self.sort(depth, count, state, player, 1.0 if mover == player else -1.0)
+            if hint != NO_HINT:
+                self.promote(depth, count, hint)
+        return count
+
+    @inline
+    def get(
+        self, state: Any, mover: int, player: int, depth: int, level: int, index: int
+    ) -> tuple[int, Any, float]:
+        """A choice, or -1 if it has no chance, its state, and what `player` gains on the way."""
+        game, evaluator = self.game, self.evaluator
+        if mover != CHANCE:
+            action = int(self.actions[depth, index])
+            child, points = game.apply(state, action)
+            return action, child, (1.0 if mover == player else -1.0) * evaluator.gain(points)
+        first = int(self.first_outcomes[level])
+        choice = first if index == 0 else 0 if index == first else index
+        child, probability = game.outcome(state, choice)
+        points = game.chance_points(state, child)
+        gain = sign_for(game, 0, player) * evaluator.gain(points) if points else 0.0
+        return choice if probability > 0 else -1, child, gain
 
     @inline
     def fill(self, row: int, state: Any) -> int:
@@ -55,7 +109,7 @@ class MoveLists(Compiled):
             actions[row, place], worths[place] = action, worth
 
 
-class BitMoveLists(MoveLists):
+class _ChildrenByBits(Children):
     """For a compiled game whose `legal_bits(state)` has a bit for each legal action."""
 
     game: Any
@@ -68,3 +122,9 @@ class BitMoveLists(MoveLists):
             legal &= wrapping_add(legal, -1)
             count += 1
         return count
+
+
+def children_of(evaluator: Evaluator, orders: bool) -> Children:
+    game = evaluator.game
+    has_bits = is_compiled(game) and hasattr(game, "legal_bits") and game.num_actions <= 64
+    return (_ChildrenByBits if has_bits else Children)(evaluator, orders)

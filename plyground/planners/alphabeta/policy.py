@@ -1,12 +1,15 @@
 """Minimax and alpha-beta, by iterative deepening. Chance is played as an adversary."""
 
+import multiprocessing
 import time
+import warnings
 from typing import Any
 
 from plyground.core.clock import Clock
 from plyground.jit import is_compiled
+from plyground.planners.alphabeta.bounds import NO_HINT
 from plyground.planners.alphabeta.game_clock import GameClock
-from plyground.planners.alphabeta.search import NO_HINT, AlphaBetaSearch
+from plyground.planners.alphabeta.search import AlphaBetaSearch
 from plyground.planners.expectimax.policy import require_listed_outcomes
 from plyground.planners.planner import Planner
 from plyground.policies.analysis import Analysis
@@ -18,6 +21,10 @@ _DEFAULT_DEPTH = 3
 _DEFAULT_TABLE_ENTRIES = 1 << 18
 #: The rest of a move's time is for the last slice of search and for answering.
 _SEARCH_SHARE = 0.95
+_CANNOT_BATCH = (
+    "minimax and alphabeta cannot batch: they call this network or function on one position at a "
+    "time, which is slow. expectimax and mcts batch their leaves, also with two players."
+)
 
 
 class _Deepening(Planner):
@@ -31,13 +38,15 @@ class _Deepening(Planner):
 
     def _configure(
         self,
-        search: AlphaBetaSearch,
+        table: int | None,
         depth: int | None,
         seconds: float | None,
         game_seconds: float | None,
         moves_to_go: int | None,
         stable: int | None,
     ) -> None:
+        """A `table` of None is for a search that does not prune."""
+        self.evaluator = self.evaluator.for_afterstates()
         require_listed_outcomes(self.game, type(self).__name__.lower())
         self.seconds = None if seconds is None else check_seconds("seconds", seconds)
         self.game_clock, usual = None, self.seconds
@@ -52,9 +61,11 @@ class _Deepening(Planner):
             depth = 1 if stable else MAX_DEPTH if is_timed else _DEFAULT_DEPTH
         self.depth = check_int("depth", depth, 1, MAX_DEPTH)
         self.clock = Clock(usual)
-        self.evaluator, self._search = search.evaluator, search
-        self.compiled = is_compiled(search)
+        self._search = AlphaBetaSearch(self.evaluator, table is not None, table or 0)
+        self.compiled = is_compiled(self._search)
         self._is_warm = False
+        if self.evaluator.batched and multiprocessing.parent_process() is None:
+            warnings.warn(_CANNOT_BATCH, stacklevel=1)  # From one place, so it shows once.
 
     def search(self, state: Any) -> Analysis:
         return self._think(state, values_all=True)
@@ -65,8 +76,7 @@ class _Deepening(Planner):
 
     def warm_up(self, state: Any) -> None:
         self._search.forget()
-        self._search.begin(self.root(state), 1, NO_HINT, False)
-        self._search.run(1)
+        self._search.run(self.root(state), 1, NO_HINT, False)
         afterstate, _ = self.game.apply(state, self.game.legal_actions(state)[0])
         self.game.outcomes(afterstate)
         self._is_warm = True
@@ -82,21 +92,21 @@ class _Deepening(Planner):
         if self.proof and not is_settled:
             self.clock.deadline = started + _SEARCH_SHARE * seconds
             self._try_proof(self.root(state), analysis)
-        analysis.nodes = int(self._search.progress[0]["nodes"])
+        analysis.nodes = self._search.watch.work.item()
         if self.game_clock:
             self.game_clock.charge(state, analysis.action, time.perf_counter() - started)
         return analysis
 
     def _deepen(self, state: Any, values_all: bool) -> tuple[Analysis, bool]:
         """The deepest finished search, and whether no deeper one could choose otherwise."""
-        search, root = self._search, self._search.frames[0]
+        search, root = self._search, self._search.root[0]
         analysis, agreeing, is_settled = Analysis(NO_HINT), 0, False
         actions = self.rules.legal_actions(state) if values_all else []
         search.forget()
         for depth in range(1, MAX_DEPTH + 1):
-            search.begin(state, depth, analysis.action, values_all)
             # The first depth always finishes, so that there is a legal answer.
-            if not any(map(search.run, self.clock.slices(must_finish=depth == 1))):
+            slices = self.clock.slices(must_finish=depth == 1)
+            if not search.watch.run(slices, search.run, state, depth, analysis.action, values_all):
                 break
             agreeing = agreeing + 1 if root["best"] == analysis.action else 1
             analysis.action, analysis.depth = int(root["best"]), depth
@@ -113,9 +123,9 @@ class _Deepening(Planner):
 
         With only wins and losses at its leaves, this prunes far more than deepening does.
         """
-        search, root = self._search, self._search.frames[0]
-        search.begin(state, MAX_DEPTH, analysis.action, False)
-        finished = any(map(search.run, self.clock.slices()))
+        search, root = self._search, self._search.root[0]
+        slices = self.clock.slices()
+        finished = search.watch.run(slices, search.run, state, MAX_DEPTH, analysis.action, False)
         if root["is_guess"]:
             return
         if root["value"] > search.lowest:
@@ -124,10 +134,9 @@ class _Deepening(Planner):
             analysis.action = int(root["best"])
             proven = [analysis.action]
         else:  # All that it got through lose. If that is everything, hold out as deepening would.
-            ordered = search.lists.actions[MAX_DEPTH, : root["count"]].tolist()
-            done = root["tried"] - (search.progress[0]["top"] > 0)
-            proven = ordered[:done]
-            analysis.action = ordered[done % len(ordered)]
+            ordered = search.children.actions[MAX_DEPTH, : root["count"]].tolist()
+            proven = ordered[: root["done"]]
+            analysis.action = ordered[root["done"] % len(ordered)]
         if analysis.values:
             analysis.values |= dict.fromkeys(proven, float(root["value"]))
 
@@ -151,9 +160,7 @@ class Minimax(_Deepening):
         seed: int | None = None,
     ) -> None:
         super().__init__(env, value=value, seed=seed)
-        evaluator = self.evaluator.for_afterstates()
-        search = AlphaBetaSearch(self.rules, evaluator, prunes=False, table_size=0)
-        self._configure(search, depth, seconds, game_seconds, moves_to_go, stable)
+        self._configure(None, depth, seconds, game_seconds, moves_to_go, stable)
 
 
 class AlphaBeta(_Deepening):
@@ -184,13 +191,11 @@ class AlphaBeta(_Deepening):
         seed: int | None = None,
     ) -> None:
         super().__init__(env, value=value, seed=seed)
-        evaluator = self.evaluator.for_afterstates()
         table = check_int("table", table, 0, MAX_TABLE_ENTRIES)
         self.proof = check_float("proof", proof, 0, 0.99)
         if self.proof and self.game.players != 2:
             raise PlygroundError("proof is for two-player games.")
-        search = AlphaBetaSearch(self.rules, evaluator, prunes=True, table_size=table)
-        self._configure(search, depth, seconds, game_seconds, moves_to_go, stable)
+        self._configure(table, depth, seconds, game_seconds, moves_to_go, stable)
 
     def prove(self, state: Any) -> float:
         """The mover's points with best play, by one search to the end that no limit stops.
@@ -199,10 +204,10 @@ class AlphaBeta(_Deepening):
         """
         if self.game.players != 2 or self.game.to_move(state) < 0:
             raise PlygroundError("prove takes a two-player position in which a player is to move.")
-        search, root = self._search, self._search.frames[0]
+        search, root = self._search, self._search.root[0]
         search.forget()
-        search.begin(self.root(state), MAX_DEPTH, NO_HINT, False)
-        any(map(search.run, Clock(None).slices()))
+        slices = Clock(None).slices()
+        search.watch.run(slices, search.run, self.root(state), MAX_DEPTH, NO_HINT, False)
         if root["is_guess"]:
             raise PlygroundError(f"Nothing is proven: play can last over {MAX_DEPTH} moves.")
         return float(root["value"] / self.evaluator.reward_scale)

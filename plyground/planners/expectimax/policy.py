@@ -3,12 +3,15 @@
 import math
 from typing import Any
 
-from plyground.core.game import CHANCE, AnyGame
+import numpy as np
+
+from plyground.core.game import CHANCE, AnyGame, Array
 from plyground.jit import is_compiled
 from plyground.planners.expectimax.search import ExpectimaxSearch
+from plyground.planners.expectimax.tape import LeafTape
 from plyground.planners.planner import Planner
-from plyground.planners.tape import LeafTape
-from plyground.policies.analysis import Analysis
+from plyground.policies.analysis import Analyses, Analysis
+from plyground.policies.positions import Positions
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.limits import MAX_DEPTH
 
@@ -45,40 +48,53 @@ class Expectimax(Planner):
         self.evaluator = self.evaluator.for_afterstates()
         self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
         cutoff = check_float("cutoff", cutoff, 0, 1)
-        self._search = ExpectimaxSearch(self.rules, self._tape or self.evaluator, cutoff)
+        self._search = ExpectimaxSearch(self._tape or self.evaluator, cutoff)
+        self._row = np.zeros(self.game.num_actions)
         self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
+        self.batched = self.evaluator.batched and seconds is None
 
     def search(self, state: Any) -> Analysis:
         self.clock.start(self.warm_up, state)
-        state = self.root(state)
+        state, branches = self.root(state), self._search.branches
         deepest = self.depth or self._auto_depth(state)
-        analysis = Analysis(0)
+        analysis, branches.watch.work[0] = Analysis(0), 0
         for depth in range(1 if self.clock.seconds else deepest, deepest + 1):
-            finished = self._search_to(state, depth)
-            _, _, nodes, hit_depth = self._search.progress.item()
-            analysis.nodes += nodes
-            if finished:
-                worths = enumerate(self._search.root_values.tolist())
-                analysis.values = {a: worth for a, worth in worths if not math.isnan(worth)}
-                analysis.depth = depth
-            if not (finished and hit_depth) or self.clock.expired():
+            if not self._walk([(state, depth, self._row)], must_finish=depth == 1):
+                break
+            worths = enumerate(self._row.tolist())
+            analysis.values = {action: worth for action, worth in worths if not math.isnan(worth)}
+            analysis.depth = depth
+            if depth == deepest or not branches.root[0]["hit_depth"] or self.clock.expired():
                 break
         analysis.action = max(analysis.values, key=analysis.values.__getitem__)
         analysis.visits = dict.fromkeys(analysis.values, 1)
+        analysis.nodes = branches.watch.work.item()
         return analysis
 
-    def warm_up(self, state: Any) -> None:
-        self._auto_depth(self.root(state))
-        self._search_to(self.root(state), 1)
+    def search_many(self, positions: Positions) -> Analyses:
+        if self.clock.seconds:  # Each position has its own time.
+            return super().search_many(positions)
+        roots, found = self.roots(positions), Analyses.blank(len(positions), self.game.num_actions)
+        depths = [self.depth or self._auto_depth(root) for root in roots]
+        self._walk(list(zip(roots, depths, found.values, strict=True)), must_finish=True)
+        found.actions, found.visits = np.nanargmax(found.values, 1), 1 - np.isnan(found.values)
+        return found.finish(positions.masks())
 
-    def _search_to(self, state: Any, depth: int) -> bool:
-        def walk() -> bool:
-            self._search.begin(state, depth)
-            return any(map(self._search.run, self.clock.slices(must_finish=depth == 1)))
+    def warm_up(self, state: Any) -> None:
+        if not self.depth:
+            self._auto_depth(self.root(state))
+        self._walk([(self.root(state), 1, self._row)], must_finish=True)
+
+    def _walk(self, searches: list[tuple[Any, int, Array]], must_finish: bool) -> bool:
+        """Fill in the values of each state at its depth. Returns whether there was time."""
+
+        def walk(index: int) -> bool:
+            slices = self.clock.slices(must_finish=must_finish)
+            return self._search.branches.watch.run(slices, self._search.run, *searches[index])
 
         if self._tape:
-            return self._tape.play(walk, self.clock, must_finish=depth == 1)
-        return walk()
+            return self._tape.play(walk, len(searches), self.clock, must_finish)
+        return all(map(walk, range(len(searches))))
 
     def _auto_depth(self, state: Any) -> int:
         actions = self.rules.legal_actions(state)

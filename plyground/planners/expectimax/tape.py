@@ -43,21 +43,31 @@ class LeafTape(Evaluator):
             self.batch.add(self.leaves.states.get(row), self.leaves.players[row], row)
 
     @python_only
-    def play(self, walk: Callable[[], bool], clock: Clock, must_finish: bool) -> bool:
-        """Run `walk` with true values. Like it, returns whether it finished in time."""
-        self.position[0] = 0
-        if not walk():
-            return False
-        if (recorded := int(self.position[0])) > _CAPACITY:
-            raise PlygroundError(
-                f"This search has {recorded:,} leaves, and with a network or a function as its "
-                f"value the limit is {_CAPACITY:,}. Lower depth or raise cutoff."
-            )
+    def play(
+        self, walk: Callable[[int], bool], count: int, clock: Clock, must_finish: bool
+    ) -> bool:
+        """Run `count` searches with true values. Like `walk`, returns whether there was time."""
         first = 0
-        for rows in clock.batches(recorded, NETWORK_ROWS, must_finish):
-            self.fill_batch(first, first + rows)
-            self.python["source"].evaluate_batch(self.batch)
-            self.leaves.values[first : first + rows] = self.batch.values[:rows]
-            first += rows
-        self.position[0] = 0
-        return first == recorded and walk()
+        while first < count:
+            self.position[0], end, recorded = 0, first, 0
+            while end < count:  # As many searches as the tape can hold are valued together.
+                if not walk(end):
+                    return False
+                if self.position[0] > _CAPACITY:
+                    break
+                end, recorded = end + 1, int(self.position[0])
+            if end == first:
+                raise PlygroundError(
+                    f"This search has {self.position[0]:,} leaves, and with a network or a function"
+                    f" as its value the limit is {_CAPACITY:,}. Lower depth or raise cutoff."
+                )
+            self.position[0] = valued = 0
+            for rows in clock.batches(recorded, NETWORK_ROWS, must_finish):
+                self.fill_batch(valued, valued + rows)
+                self.python["source"].evaluate_batch(self.batch)
+                self.leaves.values[valued : valued + rows] = self.batch.values[:rows]
+                valued += rows
+            if valued < recorded or not all(map(walk, range(first, end))):
+                return False
+            first = end
+        return True
