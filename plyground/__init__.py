@@ -7,6 +7,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from plyground import catalogue as _catalogue
+from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, TERMINAL, Game
 from plyground.core.grid import Grid
 from plyground.core.sketch import Cell
@@ -16,6 +17,7 @@ from plyground.jit import Compiled
 from plyground.jit.tuples.operations import replace
 from plyground.models.functions import heuristic
 from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
+from plyground.planners.base import Planner
 from plyground.planners.book import Book
 from plyground.planners.expectimax.policy import Expectimax
 from plyground.planners.mcts import MCTS
@@ -63,6 +65,7 @@ __all__ = [
     "Cell",
     "Comparison",
     "Compiled",
+    "Evaluator",
     "Expectimax",
     "Game",
     "GameView",
@@ -73,6 +76,7 @@ __all__ = [
     "MonteCarlo",
     "NTuple",
     "Optimal",
+    "Planner",
     "PlygroundError",
     "Policy",
     "PolicyFailed",

@@ -27,6 +27,9 @@ class Clock:
         self._work = 1
         self._seconds_a_row = 0.0
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Clock, (self.seconds,)  # Another process has its own compiling to do.
+
     def start(self, warm_up: Callable[[Any], None], state: Any) -> None:
         """Begin a move. The first one compiles before its time starts to run."""
         if self.seconds and self.deadline == math.inf:

@@ -64,7 +64,7 @@ def check_definition(game: AnyGame, name: str) -> None:
 def jit_helpers(function: Callable[..., Any]) -> None:
     """Let compiled code call the plain functions that this one names, and those that they name."""
     cells = [cell.cell_contents for cell in function.__closure__ or ()]
-    for value in [*map(function.__globals__.get, _names(function.__code__)), *cells]:
+    for value in [*map(function.__globals__.get, names_in(function.__code__)), *cells]:
         if inspect.isfunction(value) and _is_users(value):
             jit_helper(value)
 
@@ -177,8 +177,9 @@ def _is_users(function: Callable[..., Any]) -> bool:
     return (function.__module__ or "").partition(".")[0] not in _LIBRARIES
 
 
-def _names(code: CodeType) -> Iterator[str]:
+def names_in(code: CodeType) -> Iterator[str]:
+    """The globals and attributes that it names."""
     yield from code.co_names
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names(constant)
+            yield from names_in(constant)

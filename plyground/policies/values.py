@@ -9,6 +9,7 @@ from plyground.envs.foreign.plain import PlainGame, StepRewards
 from plyground.envs.named_heuristics import NamedHeuristic, weighted_sum
 from plyground.envs.registry import load_plugins, registered_heuristics
 from plyground.models.functions import FunctionHeuristic, FunctionValues, MarkedHeuristic
+from plyground.models.subclasses import adopt
 from plyground.policies.grammar import name_of, parse_sum
 from plyground.policies.names import (
     holds_a_model,
@@ -37,8 +38,10 @@ def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
     # A model's folder wins over a registered name, whose own factory may well name that folder.
     is_stored = isinstance(value, str) and holds_a_model(value)
     source = open_model(value) if is_stored else resolve(value, game if env is None else env)
+    if isinstance(source, type) and issubclass(source, Evaluator):
+        source = source(game)
     if isinstance(source, Evaluator):
-        return source
+        return adopt(source, game)
     if model := as_model(source, game):
         return model.evaluator(game)
     if isinstance(source, MarkedHeuristic):

@@ -89,6 +89,12 @@ def test_on_2048_the_spawn_is_the_adversary():
     check_against_plain(game, states[-5:], 4, "corner_strategy")
 
 
+def test_it_says_that_it_cannot_batch_a_function():
+    with pytest.warns(UserWarning, match="cannot batch.*expectimax and mcts"):
+        assert not plyground.AlphaBeta(Scramble(1, 0), value=lambda batch: batch[:, 0]).batched
+
+
+@pytest.mark.filterwarnings("ignore:minimax and alphabeta")
 @pytest.mark.parametrize("players", [1, 2])
 def test_plain_python_games_with_points_chance_and_a_function_as_value(players):
     for seed, value in itertools.product(range(4), [None, lambda batch: batch[:, 0] % 5 - 2]):

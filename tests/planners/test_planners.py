@@ -225,6 +225,27 @@ def test_planners_play_other_sizes(spec, size):
     assert policy.compiled
 
 
+@pytest.mark.parametrize("capacity", [1 << 21, 700])
+def test_expectimax_values_the_leaves_of_many_positions_together(capacity, monkeypatch):
+    boards = [[[2, 2, 4], [0, 8, 4]], [[2, 4, 8], [4, 8, 2]], [[0, 2, 0], [16, 0, 4]]] * 3
+    observations, calls = np.array([observe(board, SMALL) for board in boards]), []
+
+    def value(afterstates):
+        calls.append(len(afterstates))
+        return np.sin(afterstates.reshape(-1, 6) @ np.arange(6.0))
+
+    monkeypatch.setattr("plyground.planners.expectimax.tape._CAPACITY", capacity)
+    policy = plyground.Expectimax(SMALL, depth=3, value=value)
+    found = policy.analyze_batch(observations)
+    assert policy.batched
+    assert len(calls) == 1 if capacity > 700 else 1 < len(calls) < 6
+    assert policy.predict(observations)[0].tolist() == found.actions.tolist()
+    for row in (0, 2, 6, 8):
+        alone = policy.analyze(observations[row])
+        assert {a: found.values[row, a] for a in alone.values} == pytest.approx(alone.values)
+        assert (found.actions[row], found.visits[row].sum()) == (alone.action, len(alone.values))
+
+
 def test_a_time_budget_reports_the_deepest_finished_search():
     timed = make_policy("expectimax:seconds=0.02", GAME).analyze(observe(BOARDS[0]))
     fixed = plyground.Expectimax(GAME, depth=timed.depth).analyze(observe(BOARDS[0]))

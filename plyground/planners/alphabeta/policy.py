@@ -11,7 +11,7 @@ from plyground.planners.alphabeta.bounds import NO_HINT
 from plyground.planners.alphabeta.game_clock import GameClock
 from plyground.planners.alphabeta.search import AlphaBetaSearch
 from plyground.planners.expectimax.policy import require_listed_outcomes
-from plyground.planners.planner import Planner
+from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analysis
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.limits import MAX_DEPTH, check_seconds
@@ -27,7 +27,7 @@ _CANNOT_BATCH = (
 )
 
 
-class _Deepening(Planner):
+class _Deepening(TrustedPlanner):
     """Searches one move deeper each time, until a limit is reached or the result is proven.
 
     A tie goes to the choice of the depth before, which wins soonest and loses latest.

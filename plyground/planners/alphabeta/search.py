@@ -67,7 +67,7 @@ class AlphaBetaSearch(Compiled):
         return best, is_guess
 
     def run(self, state: Any, depth: int, hint: int, values_all: bool) -> None:
-        """Fill in `root`. With `values_all`, each action gets its exact value, not just the best."""
+        """Fill in `root`. With `values_all`, every action gets its exact value."""
         root, player, discount = self.root[0], self.game.to_move(state), self.evaluator.discount
         root["value"], root["best"], root["done"], root["is_guess"] = -np.inf, 0, 0, 0
         root["count"] = self.children.list(state, player, player, depth, 0, hint)

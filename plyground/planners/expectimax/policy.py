@@ -9,7 +9,7 @@ from plyground.core.game import CHANCE, AnyGame, Array
 from plyground.jit import is_compiled
 from plyground.planners.expectimax.search import ExpectimaxSearch
 from plyground.planners.expectimax.tape import LeafTape
-from plyground.planners.planner import Planner
+from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.positions import Positions
 from plyground.util.errors import PlygroundError, check_float, check_int
@@ -19,7 +19,7 @@ from plyground.util.limits import MAX_DEPTH
 _AUTO_POSITIONS = 50_000
 
 
-class Expectimax(Planner):
+class Expectimax(TrustedPlanner):
     """Averages over chance to a depth, and judges the afterstates there by `value`.
 
     depth: player moves looked at, the root's included, so 1 is greedy. "auto" goes deeper as
@@ -59,7 +59,7 @@ class Expectimax(Planner):
         deepest = self.depth or self._auto_depth(state)
         analysis, branches.watch.work[0] = Analysis(0), 0
         for depth in range(1 if self.clock.seconds else deepest, deepest + 1):
-            if not self._walk([(state, depth, self._row)], must_finish=depth == 1):
+            if not self._walk([(state, depth, self._row)], depth == 1):
                 break
             worths = enumerate(self._row.tolist())
             analysis.values = {action: worth for action, worth in worths if not math.isnan(worth)}

@@ -31,7 +31,7 @@ class LeafTape(Evaluator):
 
     @inline
     def value(self, state: Any, player: int) -> float:
-        position = min(self.position[0], _CAPACITY - 1)
+        position = min(self.position[0], self.leaves.capacity - 1)
         self.position[0] += 1
         self.leaves.states.put(position, state)
         self.leaves.players[position] = player

@@ -6,15 +6,15 @@ from typing import Any
 from plyground.core.game import sign_for
 from plyground.core.streams import random_uniforms
 from plyground.jit import is_compiled
-from plyground.planners.planner import Planner
 from plyground.planners.solver.solving import exact_values
+from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analysis
 from plyground.policies.values import REWARDS_ONLY
 
 _TIE = 1e-10
 
 
-class Optimal(Planner):
+class Optimal(TrustedPlanner):
     """Perfect play in a game small enough to solve, which it does when it is made.
 
     target_tile: play for the best chance of this tile, not for the best expected score.
