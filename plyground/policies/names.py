@@ -8,6 +8,7 @@ from typing import Any
 from plyground.envs.registry import load_plugins
 from plyground.jit.functions import is_ours
 from plyground.policies.grammar import POLICY_NAME, Spec
+from plyground.policies.policy import Policy
 from plyground.policies.recognition import Kind, kind_of
 from plyground.policies.stored import tuned_spec
 from plyground.util import opened
@@ -36,6 +37,10 @@ def resolve(source: Any, env: Any, defaults: Mapping[str, Any] | None = None) ->
     """The object that a spec stands for. Anything else stands for itself."""
     if spec := registered(source):
         source = _call_factory(spec, env, defaults or {})
+    elif _is_policy_class(source):
+        source = source(
+            env, **{k: v for k, v in (defaults or {}).items() if takes_option(source, k)}
+        )
     elif isinstance(source, str | Mapping | Spec):
         spec = Spec.of(source)
         if not names_a_model(spec.name if spec.options else spec.text):
@@ -70,8 +75,12 @@ def is_registered(name: str) -> bool:
 def takes_option(source: Any, option: str) -> bool:
     """Whether this spec's policy is given a default for `option`, or the spec sets it."""
     if (spec := registered(source)) is None:
-        return False
+        return _is_policy_class(source) and option in inspect.signature(source).parameters
     return option in spec.options or option in inspect.signature(POLICIES[spec.name]).parameters
+
+
+def _is_policy_class(source: Any) -> bool:
+    return isinstance(source, type) and issubclass(source, Policy)
 
 
 def names_a_model(text: str) -> bool:

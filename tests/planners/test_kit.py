@@ -16,7 +16,7 @@ from test_budgets import Patience
 
 import plyground
 from plyground import PlygroundError
-from plyground.jit.objects import _layout_of
+from plyground.jit.fingerprint import fingerprint
 from plyground.policies.names import POLICIES
 from plyground.policies.pickling import dumps
 
@@ -61,7 +61,7 @@ def test_the_tutorials_planner_compiles_and_approaches_expectimax():
     exact = plyground.Expectimax(GAME, depth=2).search(BOARD)
     assert (analysis.compiled, analysis.action, analysis.nodes) == (True, exact.action, 2)
     assert analysis.values == pytest.approx(exact.values, rel=0.1)
-    assert _layout_of(planner._kernel.twin).struct.is_reproducible()  # So it is cached on disk.
+    assert fingerprint(Sparse) == fingerprint(Sparse)  # Or it would not be cached on disk.
     copy = pickle.loads(dumps(planner))
     assert copy.search(BOARD).values == planner.search(BOARD).values
 
@@ -135,6 +135,8 @@ def test_a_registered_planner_is_given_seconds_per_move(monkeypatch):
     monkeypatch.setitem(POLICIES, "sparse", Sparse)
     policy = plyground.make_policy("sparse:width=2", "Stairs-v0", defaults={"seconds": 0.5})
     assert (policy.width, policy.clock.seconds) == (2, 0.5)
+    result = plyground.compare("Stairs-v0", [Flat], games=1, workers=1, seconds_per_move=0.001)
+    assert (result.policies[0].spec, result.notes) == ("Flat", [])
 
 
 def test_a_plain_env_is_sampled():

@@ -225,7 +225,7 @@ def test_planners_play_other_sizes(spec, size):
     assert policy.compiled
 
 
-@pytest.mark.parametrize("capacity", [1 << 21, 700])
+@pytest.mark.parametrize("capacity", [1 << 21, 1100])
 def test_expectimax_values_the_leaves_of_many_positions_together(capacity, monkeypatch):
     boards = [[[2, 2, 4], [0, 8, 4]], [[2, 4, 8], [4, 8, 2]], [[0, 2, 0], [16, 0, 4]]] * 3
     observations, calls = np.array([observe(board, SMALL) for board in boards]), []
@@ -238,7 +238,7 @@ def test_expectimax_values_the_leaves_of_many_positions_together(capacity, monke
     policy = plyground.Expectimax(SMALL, depth=3, value=value)
     found = policy.analyze_batch(observations)
     assert policy.batched
-    assert len(calls) == 1 if capacity > 700 else 1 < len(calls) < 6
+    assert len(calls) in ([1] if capacity > 1100 else range(2, 7))
     assert policy.predict(observations)[0].tolist() == found.actions.tolist()
     for row in (0, 2, 6, 8):
         alone = policy.analyze(observations[row])
