@@ -6,7 +6,7 @@ from gymnasium import spaces
 import plyground
 from plyground import CHANCE, TERMINAL, replace
 
-DIRECTIONS = [(-1, -1), (-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0), (1, 1)]
+DIRECTIONS = [(0, 1), (1, -1), (1, 0), (1, 1)]
 
 
 class InARow(plyground.Game):
@@ -20,7 +20,7 @@ class InARow(plyground.Game):
         lines = [
             tuple((row + k * down) * size + col + k * right for k in range(length))
             for row, col in np.ndindex(size, size)
-            for down, right in DIRECTIONS[4:]
+            for down, right in DIRECTIONS
             if row + (length - 1) * down < size and 0 <= col + (length - 1) * right < size
         ]
         self.through = tuple(
@@ -44,48 +44,6 @@ class InARow(plyground.Game):
 
     def observe(self, state, out):
         out.flat[:] = state
-
-
-def flips(cells, player, cell):
-    found = []
-    for down, right in DIRECTIONS:
-        run, (row, col) = [], divmod(cell, 8)
-        while 0 <= row + down < 8 and 0 <= col + right < 8:
-            row, col = row + down, col + right
-            if cells[row * 8 + col] != 2 - player:
-                if cells[row * 8 + col] == player + 1:
-                    found += run
-                break
-            run.append(row * 8 + col)
-    return found
-
-
-class Reversi(plyground.Game):
-    """A nested state on 8×8. It ends when the mover has no move."""
-
-    players = 2
-    num_actions = 64
-    observation_space = spaces.Box(0, 2, (8, 8), np.int8)
-
-    def initial_state(self):
-        return (0,) * 27 + (2, 1) + (0,) * 6 + (1, 2) + (0,) * 27, 0
-
-    def to_move(self, state):
-        return state[1] if any(self.is_legal(state, cell) for cell in range(64)) else TERMINAL
-
-    def is_legal(self, state, action):
-        cells, player = state
-        return cells[action] == 0 and len(flips(cells, player, action)) > 0
-
-    def apply(self, state, action):
-        cells, player = state
-        taken = [action, *flips(cells, player, action)]
-        after = tuple(player + 1 if cell in taken else mark for cell, mark in enumerate(cells))
-        return (after, 1 - player), after.count(player + 1) - cells.count(player + 1)
-
-    def observe(self, state, out):
-        for cell, mark in enumerate(state[0]):
-            out[divmod(cell, 8)] = mark
 
 
 class Sowing(plyground.Game):

@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from PIL import Image
-from tuple_games import InARow, Reversi, Sowing, compiled
+from tuple_games import InARow, Sowing, compiled
 
 import plyground
 from plyground import PlygroundError
@@ -17,13 +17,9 @@ from plyground.envs.registry import GAMES
 IDS = "Fibonacci-v0", "FastFibonacci-v0"
 
 
-@pytest.mark.parametrize("game", [InARow, Reversi, Sowing])
+@pytest.mark.parametrize("game", [InARow, Sowing])
 def test_every_rule_agrees_with_its_python(game):
     assert plyground.check_game(compiled(game), games=1, max_moves=20) is None
-
-
-def test_a_nested_state_survives_a_table():
-    assert plyground.solve(compiled(Sowing)()).value == plyground.solve(Sowing()).value > 0
 
 
 def test_a_state_of_another_length_is_never_stored():

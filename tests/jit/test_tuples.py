@@ -59,8 +59,9 @@ class Idioms(Compiled):
         return won, lazy, first, sums, max(cell - i for cell in cells), rows_of(cells, self.size)
 
     def look_up(self, cells, i):
-        near = [cells[k] for k in NEIGHBOURS[i % 4]]
-        near += [(3, 4)[i > 0]]
+        near = []
+        for k in NEIGHBOURS[i % 4]:
+            near += [cells[k], (3, 4)[i > 0]]
         return near, SPAWNS[i % 2], self.ORDER[i % 3], self.columns[i % 3], (0, 4, 8) in LINES
 
     def nest(self, state, i):
@@ -73,6 +74,11 @@ class Idioms(Compiled):
     def write(self, cells, out):
         out.flat = cells
         return np.reshape(cells, (3, 3))
+
+    def flood(self, cells, i) -> int:
+        if not 0 <= i < len(cells) or not cells[i]:
+            return 0
+        return 1 + self.flood(replace(cells, i, 0), i + 1)
 
     def item(self, cells, i):
         return cells[i]
@@ -96,7 +102,7 @@ def in_python(method, *arguments):
     return getattr(Idioms, method).__wrapped__(IDIOMS, *arguments)
 
 
-@pytest.mark.parametrize("method", ["read", "build", "compare", "generate", "look_up"])
+@pytest.mark.parametrize("method", ["read", "build", "compare", "generate", "look_up", "flood"])
 @given(BOARDS, st.integers(-9, 8))
 def test_an_idiom_means_what_it_does_in_python(method, cells, i):
     assert getattr(IDIOMS, method)(cells, i) == in_python(method, cells, i)

@@ -72,15 +72,18 @@ class UsersCallee(Callee):
         may_escape = any(map(is_counted, (signature.return_type, *signature.args)))
         copies: list[tuple[Any, Any]] = []
 
-        def lend(value: Any, given: Any, wanted: Any) -> Any:
+        def lend(value: Any, given: Any, wanted: Any, address: Any = None) -> Any:
             if given == wanted:
                 return value
+            address = address or address_of(builder, value)
             if not isinstance(wanted, Items):
                 parts = cgutils.unpack_tuple(builder, value, len(given))
-                return context.make_tuple(builder, wanted, list(map(lend, parts, given, wanted)))
+                places = [cgutils.gep_inbounds(builder, address, 0, i) for i in range(len(given))]
+                lent = list(map(lend, parts, given, wanted, places))
+                return context.make_tuple(builder, wanted, lent)
             size = cgutils.intp_t(len(given))
             if not may_escape:
-                return view(context, builder, wanted, address_of(builder, value), size)
+                return view(context, builder, wanted, address, size)
             copy = allocate(context, builder, wanted, size)
             builder.store(value, builder.bitcast(data_of(builder, copy), value.type.as_pointer()))
             copies.append((wanted, copy))

@@ -66,7 +66,7 @@ class _Loop:
     def _find_consumer(self) -> tuple[ir.Assign, Any]:
         for site in _calls(self.block) if self.is_generator else ():
             name = _definition(self.function, site.value.func)
-            called = name.value if isinstance(name, ir.Global) else None
+            called: Any = name.value if isinstance(name, ir.Global) else None
             arguments = site.value.args
             is_known = any(called is one for one in _CONSUMERS) and not site.value.kws
             if is_known and len(arguments) in _CONSUMERS[called]:  # noqa: SIM102

@@ -6,7 +6,7 @@ Each `overload` is given the arguments' types, and returns the code for them or 
 import functools
 import operator
 from collections.abc import Callable
-from typing import Any, SupportsIndex, TypeVar
+from typing import Any, SupportsIndex, TypeVar, cast
 
 import numba.extending
 import numpy as np
@@ -37,8 +37,7 @@ def replace(state: T, index: SupportsIndex, value: Any) -> T:
         items[operator.index(index)] = value
     except IndexError:
         raise IndexError("tuple index out of range") from None
-    changed: T = getattr(state, "_make", tuple)(items)
-    return changed
+    return cast("T", getattr(state, "_make", tuple)(items))
 
 
 def _plain(kind: Any) -> Any:
