@@ -46,9 +46,10 @@ class PackedStates(Compiled):
         for index in range(count):
             out[index] = self.game.to_move(self.get(index))
 
+    @python_only
     def write_rows(self, rows: Array, out: "States") -> None:
-        for row in range(len(rows)):
-            out.put(row, self.get(rows[row]))
+        """Copy to the start of `out`. In a loop this is far quicker than making new States."""
+        out.words[: len(rows)] = self.words[rows]
 
     @python_only
     def take(self, rows: Array) -> "States":
@@ -101,6 +102,11 @@ class ListedStates(PackedStates):
 
     def hash(self, state: Any) -> int:
         return hash(state)
+
+    @python_only
+    def write_rows(self, rows: Array, out: "States") -> None:
+        for place, row in enumerate(rows.tolist()):
+            out.put(place, self.items[row])
 
 
 States = PackedStates

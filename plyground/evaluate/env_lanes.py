@@ -9,6 +9,8 @@ import numpy as np
 from gymnasium.utils.seeding import np_random
 
 from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED
+from plyground.core.game import Array
+from plyground.core.states import States, make_states
 from plyground.core.streams import derive_seed, start_streams
 from plyground.envs.env import GameEnv, stream_seed
 from plyground.envs.unwrap import step_limit
@@ -30,6 +32,7 @@ class NativeLanes:
         self.player, self.episodes = player, env.episodes.twin(count)
         self._raises_on_illegal = env._raises_on_illegal
         self._most_moves = min(player.max_moves, step_limit(player.env) or NO_LIMIT)
+        self._gathered = make_states(env.game, count)
         self._is_live = np.zeros(count, np.bool_)
         self._seeds, self._seconds = np.zeros(count, np.int64), np.zeros(count)
         self._streams = start_streams(self._seeds)
@@ -44,7 +47,7 @@ class NativeLanes:
             return ended
         player, episodes, started = self.player, self.episodes, time.perf_counter()
         streams, moves = self._streams[rows], episodes.steps[rows]
-        positions = Positions(episodes.states.take(rows), len(rows), streams, moves)
+        positions = Positions(self._states_in(rows), len(rows), streams, moves)
         actions, found, seconds = choose(player.policy, positions, bool(player.watch))
         self._streams[rows] = streams
         self._seconds[rows] += seconds
@@ -78,8 +81,14 @@ class NativeLanes:
         if player.keeps_trails:
             for row, seed in zip(rows.tolist(), seeds, strict=True):
                 self._trails[row] = Trail(player.game, player.label, seed)
-        is_over = episodes.states.take(rows).movers(len(rows)) < 0
+        is_over = self._states_in(rows).movers(len(rows)) < 0
         return [self._finish(row, True) for row in rows[is_over].tolist()]
+
+    def _states_in(self, rows: Array) -> States:
+        if self.player.watch:  # It may keep them.
+            return self.episodes.states.take(rows)
+        self.episodes.states.write_rows(rows, self._gathered)
+        return self._gathered
 
     def _extend_trails(self, rows: list[int], actions: list[int]) -> None:
         for row, action in zip(rows, actions, strict=True):
