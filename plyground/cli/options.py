@@ -79,7 +79,7 @@ SecondsPerMove = Annotated[
 ]
 SideBySide = Annotated[
     int | None,
-    count_option("Games that a network plays at once. 1 times each move alone. Default: 256."),
+    count_option("The most games that a network plays at once. 1 times each move alone."),
 ]
 ConfigOption = Annotated[
     str | None,

@@ -24,14 +24,7 @@ from plyground.runs.records.replays import write_replays
 from plyground.runs.records.stored import versions
 from plyground.util.errors import check_int
 from plyground.util.files import PathLike
-from plyground.util.limits import (
-    MAX_GAMES,
-    MAX_SEED,
-    MAX_SIDE_BY_SIDE,
-    SIDE_BY_SIDE,
-    check_memory,
-    check_seconds,
-)
+from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
 
 _RECORD_BYTES = 1_000
 
@@ -46,7 +39,7 @@ def compare(
     env_kwargs: Mapping[str, Any] | None = None,
     seconds_per_move: float | None = None,
     max_moves: int | None = None,
-    side_by_side: int = SIDE_BY_SIDE,
+    side_by_side: int | None = None,
     groups: Groups | None = None,
     out: PathLike | None = None,
     report: bool = True,
@@ -64,8 +57,9 @@ def compare(
     are still played and written to `out`, and then `PolicyFailed` is raised.
 
     A policy that gains from batches, such as a network or a search over one, plays up to
-    `side_by_side` games at once in each worker. They are the games that it would play alone, but
-    a move's time is then its share of a batch's. 1 times each move alone.
+    `side_by_side` games at once in each worker: by default 1,024, or 256 for a search. They are
+    the games that it would play alone, but a move's time is then its share of a batch's. 1 times
+    each move alone.
 
     `groups`, such as `{"td": "runs/td-*"}`, names the policies that are training seeds of one
     method. `out` also gets replays, figures and report.html, unless `report` is false.
@@ -76,7 +70,6 @@ def compare(
         max_moves = check_int("max_moves", max_moves, 1)
     if seconds_per_move is not None:
         seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
-    side_by_side = check_int("side_by_side", side_by_side, 1, MAX_SIDE_BY_SIDE)
     report = report and out is not None
     with Experiment("Comparing", out, resume, force, executor, progress, report) as run:
         labelled = label_policies(policies)

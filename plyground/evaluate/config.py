@@ -11,7 +11,6 @@ from plyground.runs.portable import label_policies
 from plyground.runs.records.groups import matching
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import PathLike
-from plyground.util.limits import SIDE_BY_SIDE
 from plyground.util.settings import Count, Natural, Positive, Settings, read_config
 
 
@@ -25,7 +24,7 @@ class GamesConfig(Settings):
     workers: Count | None = None
     seconds_per_move: Positive | None = None
     max_moves: Count | None = None
-    side_by_side: Count = SIDE_BY_SIDE
+    side_by_side: Count | None = None
 
     @classmethod
     def merge(

@@ -33,15 +33,13 @@ class MatchesJob(SideBySideJob):
         policies: Mapping[str, Any],
         rules: MatchRules,
         first_seed: int = 0,
-        side_by_side: int = 1,
+        side_by_side: int | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(side_by_side)
         self.env = env
         self.policies = dict(policies)
         self.rules = rules
         self.first_seed = first_seed
-        # A move under a clock is timed alone.
-        self.side_by_side = 1 if rules.seconds_per_move else side_by_side
         self.patience = faults.Patience(bool(rules.max_moves))
 
     @property
@@ -92,12 +90,13 @@ class MatchesJob(SideBySideJob):
 
     def lanes(self, task: Fixture) -> int:
         policies = [self.player(label) for label in task[:2]]
-        if self.side_by_side == 1 or not any(p.batched and keeps_games_apart(p) for p in policies):
+        gains = any(policy.batched and keeps_games_apart(policy) for policy in policies)
+        if self.rules.seconds_per_move or not gains:  # A move under a clock is timed alone.
             return 1
-        for label in task[:2]:
+        for label, policy in zip(task[:2], policies, strict=True):
             if (label, "lanes") not in self.made:
-                self.made[label, "lanes"] = lanes_for(self.player(label), self.side_by_side)
-        return int(min(self.made[label, "lanes"] for label in task[:2]))
+                self.made[label, "lanes"] = lanes_for(policy)
+        return int(min(self.most_lanes(*policies), *(self.made[one, "lanes"] for one in task[:2])))
 
     def open_lanes(self, task: Fixture, count: int) -> Lanes:
         return MatchLanes({label: self.player(label) for label in sorted(task[:2])}, self._begin)

@@ -36,15 +36,14 @@ class GamesJob(SideBySideJob):
         max_moves: int | None = None,
         seconds_per_move: float | None = None,
         keeps_trails: bool = False,
-        side_by_side: int = 1,
+        side_by_side: int | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(side_by_side)
         self.env = env
         self.policies = dict(policies)
         self.max_moves = max_moves
         self.defaults = {"seconds": seconds_per_move} if seconds_per_move else {}
         self.keeps_trails = keeps_trails
-        self.side_by_side = side_by_side
         self._copies: list[gym.Env[Any, Any]] = []
 
     def __getstate__(self) -> dict[str, Any]:
@@ -74,7 +73,8 @@ class GamesJob(SideBySideJob):
         gains = player.policy.batched or bool(self.watch)
         if not (gains and keeps_games_apart(player.policy)) or player.env.render_mode == "human":
             return 1
-        return self.side_by_side if _native(player.env) else min(self.side_by_side, _MOST_COPIES)
+        most = self.most_lanes(player.policy)
+        return most if _native(player.env) else min(most, _MOST_COPIES)
 
     def open_lanes(self, task: tuple[str, int], count: int) -> Lanes:
         player = self.player(task[0])

@@ -17,22 +17,23 @@ from plyground.policies.policy import Policy
 from plyground.policies.positions import Positions
 from plyground.runs import crashes
 from plyground.runs.records.matches import Fixture
+from plyground.util.limits import MAX_SIDE_BY_SIDE
 
 #: For all the copies of a planner that one worker holds.
 _COPIES_BYTES = 256 << 20
 
 
-def lanes_for(policy: Policy, most: int) -> int:
+def lanes_for(policy: Policy) -> int:
     """How many matches a policy can be in at once.
 
     One of our planners that takes no batches is copied for each, since it remembers its game.
     Other people's code may remember where no copy reaches, so it plays one at a time.
     """
     if keeps_games_apart(policy):
-        return most
+        return MAX_SIDE_BY_SIDE
     if type(policy).__module__.startswith("plyground.planners."):
         with suppress(Exception):  # It holds something that cannot be copied.
-            return max(1, min(most, _COPIES_BYTES // len(pickling.dumps(policy))))
+            return max(1, _COPIES_BYTES // len(pickling.dumps(policy)))
     return 1
 
 

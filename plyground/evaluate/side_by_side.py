@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from plyground.evaluate import faults
+from plyground.planners.planner import Planner
 from plyground.policies.actions import BadAction
 from plyground.policies.policy import Policy
 from plyground.policies.simple import ActorPolicy
@@ -18,10 +19,14 @@ from plyground.runs import crashes
 from plyground.runs.crashes import Task
 from plyground.runs.job import Job
 from plyground.runs.records.failures import Failure
+from plyground.util.errors import check_int
 from plyground.util.generators import global_generator_states, global_generators_seeded
+from plyground.util.limits import MAX_SIDE_BY_SIDE
 
 #: Finished games are handed on this often.
 _STRETCH_SECONDS = 0.1
+#: A search fills a network's batches with fewer games, and they are dearer to lose in a kill.
+_LANES, _SEARCH_LANES = 1_024, 256
 
 Outcomes = list[tuple[Task, Any]]
 
@@ -49,9 +54,16 @@ class _DrewGlobally(Exception):
 class SideBySideJob(Job):
     """A job whose tasks share batches wherever `lanes` is above 1."""
 
-    def __init__(self) -> None:
+    def __init__(self, side_by_side: int | None) -> None:
         super().__init__()
+        if side_by_side is not None:
+            side_by_side = check_int("side_by_side", side_by_side, 1, MAX_SIDE_BY_SIDE)
+        self.side_by_side = side_by_side
         self._said: set[str] = set()
+
+    def most_lanes(self, *policies: Policy) -> int:
+        searches = any(isinstance(policy, Planner) for policy in policies)
+        return self.side_by_side or (_SEARCH_LANES if searches else _LANES)
 
     def open_lanes(self, task: Any, count: int) -> Lanes:
         """Room for `count` games of this task's policies."""

@@ -18,14 +18,7 @@ from plyground.runs.records.stored import versions
 from plyground.runs.records.tournament import tally
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.files import PathLike
-from plyground.util.limits import (
-    MAX_GAMES,
-    MAX_SEED,
-    MAX_SIDE_BY_SIDE,
-    SIDE_BY_SIDE,
-    check_memory,
-    check_seconds,
-)
+from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
 
 MAX_ENTRANTS, MAX_OPENING_MOVES = 256, 1_000
 _RECORD_BYTES = 2_000
@@ -48,7 +41,7 @@ def tournament(
     margin: float | None = None,
     opening_moves: int = 2,
     max_moves: int | None = None,
-    side_by_side: int = SIDE_BY_SIDE,
+    side_by_side: int | None = None,
     out: PathLike | None = None,
     report: bool = True,
     resume: bool = False,
@@ -68,7 +61,6 @@ def tournament(
     openings = (check_int("games", games, 1, MAX_GAMES) + 1) // 2
     seed = check_int("seed", seed, 0, MAX_SEED - openings)
     rules = _check_rules(seconds_per_move, margin, opening_moves, max_moves)
-    side_by_side = check_int("side_by_side", side_by_side, 1, MAX_SIDE_BY_SIDE)
     with Experiment("Playing", out, resume, force, executor, progress, report) as run:
         entrants, pairs = _draw(policies, opponents)
         job = MatchesJob(EnvRecipe(env, env_kwargs), entrants, rules, seed, side_by_side)

@@ -49,8 +49,9 @@ class CandidatesJob(GamesJob):
     entry_type = CandidateGame
 
     def __init__(self, config: TuneConfig) -> None:
-        super().__init__(EnvRecipe(config.env, config.env_kwargs), {}, config.max_moves)
-        self.config, self.side_by_side = config, config.side_by_side
+        env = EnvRecipe(config.env, config.env_kwargs)
+        super().__init__(env, {}, config.max_moves, side_by_side=config.side_by_side)
+        self.config = config
         statistic = find_game(self.make_env()).statistic_name
         choices = ["score", "moves", *([statistic] if statistic else [])]
         self.objective = check_choice("objective", config.objective, choices)

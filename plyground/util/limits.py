@@ -33,9 +33,6 @@ MAX_TUPLE_LENGTH = 8
 MAX_TUPLES = 256
 MAX_WORKERS = 1_024
 
-#: How many games a batched policy plays at once, unless it is told.
-SIDE_BY_SIDE = 256
-
 _ALWAYS_FITS = 64 << 20
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 

@@ -16,7 +16,7 @@ from plyground.envs.registry import resolve_id
 from plyground.policies.grammar import Spec, format_sum, parse_sum
 from plyground.runs.records.tuning import Weights
 from plyground.util.errors import brief
-from plyground.util.limits import MAX_GAMES, MAX_SIDE_BY_SIDE, MAX_WORKERS, SIDE_BY_SIDE
+from plyground.util.limits import MAX_GAMES, MAX_WORKERS
 from plyground.util.settings import Count, Natural, Positive, Settings
 
 MAX_CANDIDATES = 100_000
@@ -52,7 +52,7 @@ class TuneConfig(Settings):
     games: Games = 100
     final_games: Games = 200
     max_moves: Count | None = None
-    side_by_side: Annotated[Count, Field(le=MAX_SIDE_BY_SIDE)] = SIDE_BY_SIDE
+    side_by_side: Count | None = None
     seed: Annotated[Natural, Field(lt=2**62)] = 0
     workers: Annotated[Count, Field(le=MAX_WORKERS)] | None = None
     seconds: Positive | None = None
