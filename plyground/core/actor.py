@@ -2,12 +2,14 @@
 
 from typing import Any
 
+import numpy as np
+
 from plyground.core.batch import NETWORK_ROWS, Batch
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame, Array
 from plyground.core.states import States
 from plyground.core.streams import NOISE_STREAM, Streams, to_uniform
-from plyground.jit import Compiled, inline, python_only
+from plyground.jit import Compiled, inline, is_compiled, python_only
 
 #: As a prior, an actor with no probabilities of its own gives its choice this much.
 _PRIOR_OF_CHOICE = 0.75
@@ -74,7 +76,7 @@ class _Likeliest(Compiled):
         self.batch = Batch(game, rows, priors=True)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Likeliest, (self.batch.game,)  # The rest is scratch.
+        return type(self), (self.batch.game,)  # The rest is scratch.
 
     def load(self, states: States, first: int, count: int) -> None:
         self.batch.size[0] = 0
@@ -92,6 +94,16 @@ class _Likeliest(Compiled):
             out[self.batch.origins[row]] = self.pick(row)
 
 
+class _LikeliestInPython(_Likeliest):
+    """Copies with NumPy, as passing `states` to machine code is as slow as a small network."""
+
+    @python_only
+    def load(self, states: States, first: int, count: int) -> None:
+        rows = np.arange(first, min(count, first + self.batch.capacity))
+        states.write_rows(rows, self.batch.states)
+        self.batch.size[0], self.batch.origins[: len(rows)] = len(rows), rows
+
+
 class PriorActor(Actor):
     """Takes the legal action with the highest prior. `critic` has the same network's values."""
 
@@ -100,7 +112,7 @@ class PriorActor(Actor):
         self.prior = prior
         self.critic = critic
         self.batched = prior.batched
-        self.likeliest = _Likeliest(prior.game)
+        self.likeliest = (_Likeliest if is_compiled(prior) else _LikeliestInPython)(prior.game)
 
     def choose(self, state: Any, word: int) -> int:
         batch = self.likeliest.batch
