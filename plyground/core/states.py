@@ -49,7 +49,11 @@ class PackedStates(Compiled):
     @python_only
     def write_rows(self, rows: Array, out: "States") -> None:
         """Copy to the start of `out`. In a loop this is far quicker than making new States."""
-        out.words[: len(rows)] = self.words[rows]
+        if type(self) is type(out) is PackedStates:
+            out.words[: len(rows)] = self.words[rows]
+            return
+        for place, row in enumerate(rows.tolist()):
+            out.put(place, self.get(row))
 
     @python_only
     def take(self, rows: Array) -> "States":
@@ -102,11 +106,6 @@ class ListedStates(PackedStates):
 
     def hash(self, state: Any) -> int:
         return hash(state)
-
-    @python_only
-    def write_rows(self, rows: Array, out: "States") -> None:
-        for place, row in enumerate(rows.tolist()):
-            out.put(place, self.items[row])
 
 
 States = PackedStates

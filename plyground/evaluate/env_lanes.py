@@ -32,7 +32,7 @@ class NativeLanes:
         self.player, self.episodes = player, env.episodes.twin(count)
         self._raises_on_illegal = env._raises_on_illegal
         self._most_moves = min(player.max_moves, step_limit(player.env) or NO_LIMIT)
-        self._gathered = make_states(env.game, count)
+        self._gathered = make_states(player.policy.game, count)
         self._is_live = np.zeros(count, np.bool_)
         self._seeds, self._seconds = np.zeros(count, np.int64), np.zeros(count)
         self._streams = start_streams(self._seeds)
@@ -60,7 +60,7 @@ class NativeLanes:
             raise PlygroundError("An action was illegal, or a reward was no number.")
         is_cut = (status > TERMINATED) | (moves + 1 >= self._most_moves)
         if player.watch and found:
-            ends, after = ((status & TERMINATED) > 0, is_cut), episodes.states.take(rows)
+            ends, after = ((status & TERMINATED) > 0, is_cut), self._states_in(rows)
             player.watch(Round(self._seeds[rows], moves, positions, found, rewards, *ends, after))
         self._elapsed[rows] += (time.perf_counter() - started) / len(rows)
         row = rows[moves.argmax()]
@@ -85,10 +85,11 @@ class NativeLanes:
         return [self._finish(row, True) for row in rows[is_over].tolist()]
 
     def _states_in(self, rows: Array) -> States:
-        if self.player.watch:  # It may keep them.
-            return self.episodes.states.take(rows)
-        self.episodes.states.write_rows(rows, self._gathered)
-        return self._gathered
+        """A watcher may keep them. Otherwise they are good until the next call."""
+        is_kept = self.player.watch is not None
+        states = make_states(self.player.policy.game, len(rows)) if is_kept else self._gathered
+        self.episodes.states.write_rows(rows, states)
+        return states
 
     def _extend_trails(self, rows: list[int], actions: list[int]) -> None:
         for row, action in zip(rows, actions, strict=True):
