@@ -18,11 +18,33 @@ _CONSUMERS = {any: (1,), all: (1,), sum: (1,), next: (1, 2)}
 
 
 def inline_generators(function: ir.FunctionIR) -> None:
+    _tidy(function)
     while site := next(_sites(function), None):
         _Loop(function, *site).splice()
-        for label in compute_cfg_from_blocks(function.blocks).dead_nodes():
-            del function.blocks[label]
-        function._definitions = ir_utils.build_definitions(function.blocks)
+        _tidy(function)
+
+
+def _tidy(function: ir.FunctionIR) -> None:
+    for block in function.blocks.values():
+        _skip_shortcut(block)
+    for label in compute_cfg_from_blocks(function.blocks).dead_nodes():
+        del function.blocks[label]
+    function._definitions = ir_utils.build_definitions(function.blocks)
+
+
+def _skip_shortcut(block: ir.Block) -> None:
+    """From 3.14, Python unrolls `any(generator)` if `any` is the built-in. Take the plain call."""
+    values = {one.target.name: one.value for one in block.find_insts(ir.Assign)}
+    branch = block.terminator
+    truth = values.get(branch.cond.name) if isinstance(branch, ir.Branch) else None
+    test = values.get(truth.args[0].name) if getattr(truth, "op", None) == "call" else None  # type: ignore[union-attr]
+    if test is None or getattr(test, "fn", None) is not operator.is_:
+        return
+    if test.rhs.name.startswith("$common_constant") and isinstance(
+        built_in := values.get(test.rhs.name), ir.Global
+    ):
+        block.body = [one for one in block.body if not _assigns(one, built_in, test, truth)]
+        block.body[-1] = ir.Jump(branch.falsebr, branch.loc)
 
 
 def _calls(block: ir.Block) -> list[ir.Assign]:
