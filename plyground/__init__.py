@@ -40,7 +40,6 @@ if TYPE_CHECKING:
     from plyground.models.torch.architectures import PolicyValue as PolicyValue
     from plyground.models.torch.own_module import TorchModel as TorchModel
     from plyground.planners.solver.solving import Solution, solve
-    from plyground.report import write_report
     from plyground.report.results import (
         Comparison,
         Tournament,
@@ -48,6 +47,8 @@ if TYPE_CHECKING:
         load_results,
         load_tournament,
     )
+    from plyground.report.writing import write_report
+    from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
     from plyground.runs.records.failures import PolicyFailed
     from plyground.train.training import train_model
     from plyground.tuning.search import tune
@@ -89,11 +90,13 @@ __all__ = [
     "check_game",
     "compare",
     "heuristic",
+    "interquartile_mean",
     "load_model",
     "load_results",
     "load_tournament",
     "make_game",
     "make_policy",
+    "probability_of_improvement",
     "register_game",
     "register_heuristic",
     "register_policy",
@@ -116,14 +119,16 @@ _LAZY = {
     "Tuning": "plyground.report.results",
     "check_game": "plyground.envs.checking",
     "compare": "plyground.evaluate.comparison",
+    "interquartile_mean": "plyground.runs.records.aggregates",
     "load_model": "plyground.models.loading",
     "load_results": "plyground.report.results",
     "load_tournament": "plyground.report.results",
+    "probability_of_improvement": "plyground.runs.records.aggregates",
     "solve": "plyground.planners.solver.solving",
     "tournament": "plyground.evaluate.tournaments",
     "train_model": "plyground.train.training",
     "tune": "plyground.tuning.search",
-    "write_report": "plyground.report",
+    "write_report": "plyground.report.writing",
 }
 
 

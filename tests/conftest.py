@@ -57,3 +57,9 @@ def python():
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Drawing takes most of a report's time."""
+    monkeypatch.setattr("plyground.report.document._save", lambda plot, folder: ("", ""))

@@ -8,13 +8,21 @@ import typer
 from plyground.cli import options as o
 from plyground.cli.compare import GroupFlags
 from plyground.evaluate.config import parse_groups
-from plyground.report import write_report
+from plyground.report.writing import write_report
 
 
 def command(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The --out of an earlier run.")],
+    folders: Annotated[
+        list[Path] | None, typer.Argument(metavar="[DIR]...", help="The --out of earlier runs.")
+    ] = None,
     groups: GroupFlags = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The folder for a report of several runs.")
+    ] = None,
     imports: o.Imports = None,
 ) -> None:
-    """Draw a run's report, figures and tables again from its stored results."""
-    print(write_report(folder, groups=parse_groups(groups) if groups else None))
+    """Draw a run's report again, or the learning curves of several runs.
+
+    With --out, training runs share one figure, and a comparison's policies are level lines in it.
+    """
+    print(write_report(folders or [], groups=parse_groups(groups) if groups else None, out=out))

@@ -93,7 +93,7 @@ def _save(
     with progress_bar("Playing", last_move, True) as report:
         moves = saving.moves_of(session, policy, last_move, report)
         if out.suffix.lower() == ".html":
-            saving.save_page(session, moves, label, out)
+            saving.save_page(session, moves, policy, label, out)
         else:
             stride = saving.save_gif(session, moves, label, out, speed)
     note = f"Wrote {out} ({out.stat().st_size / 1e3:,.0f} kB)."

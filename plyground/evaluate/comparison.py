@@ -7,8 +7,8 @@ from typing import Any
 from plyground.evaluate.games import GamesJob
 from plyground.evaluate.highlights import TRAILS_FILE, highlights
 from plyground.evaluate.trails import TrailedGame
-from plyground.report import write_report
 from plyground.report.results import Comparison
+from plyground.report.writing import write_report
 from plyground.runs.experiment import Experiment
 from plyground.runs.journal import Journal
 from plyground.runs.portable import EnvRecipe, describe_policy, label_policies

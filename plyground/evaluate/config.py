@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field
 
+from plyground.evaluate.sweeps import sweep
 from plyground.policies.grammar import Spec
 from plyground.runs.portable import label_policies
 from plyground.runs.records.groups import matching
@@ -16,7 +17,7 @@ from plyground.util.settings import Count, Natural, Positive, Settings, read_con
 
 class GamesConfig(Settings):
     env: str
-    #: Specs, or tables of a `name`, its options and perhaps a `label`.
+    #: Specs, or tables of a `name`, its options and perhaps a `label`. See `sweep`.
     policies: list[str | dict[str, Any]]
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     games: Count = 100
@@ -48,7 +49,8 @@ class GamesConfig(Settings):
 
     def arguments(self) -> dict[str, Any]:
         """The keyword arguments for `compare`."""
-        tables = [{"name": one} if isinstance(one, str) else dict(one) for one in self.policies]
+        given = ({"name": one} if isinstance(one, str) else one for one in self.policies)
+        tables = [table for one in given for table in sweep(one)]
         labels = [table.pop("label", None) for table in tables]
         specs = [Spec.of(table) for table in tables]
         unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])

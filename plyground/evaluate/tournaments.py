@@ -9,8 +9,8 @@ from typing import Any
 from plyground.envs.registry import ENV_ARGUMENTS
 from plyground.evaluate.fixtures import MatchesJob
 from plyground.evaluate.referee import MatchRules
-from plyground.report import write_report
 from plyground.report.results import Tournament
+from plyground.report.writing import write_report
 from plyground.runs.experiment import Experiment
 from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
 from plyground.runs.records.failures import PolicyFailed

@@ -1,18 +1,20 @@
 """A tournament as tables of text, which the terminal and the reports share."""
 
-from plyground.report.tables import SIDE_BY_SIDE_NOTE, Table, add_counts, percents, table_text
+from plyground.report.tables import SIDE_BY_SIDE_NOTE, Listing, add_counts, milliseconds, percents
 from plyground.runs.records.ratings import is_bounded
+from plyground.runs.records.statistics import Interval
 from plyground.runs.records.tournament import TournamentRecord
-from plyground.util.text import printable
-
-_FORFEITS_SHOWN = 20
 
 
-def _milliseconds(ms: float | None) -> str:
-    return "-" if ms is None else f"{ms:,.0f}" if ms >= 10 else f"{ms:.2g}" if ms >= 1e-3 else "0"
+def rules_text(result: TournamentRecord) -> str:
+    text = (
+        f"{result.opening_moves}-move random openings from seed {result.seed}, each from both seats"
+    )
+    text += f", {1e3 * result.seconds_per_move:g} ms a move" if result.seconds_per_move else ""
+    return text + (f", at most {result.max_moves:,} more moves" if result.max_moves else "")
 
 
-def standings_table(result: TournamentRecord) -> Table:
+def standings(result: TournamentRecord) -> Listing:
     """The highest rating first."""
     table = [
         [
@@ -27,17 +29,23 @@ def standings_table(result: TournamentRecord) -> Table:
             rating = "{:+} [{:+}, {:+}]".format(*map(round, (one.rating, *one.rating_ci95)))
         table.append(
             [
-                *(one.spec, f"{one.games:,}", f"{one.wins}-{one.draws}-{one.losses}"),
+                *(
+                    one.spec,
+                    f"{one.games:,}",
+                    f"{one.wins}-{one.draws - one.truncated}-{one.losses}",
+                ),
                 *("-" if one.score is None else f"{one.score:.1%}", percents(one.ci95), rating),
                 *(str(one.timeouts), str(one.illegal_moves)),
                 *(
-                    _milliseconds(ms) + "*" * one.side_by_side
+                    milliseconds(ms) + "*" * one.side_by_side
                     for ms in (one.ms_per_move, one.slowest_ms)
                 ),
             ]
         )
     add_counts(table, ranked, {"failed": "failed", "truncated": "cut short"})
-    return table
+    return Listing(
+        "Standings", table, note="A draw scores half. Ratings average zero. Intervals are 95%."
+    )
 
 
 def notes(result: TournamentRecord) -> list[str]:
@@ -51,53 +59,48 @@ def notes(result: TournamentRecord) -> list[str]:
     if any(one.failed for one in result.policies):
         found.append("Failed games, in which a policy raised, are left out of every other figure.")
     if any(one.truncated for one in result.policies):
-        found.append("A game that was cut short is a draw.")
+        limit = f"{result.max_moves:,} moves after its opening" if result.max_moves else "the limit"
+        found.append(
+            f"A game that was cut short, at {limit}, is not among the drawn. It scores half, "
+            "which pulls scores towards 50% and ratings towards zero."
+        )
     return [*found, *result.notes]
 
 
-def cross_table(result: TournamentRecord) -> Table:
-    """Each row's score against each column. Columns go by the rows' numbers.
+def sides(result: TournamentRecord) -> tuple[list[str], list[str]]:
+    """The rows and columns of a cross table: entrants and opponents, if only those met."""
+    labels = [one.spec for one in result.policies]
+    entrants, opponents = {pair.a for pair in result.pairs}, {pair.b for pair in result.pairs}
+    if len(labels) <= 2 or entrants & opponents or not entrants:
+        return labels, labels
+    return [a for a in labels if a in entrants], [b for b in labels if b in opponents]
 
-    A column that would only repeat a row from the other side, as in a gauntlet, is left out.
-    """
-    cells = {}
-    for pair in result.pairs:
-        low, high = pair.ci95
-        cells[pair.a, pair.b] = f"{pair.score:.0%} {percents(pair.ci95)}"
-        cells[pair.b, pair.a] = f"{1 - pair.score:.0%} {percents((1 - high, 1 - low))}"
-    numbers = {one.spec: str(number) for number, one in enumerate(result.policies, 1)}
-    challengers = {pair.a for pair in result.pairs}
-    is_gauntlet = len(numbers) > 2 and not challengers & {pair.b for pair in result.pairs}
-    columns = [label for label in numbers if label in challengers or not is_gauntlet]
+
+def pair_scores(result: TournamentRecord) -> dict[tuple[str, str], tuple[float, Interval]]:
+    """What each scored against each other that it met."""
+    scores = {(pair.a, pair.b): (pair.score, pair.ci95) for pair in result.pairs}
+    return scores | {(b, a): (1 - s, (1 - hi, 1 - lo)) for (a, b), (s, (lo, hi)) in scores.items()}
+
+
+def cross_listing(result: TournamentRecord) -> Listing:
+    """Each row's score against each column. Columns go by the policies' numbers."""
+    cells = {
+        pair: f"{s:.0%} {percents(bounds)}" for pair, (s, bounds) in pair_scores(result).items()
+    }
+    numbers = {one.spec: number for number, one in enumerate(result.policies, 1)}
+    rows, columns = sides(result)
     table = [["policy", *(f"against {numbers[label]}" for label in columns)]]
-    for label, number in numbers.items():
-        table.append([f"{number} {label}", *(cells.get((label, other), "-") for other in columns)])
-    return table
+    table += [[f"{numbers[a]} {a}", *(cells.get((a, b), "-") for b in columns)] for a in rows]
+    key = "; ".join(f"{numbers[label]} is {label}" for label in columns if label not in rows)
+    return Listing("Each row's score, with its 95% interval", table, note=key and f"{key}.")
 
 
-def forfeits_table(result: TournamentRecord) -> Table:
+def forfeits_listing(result: TournamentRecord, most: int) -> Listing:
     table = [["policy", "against", "reason", "seed", "seat", "move"]]
-    for one in result.forfeits:
+    for one in result.forfeits[:most]:
         where = map(str, (one.seed, one.seat, one.move + 1))
         table.append([one.policy, one.opponent, f"{one.reason}: {one.detail}", *where])
-    return table
-
-
-def tournament_text(result: TournamentRecord) -> str:
-    arguments = "".join(f" {name}={value}" for name, value in result.env_kwargs.items())
-    limit = f", {1e3 * result.seconds_per_move:g} ms a move" if result.seconds_per_move else ""
-    parts = [
-        printable(
-            f"{result.env}{arguments}, {result.opening_moves}-move random openings from seed "
-            f"{result.seed}, each from both seats{limit}"
-        ),
-        table_text(standings_table(result)),
-        "\n".join(map(printable, notes(result))),
-        "Each row's score, with its 95% interval",
-        table_text(cross_table(result)),
-    ]
-    if result.forfeits:
-        parts += ["Forfeits", table_text(forfeits_table(result)[: _FORFEITS_SHOWN + 1], 3)]
-    if (unlisted := len(result.forfeits) - _FORFEITS_SHOWN) > 0:
-        parts.append(f"{unlisted:,} more are in results.json and --json.")
-    return "\n\n".join(filter(None, parts))
+    unlisted = len(result.forfeits) - most
+    return Listing(
+        "Forfeits", table, 3, f"{unlisted:,} more are in results.json and --json." * (unlisted > 0)
+    )

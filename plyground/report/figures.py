@@ -1,27 +1,30 @@
 """The look that all figures share, and the plots that several reports draw."""
 
-import re
-import textwrap
+from __future__ import annotations
+
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-import matplotlib
-from matplotlib import ticker
-from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgb
-from matplotlib.figure import Figure
+import numpy as np
 
+from plyground.core.game import Array
+from plyground.report.labels import shorten
 from plyground.report.tables import percents
 from plyground.runs.records.statistics import Interval
-from plyground.util.text import printable
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 #: Okabe and Ito's colours, which colour-blind readers can tell apart, without their yellow.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#4d4d4d")
 INK, GREY = "#1f2933", "#8793a1"
-#: Inches: the text width of a one-column paper.
-WIDTH = 5.5
+_MARKERS, _DASHES = "osD^vP", ("-", "--", "-.", ":")
+#: Inches: the text width of a one-column paper, and of a figure whose text a phone can show.
+WIDTH, PHONE_WIDTH = 5.5, 3.5
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -43,46 +46,81 @@ _STYLE: dict[Any, Any] = {
 
 
 @contextmanager
-def paper_style() -> Iterator[None]:
+def new_canvas(width: float) -> Iterator[Canvas]:
     """Draw the same whatever a user's own matplotlib settings are, and leave them as they were."""
+    import matplotlib.figure  # Only a run that writes a report waits for it.
+
     defaults: dict[Any, Any] = dict(matplotlib.rcParamsDefault)
     del defaults["backend"]
     with matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        yield
+        yield Canvas(matplotlib.figure.Figure((width, 3.3), layout="constrained"))
+
+
+class Canvas:
+    """A blank figure. Heights are in inches."""
+
+    def __init__(self, figure: Figure) -> None:
+        self.figure = figure
+        self.is_narrow = figure.get_figwidth() < WIDTH
+
+    def shorten(self, labels: Sequence[str], lines: int = 2) -> list[str]:
+        return shorten(labels, 22 if self.is_narrow else 30, lines)
+
+    def axes(self, height: float = 3.3) -> Axes:
+        return self.panels(1, 1, height)[0]
+
+    def panels(self, count: int, across: int, height: float, sharey: bool = False) -> list[Axes]:
+        across = min(across - (self.is_narrow and across > 1), count)
+        down = math.ceil(count / across)
+        self.figure.set_figheight(max(height * down, min(2.4, 2 * height)))
+        grid = self.figure.subplots(down, across, sharey=sharey, squeeze=False).ravel()
+        for spare in grid[count:]:
+            spare.remove()
+        return list(grid[:count])
+
+    def legend(self, lines: Sequence[Any], labels: Sequence[str]) -> None:
+        """Under the axes, in as many columns as fit."""
+        labels = shorten(labels, 44) if self.is_narrow else shorten(labels, 72, 1)
+        rows = [label.split("\n") for label in labels]
+        widest = 0.55 + 0.066 * max(len(line) for own in rows for line in own)
+        across = max(1, min(len(labels), int(self.figure.get_figwidth() / widest)))
+        self.figure.legend(lines, labels, loc="outside lower center", ncols=across, fontsize=8)
+        heights, down = [0.06 + 0.13 * len(own) for own in rows], math.ceil(len(rows) / across)
+        self.figure.set_figheight(self.figure.get_figheight() + sum(sorted(heights)[-down:]))
+
+    def rows(self, labels: Sequence[str], least: float = 0) -> Axes:
+        """Axes with these names at y = 0, 1, ..., from the top, at least `least` apart."""
+        lines = max(label.count("\n") + 1 for label in labels)
+        axes = self.axes(0.8 + max(least, 0.14 + 0.14 * lines) * len(labels))
+        axes.set_yticks(range(len(labels)), labels, size=8)
+        axes.set_ylim(len(labels) - 0.5, -0.5)
+        axes.tick_params(axis="y", length=0)
+        return axes
 
 
 def colour(index: int) -> str:
     return _COLOURS[index % len(_COLOURS)]
 
 
+def marker(index: int) -> str:
+    """With `colour`, it tells 42 lines apart."""
+    return _MARKERS[index % len(_MARKERS)]
+
+
+def dashes(index: int) -> str:
+    """Solid until the colours repeat."""
+    return _DASHES[index // len(_COLOURS) % len(_DASHES)]
+
+
 def darker(colour: str) -> str:
     """A colour dark enough for small text."""
-    red, green, blue = (0.72 * channel for channel in to_rgb(colour))
-    return to_hex((red, green, blue))
+    return "#" + bytes(round(0.72 * channel) for channel in bytes.fromhex(colour[1:])).hex()
 
 
-def new_axes(height: float = 3.3, width: float = WIDTH) -> tuple[Figure, Axes]:
-    figure = Figure((width, height), layout="constrained")
-    return figure, figure.add_subplot()
-
-
-def short(label: str, width: int = 26, lines: int = 2) -> str:
-    """A label that fits beside an axis, broken after a spec's colon or commas where it can be."""
-    if len(printable(label)) <= width:
-        return printable(label)
-    marked = re.sub(r"([:,/+])(?! )", "\\1\t", printable(label)[:500])
-    wrapped = [""]
-    for piece in re.split(r"\t|(?<= )", marked):
-        if wrapped[-1] and len(wrapped[-1] + piece) > width:
-            wrapped.append("")
-        wrapped[-1] += piece
-    wrapped = [part for line in wrapped for part in textwrap.wrap(line, width + 4)]
-    if len(wrapped) > lines:  # Labels tend to differ at their ends.
-        rest = "".join(wrapped[lines - 1 :])
-        head = rest[: width // 2] if lines == 1 else ""
-        wrapped = [*wrapped[: lines - 1], f"{head}…{rest[len(head) + 1 - width :]}"]
-    return "\n".join(wrapped)
+def evenly(count: int, most: int) -> Array:
+    """At most so many of the indices below `count`, with the first and the last."""
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
 
 
 def compact(value: float, position: object = None) -> str:
@@ -99,9 +137,13 @@ def number_axis(axes: Axes, name: Literal["x", "y"], label: str, log: bool = Fal
     if log:
         axes.set(**{f"{name}scale": "log"})
         low, high = axis.get_view_interval()
-        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 500 * low else (1,)))
-        axis.set_minor_locator(ticker.NullLocator())
-    axis.set_major_formatter(ticker.FuncFormatter(compact))
+        axes.locator_params(
+            axis=name, subs=(1, 2, 5) if high < (50 if name == "x" else 500) * low else (1,)
+        )
+        axes.minorticks_off()
+    elif name == "x" and axes.figure.bbox.width < WIDTH * axes.figure.dpi:
+        axes.locator_params(axis="x", nbins=3)
+    axis.set_major_formatter(compact)
     axis.set_label_text(label + (" (log scale)" if log else ""))
     axis.grid(True)
 
@@ -110,60 +152,34 @@ def spans_decades(values: Sequence[float]) -> bool:
     return bool(values) and min(values) > 0 and max(values) > 12 * min(values)
 
 
-def label_rows(axes: Axes, labels: Sequence[str]) -> None:
-    """Name the rows at y = 0, 1, ..., from the top."""
-    axes.set_yticks(range(len(labels)), labels)
-    axes.set_ylim(len(labels) - 0.5, -0.5)
-    axes.tick_params(axis="y", length=0)
-
-
-def interval_plot(
-    labels: Sequence[str],
-    values: Sequence[float],
-    intervals: Sequence[Interval | None],
-    axis_label: str,
-    colours: Sequence[str],
-    reference: float | None = None,
-) -> Figure:
+def interval_rows(
+    axes: Axes, values: Sequence[float], bounds: Sequence[Interval | None], colours: Sequence[str]
+) -> None:
     """A dot and its interval on each row."""
-    lines = max((label.count("\n") + 1 for label in labels), default=1)
-    figure, axes = new_axes(0.8 + (0.14 + 0.15 * lines) * len(labels))
-    if reference is not None:
-        axes.axvline(reference, color=GREY, linewidth=1)
-    bounds = [known or (value, value) for known, value in zip(intervals, values, strict=True)]
-    rows = range(len(labels))
-    axes.hlines(rows, [b[0] for b in bounds], [b[1] for b in bounds], list(colours), linewidth=1.8)
-    axes.scatter(values, rows, 26, list(colours), zorder=3)
-    label_rows(axes, labels)
-    number_axis(axes, "x", axis_label)
-    return figure
+    for row, (value, own, ink) in enumerate(zip(values, bounds, colours, strict=True)):
+        axes.plot(own or (value, value), (row, row), color=ink, lw=1.8, solid_capstyle="butt")
+        axes.plot(value, row, "o", color=ink, markersize=5)
 
 
 def share_grid(
-    rows: Sequence[str],
+    axes: Axes,
     columns: Sequence[str],
-    shares: Any,
+    shares: Array,
     colour_map: str,
-    strong: Any,
+    strong: Array,
     intervals: Sequence[Sequence[Interval | None]] = (),
-) -> tuple[Figure, Axes]:
+) -> None:
     """A table of percentages, shaded. NaN is blank, and `strong` marks cells with white text."""
-    figure, axes = new_axes(0.85 + 0.36 * len(rows), max(WIDTH, 2 + 0.38 * len(columns)))
-    edges = [x - 0.5 for x in range(len(columns) + 1)], [y - 0.5 for y in range(len(rows) + 1)]
+    edges = np.arange(len(columns) + 1) - 0.5, np.arange(len(shares) + 1) - 0.5
     axes.pcolormesh(*edges, shares, cmap=colour_map, vmin=0, vmax=1, edgecolor="white", lw=1)
-    for y, row in enumerate(shares):
-        for x, share in enumerate(row):
-            if share == share:  # Not NaN.
-                ink = "white" if strong[y][x] else INK
-                style: dict[str, Any] = {"ha": "center", "va": "center", "color": ink}
-                axes.text(x, y - 0.14 * bool(intervals), percent(share), size=8, **style)
-                if intervals:
-                    axes.text(x, y + 0.22, percents(intervals[y][x]), size=5.5, **style)
-    label_rows(axes, rows)
+    for y, x in np.argwhere(~np.isnan(shares)):
+        style: Any = {"ha": "center", "va": "center", "color": "white" if strong[y, x] else INK}
+        axes.text(x, y - 0.14 * bool(intervals), percent(shares[y, x]), size=8, **style)
+        if intervals:
+            axes.text(x, y + 0.22, percents(intervals[y][x]), size=6, **style)
     axes.set_xticks(range(len(columns)), columns)
     axes.tick_params(length=0, axis="x", labelsize=8)
     axes.spines[:].set_visible(False)
-    return figure, axes
 
 
 def percent(share: float) -> str:

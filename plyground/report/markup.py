@@ -1,9 +1,11 @@
-"""A table as Markdown and as LaTeX. Whatever a cell holds stays text."""
+"""A table as HTML, Markdown and LaTeX. Whatever a cell holds stays text."""
 
 import re
 from collections.abc import Sequence
 
-from plyground.report.tables import Table
+from markupsafe import Markup, escape
+
+from plyground.report.tables import BEST, Listing, Table
 from plyground.util.text import printable
 
 _LATEX = str.maketrans(
@@ -11,8 +13,45 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "×": r"$\times$"}
     # A row that began with a bare [ or * would be read as part of the \\ before it.
-    | {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$"}
+    | {"[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "−": "$-$"}
 )
+
+
+def html_table(listing: Listing) -> Markup:
+    rows = []
+    for index, row in enumerate(listing.table):
+        tag, mark = "td" if index else "th", listing.marks.get(index, "")
+        cells = [_html(cell) if index else escape(printable(cell)) for cell in row]
+        if mark:
+            cells[0] = Markup("<b>{} {}</b>" if mark == BEST else "{} {}").format(mark, cells[0])
+        for column, cell in enumerate(cells):
+            kind = ' class="label" style="text-align: left"' * (column < listing.labels)
+            cells[column] = Markup(f"<{tag}{kind}>{cell}</{tag}>")
+        rows.append(f"<tr>{''.join(cells)}</tr>")
+    kind = (
+        ' class="narrow"'
+        if len(listing.table[0]) <= 3
+        else ' class="pairs"' * (listing.labels == 2)
+    )
+    return Markup("\n".join([f"<table{kind}>", *rows, "</table>"]))
+
+
+def _html(cell: str) -> Markup:
+    """A spec may wrap after its colon and commas."""
+    return Markup("<wbr>").join(re.split(r"(?<=[:,/])(?=[A-Za-z])", printable(cell)))
+
+
+def notebook_html(title: str, listings: Sequence[Listing], notes: Sequence[str]) -> str:
+    """Only the first table is unfolded. The classes keep a label's $ from being set as maths."""
+    parts = [Markup("<p><b>{}</b></p>").format(printable(title))]
+    for index, one in enumerate(listings):
+        lines = filter(None, [one.note, *(() if index else notes)])
+        body = html_table(one) + Markup().join(
+            Markup("<p>{}</p>").format(printable(n)) for n in lines
+        )
+        folded = Markup("<details><summary>{}</summary>{}</details>").format(one.title, body)
+        parts.append(folded if index else body)
+    return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def markdown_table(table: Table, labels: int = 1, notes: Sequence[str] = ()) -> str:

@@ -4,14 +4,11 @@ import base64
 import functools
 import gzip
 import json
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-from markupsafe import Markup
-
+from plyground.report.markup import html_table
 from plyground.runs.records.replays import Replay
 from plyground.util.text import printable
 
@@ -32,7 +29,9 @@ def _pack(replay: Replay) -> str:
 
 
 @functools.cache
-def _templates() -> jinja2.Environment:
+def _templates() -> Any:
+    import jinja2  # Only a run that writes a page waits for it.
+
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "assets"),
         autoescape=True,
@@ -41,10 +40,5 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters["breakable"] = _breakable
+    templates.globals["html_table"] = html_table
     return templates
-
-
-def _breakable(text: str) -> Markup:
-    """A spec that may wrap after its colon and commas."""
-    return Markup("<wbr>").join(re.split(r"(?<=[:,/])(?=[A-Za-z])", printable(text)))

@@ -3,19 +3,34 @@
 from typing import Any, Self
 
 from plyground.report import crosstables, tables
+from plyground.report.markup import notebook_html
+from plyground.report.tables import Listing
 from plyground.runs.records.comparison import ComparisonRecord
-from plyground.runs.records.groups import collapse
+from plyground.runs.records.groups import collapse, iqm_interval, run_means
 from plyground.runs.records.tournament import TournamentRecord
 from plyground.runs.records.tuning import TuningRecord
+from plyground.util.errors import brief
 from plyground.util.files import PathLike
 from plyground.util.text import printable
+
+_FORFEITS_SHOWN, _IN_A_REPR = 20, 4
+
+#: A title, tables, and the notes on the first of those.
+_Shown = tuple[str, list[Listing], list[str]]
 
 
 class Comparison(ComparisonRecord):
     """What `compare` returns. Print it for the table; index it by label or position."""
 
     def __str__(self) -> str:
-        return tables.comparison_text(self.grouped())
+        return tables.listings_text(*_comparison_tables(self, is_text=True))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(*_comparison_tables(self, is_text=False))
+
+    def __repr__(self) -> str:
+        means = {one.spec: tables.number(one.mean) for one in self.grouped().policies}
+        return _short_repr(self, "mean", means)
 
     def grouped(self) -> Self:
         """The same results with each group as one entry, as tables and figures show them."""
@@ -33,7 +48,16 @@ class Tournament(TournamentRecord):
     """What `tournament` returns. Print it for the tables; index it by label or position."""
 
     def __str__(self) -> str:
-        return crosstables.tournament_text(self)
+        return tables.listings_text(*_tournament_tables(self))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(*_tournament_tables(self))
+
+    def __repr__(self) -> str:
+        scores = {
+            one.spec: "-" if one.score is None else f"{one.score:.0%}" for one in self.policies
+        }
+        return _short_repr(self, "score", scores)
 
 
 class Tuning(TuningRecord):
@@ -49,6 +73,62 @@ class Tuning(TuningRecord):
             f"{mean}, 95% interval {bounds}{cut_short}.\n"
             f"{printable(self.spec)}"
         )
+
+    def _repr_html_(self) -> str:
+        return notebook_html(tables.env_title(self.env, self.env_kwargs), winner_listings(self), [])
+
+    def __repr__(self) -> str:
+        return _short_repr(self, f"mean {self.objective}", {self.spec: tables.number(self.mean)})
+
+
+def group_listings(stored: ComparisonRecord) -> list[Listing]:
+    means = {name: run_means(stored, name) for name in stored.groups}
+    intervals = {name: iqm_interval(stored, name) for name, own in means.items() if own}
+    return tables.across_runs(means, "Each run counts with its mean on these games.", intervals)
+
+
+def winner_listings(result: Tuning) -> list[Listing]:
+    header = ["policy", "games", f"mean {result.objective}", "95% interval", "median", "cut short"]
+    row = [result.spec, f"{result.games:,}", tables.number(result.mean)]
+    row += [tables.interval(result.ci95, result.mean), tables.number(result.median, result.mean)]
+    note = "Played on fresh seeds. The best score of the search itself is partly luck."
+    note += f" Games stopped at {result.max_moves:,} moves." if result.max_moves else ""
+    weights = [[name, f"{weight:.6g}"] for name, weight in result.weights.items()]
+    return [
+        Listing("The winner", [header, [*row, f"{result.truncated:,}"]], note=note),
+        Listing("The winner's weights", [["feature", "weight"], *weights]),
+    ]
+
+
+def _comparison_tables(stored: Comparison, is_text: bool) -> _Shown:
+    result = stored.grouped()
+    listings = [tables.results_listing(result, tile_intervals=not is_text)]
+    if is_text and (tiles := tables.telling_tiles(result.policies)):
+        listings.append(
+            Listing("Tile rates, with 95% intervals", tables.tiles_table(result.policies, tiles))
+        )
+    if result.pairs:
+        listings.append(
+            Listing("Paired differences, on the same seeds", tables.pairs_table(result), 2)
+        )
+    title = f"{tables.env_title(result.env, result.env_kwargs)}, seeds from {result.seed}"
+    return title, listings + group_listings(stored), tables.notes(result)
+
+
+def _tournament_tables(result: Tournament) -> _Shown:
+    listings = [crosstables.standings(result), crosstables.cross_listing(result)]
+    if result.forfeits:
+        listings.append(crosstables.forfeits_listing(result, _FORFEITS_SHOWN))
+    title = f"{tables.env_title(result.env, result.env_kwargs)}, {crosstables.rules_text(result)}"
+    return title, listings, crosstables.notes(result)
+
+
+def _short_repr(
+    result: Comparison | Tournament | Tuning, measure: str, cells: dict[str, str]
+) -> str:
+    shown = [f"{brief(label)} {cell}" for label, cell in list(cells.items())[:_IN_A_REPR]]
+    shown += [f"and {len(cells) - len(shown):,} more"] * (len(cells) > len(shown))
+    return f"<{type(result).__name__} on {result.env}, {measure}: {', '.join(shown)}>"
 
 
 def load_results(folder: PathLike) -> Comparison:

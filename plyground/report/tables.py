@@ -1,17 +1,27 @@
 """A comparison as tables of text, which the terminal and the reports share."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from rich.cells import cell_len
 
+from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
 from plyground.runs.records.comparison import ComparisonRecord, PolicySummary
-from plyground.runs.records.statistics import Interval, rate_interval
+from plyground.runs.records.statistics import Interval, Values, rate_interval
 from plyground.util.text import printable
 
 #: A header, and then the rows.
 Table = list[list[str]]
+
+BEST, CLOSE = "★", "☆"
+FEW_RUNS = 10
+FEW_RUNS_NOTE = (
+    "A few runs can miss a kind of run. If one in five fails, the interval for the mean of 3 to 5 "
+    "runs holds only about 75% to 85% of the time."
+)
 
 _GROUP_NOTE = "The intervals of an entry with several runs cover the luck of training too."
 SIDE_BY_SIDE_NOTE = (
@@ -31,6 +41,19 @@ _FAULT_COLUMNS = {
     "truncated": "cut short",
 }
 _TILE_COLUMNS = 4
+#: From this many rows, the best is hard to find by eye.
+_LONG = 4
+
+
+@dataclass
+class Listing:
+    title: str
+    table: Table
+    #: How many columns, from the left, hold text and not numbers.
+    labels: int = 1
+    note: str = ""
+    #: BEST or CLOSE, by the index of a row.
+    marks: Mapping[int, str] = field(default_factory=dict)
 
 
 def number(value: float | None, scale: float | None = None) -> str:
@@ -72,10 +95,10 @@ def env_title(env: str, arguments: Mapping[str, Any]) -> str:
     return env + "".join(f" {name}={value}" for name, value in arguments.items())
 
 
-def telling_tiles(policies: Sequence[PolicySummary]) -> list[str]:
+def telling_tiles(policies: Sequence[PolicySummary], most: int = _TILE_COLUMNS) -> list[str]:
     """The few largest tiles that any policy reached."""
     reached = {tile for policy in policies for tile, rate in policy.tile_rates.items() if rate}
-    return sorted(reached, key=lambda tile: (len(tile), tile))[-_TILE_COLUMNS:]
+    return sorted(reached, key=lambda tile: (len(tile), tile))[-most:]
 
 
 def tile_interval(policy: PolicySummary, tile: str) -> Interval | None:
@@ -92,9 +115,8 @@ def _tile_cell(policy: PolicySummary, tile: str, with_interval: bool) -> str:
     return f"{rate} {percents(tile_interval(policy, tile))}" if with_interval else rate
 
 
-def tiles_table(comparison: ComparisonRecord) -> Table:
-    tiles = telling_tiles(comparison.policies)
-    rows = ([p.spec, *(_tile_cell(p, tile, True) for tile in tiles)] for p in comparison.policies)
+def tiles_table(policies: Sequence[PolicySummary], tiles: Sequence[str]) -> Table:
+    rows = ([p.spec, *(_tile_cell(p, tile, True) for tile in tiles)] for p in policies)
     return [["policy", *tiles], *rows]
 
 
@@ -122,7 +144,54 @@ def notes(comparison: ComparisonRecord) -> list[str]:
     """What goes under the table, wherever that is printed."""
     policies = comparison.policies
     found = [note for name, note in _NOTES.items() if any(getattr(p, name) for p in policies)]
-    return [*[_GROUP_NOTE] * any(policy.runs > 1 for policy in policies), *found, *comparison.notes]
+    if comparison.max_moves and any(policy.truncated for policy in policies):
+        found.append(f"The limit was {comparison.max_moves:,} moves.")
+    runs = [policy.runs for policy in policies if policy.runs > 1]
+    of_groups = [_GROUP_NOTE, *[FEW_RUNS_NOTE] * (min(runs) < FEW_RUNS)] if runs else []
+    return [*of_groups, *found, *comparison.notes]
+
+
+def results_listing(comparison: ComparisonRecord, tile_intervals: bool = True) -> Listing:
+    note, marks = "Intervals are 95%.", {}
+    if telling_tiles(comparison.policies):
+        note += " A tile's column is the share of games that reached it."
+    means = {p.spec: p.mean for p in comparison.policies if p.mean is not None}
+    if len(means) >= _LONG:
+        top = max(means.values())
+        best = {label for label, mean in means.items() if mean == top}
+        unclear = [p for p in comparison.pairs if not p.ci95 or p.ci95[0] <= 0 <= p.ci95[1]]
+        close = {label for p in unclear if {p.a, p.b} & best for label in (p.a, p.b)} - best
+        mark = dict.fromkeys(best, BEST) | dict.fromkeys(close, CLOSE)
+        marks = {n: mark[p.spec] for n, p in enumerate(comparison.policies, 1) if p.spec in mark}
+        note += (
+            f" {BEST} has the highest mean"
+            + f", and {CLOSE} is not clearly behind it" * bool(close)
+            + "."
+        )
+    return Listing("Results", summary_table(comparison, tile_intervals), 1, note, marks)
+
+
+def across_runs(
+    scores: Mapping[str, Values], basis: str, intervals: Mapping[str, Interval | None] = {}
+) -> list[Listing]:
+    """From each method's score in each run. `intervals` are wider ones for the IQM, if known."""
+    if not (scores := {name: own for name, own in scores.items() if len(own) > 1}):
+        return []
+    iqms = {name: interquartile_mean(own) for name, own in scores.items()}
+    scale = max(abs(iqm.value) for iqm in iqms.values())
+    middles = [["method", "runs", "IQM", "95% interval"]]
+    for name, iqm in iqms.items():
+        bounds = interval(intervals.get(name, iqm.ci95), scale)
+        middles.append([name, str(len(scores[name])), number(iqm.value, scale), bounds])
+    gains = [["method", "against", "probability", "95% interval"]]
+    for a, b in itertools.combinations(sorted(iqms, key=lambda name: -iqms[name].value), 2):
+        gain = probability_of_improvement(scores[a], scores[b])
+        gains.append([a, b, f"{gain.value:.0%}", percents(gain.ci95)])
+    widened = f"{basis} The intervals are a bootstrap's, widened for the number of runs."
+    middle = f"The mean of the middle half of the runs, or of all if under four. {widened}"
+    chance = f"The chance that a run of one outscores a run of the other. {widened}"
+    listings = [Listing("Interquartile mean", middles, 1, middle)]
+    return listings + [Listing("Probability of improvement", gains, 2, chance)] * (len(gains) > 1)
 
 
 def pairs_table(comparison: ComparisonRecord) -> Table:
@@ -149,14 +218,16 @@ def table_text(table: Table, labels: int = 1) -> str:
     return "\n".join(lines)
 
 
-def comparison_text(comparison: ComparisonRecord) -> str:
-    title = env_title(comparison.env, comparison.env_kwargs)
-    parts = [printable(f"{title}, seeds from {comparison.seed}")]
-    parts.append(table_text(summary_table(comparison, tile_intervals=False)))
-    if lines := notes(comparison):
-        parts.append("\n".join(map(printable, lines)))
-    if telling_tiles(comparison.policies):
-        parts += ["Tile rates, with 95% intervals", table_text(tiles_table(comparison))]
-    if comparison.pairs:
-        parts += ["Paired differences, on the same seeds", table_text(pairs_table(comparison), 2)]
-    return "\n\n".join(parts)
+def listings_text(title: str, listings: Sequence[Listing], notes: Sequence[str]) -> str:
+    """For a terminal. The title stands for the first table's, and the notes go under that."""
+    main, *others = listings
+    best = "; ".join(main.table[row][0] for row, mark in main.marks.items() if mark == BEST)
+    lines = [f"The highest mean: {best}"] * bool(best) + list(notes)
+    parts = [
+        printable(title),
+        table_text(main.table, main.labels),
+        "\n".join(map(printable, lines)),
+    ]
+    for one in others:
+        parts += [one.title, table_text(one.table, one.labels), printable(one.note)]
+    return "\n\n".join(filter(None, parts))

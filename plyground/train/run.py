@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import Array
+from plyground.runs.records.progress import FINAL_PROGRESS_FILE, PROGRESS_FILE
 from plyground.train.config import TrainConfig
 from plyground.util.errors import PlygroundError
 from plyground.util.files import write_text
@@ -21,7 +22,6 @@ from plyground.util.progress import Report
 from plyground.util.tensors import read_tensors, write_tensors
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
-PROGRESS_FILE, FINAL_PROGRESS_FILE = "progress.csv", "progress.final.csv"
 _ROWS = 100
 
 #: All that a learner needs to carry on: arrays, and anything that JSON can hold.

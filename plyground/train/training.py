@@ -7,10 +7,11 @@ from typing import Any
 
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
-from plyground.report import write_report
+from plyground.report.writing import write_report
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder, write_config
-from plyground.train.run import CHECKPOINT_FILE, FINAL_PROGRESS_FILE, Callback, Run
+from plyground.runs.records.progress import FINAL_PROGRESS_FILE
+from plyground.train.run import CHECKPOINT_FILE, Callback, Run
 from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_choice
 from plyground.util.files import PathLike, keeping_inputs

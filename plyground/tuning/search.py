@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
-from plyground.report import write_report
 from plyground.report.results import Tuning, load_tuning
 from plyground.report.tables import number
+from plyground.report.writing import write_report
 from plyground.runs.experiment import Experiment
 from plyground.runs.folder import write_config
 from plyground.runs.records.stored import RESULTS_FILE, versions

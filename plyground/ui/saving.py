@@ -6,6 +6,7 @@ from typing import Any
 
 from PIL import Image
 
+from plyground.core.evaluator import Evaluator, Heuristic
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
 from plyground.report.pages import replay_page
@@ -37,14 +38,37 @@ def moves_of(
         report(session.moves, f"move {session.moves:,}, score {session.score:,.0f}")
 
 
-def save_page(session: Session, moves: Iterator[Analysis], label: str, path: Path) -> None:
+def save_page(
+    session: Session, moves: Iterator[Analysis], policy: Policy, label: str, path: Path
+) -> None:
     recorder = Recorder(session.game, label, session.seed, session.moves)
     for analysis in moves:
         recorder.show(session.state, session.score)
         recorder.choose(analysis.action, analysis)
     recorder.show(session.state, session.score)
-    recorder.replay.finished = session.is_over
-    write_text(path, replay_page(recorder.replay, session.title))
+    replay = recorder.replay
+    replay.finished, replay.units = session.is_over and not session.is_cut, _units(policy)
+    replay.units += ", for the player to move" * bool(replay.units and session.game.players == 2)
+    replay.opponent = session.opponent * (session.game.players == 2)
+    if not replay.finished:
+        replay.ending = (
+            "Cut short by the env" if session.is_cut else "The game goes on past --max-moves"
+        )
+    write_text(path, replay_page(replay, session.title))
+
+
+def _units(policy: Policy) -> str:
+    """What the policy's values measure, if it says."""
+    units = getattr(policy, "evaluator", None) or policy.own_evaluator()
+    if not (isinstance(units, Evaluator) and type(policy).__module__.startswith("plyground.")):
+        return ""  # A user's search may report anything.
+    if isinstance(units, Heuristic) or not units.reward_scale:
+        return "the heuristic's own units" + (
+            f", where a win adds {units.reward_scale:,.6g} a point" if units.reward_scale else ""
+        )
+    text = ("points", "log₂(1 + points)", "moves")[units.reward_kind] + " still to come"
+    text += f", times {units.reward_scale:g}" * (units.reward_scale != 1)
+    return text + f", discounted by {units.discount:g} a move" * (units.discount != 1)
 
 
 def save_gif(

@@ -10,6 +10,7 @@ from plyground.envs.env import GameEnv
 from plyground.envs.pasting.positions import parse_position
 from plyground.envs.unwrap import find_game, live_state
 from plyground.evaluate.player import take_step
+from plyground.policies.grammar import name_of
 from plyground.report.tables import env_title
 from plyground.runs.portable import EnvRecipe
 from plyground.util.errors import PlygroundError, check_int
@@ -28,6 +29,7 @@ class Session:
     ) -> None:
         recipe = EnvRecipe(env, env_kwargs)
         self.title = env_title(recipe.id, recipe.kwargs)
+        self.opponent = name_of(recipe.kwargs.get("opponent", "random"))
         self.env = recipe.make()
         self.game = find_game(self.env)
         self.view = view_for(self.game)
@@ -55,6 +57,8 @@ class Session:
             self.score = 0.0
         self.moves = 0
         self.is_over = self.game.to_move(self.state) == TERMINAL
+        #: Whether it is over by the env's limit, and not by its rules.
+        self.is_cut = False
         #: The action of each move that can be undone, and what it changed.
         self._history: list[tuple[int, Any]] = []
 
@@ -63,7 +67,7 @@ class Session:
             self._history.append((action, self._snapshot()))
         self.score, terminated, truncated = take_step(self.env, action, self.score)
         self.moves += 1
-        self.is_over = terminated or truncated
+        self.is_over, self.is_cut = terminated or truncated, truncated and not terminated
 
     def undo(self) -> bool:
         """Take back a move and its answer. The same move then meets the same chance."""
@@ -75,7 +79,7 @@ class Session:
             for array, before in saved:
                 array[:] = before
             episodes.states.put(0, state)
-            self.moves, self.is_over = self.moves - 1, False
+            self.moves, self.is_over, self.is_cut = self.moves - 1, False, False
         else:  # A plain Gymnasium env can only be played again from its seed.
             history = self._history
             self.restart(self.seed)

@@ -164,8 +164,11 @@ def test_a_report_loads_with_its_labels_as_text(visit, tmp_path):
     page = visit(tmp_path / "report.html")
     first_row = page.locator("table").first.locator("tr").nth(1).locator("td").all_inner_texts()
     assert first_row[:3] == [NASTY, "5", f"{result[0].mean:,.0f}"]
+    # Text of 8 points, as the labels have, is at least 10 pixels high.
+    scales = "all => all.map(image => image.width / image.naturalWidth)"
+    assert min(page.eval_on_selector_all("picture img", scales)) * 8 * 96 / 72 >= 10
     assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 4
-    assert page.locator("#game option").first.text_content().startswith(NASTY)
+    assert page.inner_text("#title").startswith(NASTY)
 
     page.select_option("#game", index=3)
     page.wait_for_selector("#replay[data-loaded='3']")
@@ -177,3 +180,48 @@ def test_a_report_loads_with_its_labels_as_text(visit, tmp_path):
         assert tiles(page) == env.game.tiles(env.state)
     page.keyboard.press("End")
     assert page.inner_text("#score") == f"{min(result.scores('=greedy')):,}"
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_tournaments_replay_says_whose_turn_it_is_and_survives_back_and_reload(visit, tmp_path):
+    policies = dict.fromkeys(["a long name, " * 5, "b"], "random")
+    plyground.tournament("TicTacToe-v0", policies, games=6, workers=1, out=tmp_path)
+    page, replay = visit(tmp_path / "report.html"), read_replays(tmp_path)[1]
+    page.select_option("#game", index=1)
+    page.wait_for_selector("#replay[data-loaded='1']")
+    page.goto("about:blank")
+    for come_back in (page.go_back, page.reload):
+        come_back()
+        page.wait_for_selector("#replay[data-loaded='1']")
+        assert replay.title in page.inner_text("#title")
+        for move in range(3):
+            name = replay.policy.strip() if move % 2 == replay.seat else replay.opponent
+            assert page.inner_text("#players .moving") == f"Player {move % 2}: {name}"
+            assert page.inner_text("#next").startswith("Random opening") == (move < 2)
+            page.click("#forward")
+        page.click("#play")
+        page.wait_for_selector(f"#next:has-text('Game over. Player {1 - replay.seat} wins')")
+
+    page.click("#first")
+    page.press("#forward", "Space")
+    assert (page.inner_text("#move"), page.inner_text("#play")) == ("1", "Play")
+    page.press("#speed", "End")
+    assert (page.inner_text("#move"), page.input_value("#speed")) == ("1", "1000")
+
+    table = page.locator(".scroll").first
+    assert table.evaluate("table => (table.scrollLeft = 300, table.scrollLeft)") == 300
+    assert table.locator("td").first.bounding_box()["x"] >= 0
+
+
+def test_a_page_of_part_of_a_game_claims_no_length_and_shows_visits(cli, visit, tmp_path):
+    flags = "--start", 1, "--max-moves", 1, "--out", tmp_path / "game.html"
+    assert (
+        cli("watch", "TicTacToe-v0", "mcts:simulations=1000", "--env", "seat=0", *flags).status == 0
+    )
+    page = visit(tmp_path / "game.html")
+    assert page.inner_text("#about") == "Moves 1 to 2. The game goes on past --max-moves."
+    assert page.inner_text("#players").splitlines()[1] == "Player 1: random"
+    assert page.inner_text("#units").startswith("In points still to come")
+    visits = [int(text) for text in page.locator("#values .visits").all_inner_texts()]
+    assert len(visits) == 7
+    assert 7 < sum(visits) <= 1000

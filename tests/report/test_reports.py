@@ -14,10 +14,10 @@ from scipy import stats
 import plyground
 from plyground import PlygroundError
 from plyground.evaluate import comparison, highlights, trails
-from plyground.report import write_report
 from plyground.report.comparison import read_replays
 from plyground.report.markup import latex_table, markdown_table
 from plyground.report.tables import interval
+from plyground.report.writing import write_report
 from plyground.runs.records.scenes import Scene
 
 
@@ -163,7 +163,7 @@ def test_a_training_report_copes_with_gaps(tmp_path, rows):
     [
         ("replays.json", '{"format": 3}', "upgrade plyground"),
         ("replays.json", '{"format": 1, "replays": [{}]}', "replays.json is damaged"),
-        ("results.json", '{"format": 1, "kind": "tune"}', "trials.csv"),
+        ("results.json", '{"format": 1, "kind": "tune"}', "not as tune wrote it"),
         ("results.json", '{"format": 1, "kind": "other"}', "holds no results"),
     ],
 )

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import plyground
-from plyground.report import write_report
+from plyground.report.writing import write_report
 from plyground.runs.records.comparison import (
     GameRecord,
     games_by_policy,

@@ -22,28 +22,55 @@ async function unpack(index) {
 async function load() {
   const index = byId("game").selectedIndex;
   const unpacked = await unpack(index);
-  if (index !== byId("game").selectedIndex) return;
+  if (index !== byId("game").selectedIndex) return load();
   pause();
   replay = unpacked;
   board = boardFor(replay.scene);
   byId("board").replaceChildren(board.root);
   byId("scrubber").max = replay.actions.length;
-  const last = replay.first_move + replay.actions.length;
-  byId("about").textContent =
-    replay.actions.length < replay.moves
-      ? `Moves ${spell(replay.first_move)} to ${spell(last)} of ${spell(replay.moves)}.`
-      : `${spell(replay.moves)} moves. ${outcome()}.`;
-  byId("score-name").textContent = replay.seat === null ? "Score" : "Playing as";
+  describe();
+  history.replaceState({ game: index }, "");
   position = undefined;
   show(0);
   byId("replay").dataset.loaded = index;
 }
 
-function outcome() {
+// What holds for the whole replay.
+function describe() {
+  const { first_move: first, moves, seat } = replay;
+  const last = first + replay.actions.length;
+  // A replay that stops early knows how long its game was only if that was played on unseen.
+  const total = moves > last || replay.finished ? ` of ${spell(moves)}` : "";
+  const span = first || moves > last ? `Moves ${spell(first)} to ${spell(last)}${total}` : `${spell(moves)} moves`;
+  const opening = replay.opening ? `The opening, to move ${replay.opening}, was random.` : "";
+  byId("about").textContent = `${span}. ${ending()}. ${opening} ${replay.note}`;
+  byId("title").replaceChildren(element("b", "", replay.policy), `: ${replay.title}, seed ${replay.seed}`);
+  byId("score-name").textContent = seat === null ? "Score" : "To move";
+  const name = (player) => (player === seat ? replay.policy : replay.opponent || "its opponent");
+  const players = seat === null ? [] : [0, 1].map((n) => element("li", "", `Player ${n}: ${name(n)}`));
+  byId("players").replaceChildren(...players);
+  byId("valued").hidden = !replay.values.some((own) => own.length);
+  byId("units").textContent = `In ${replay.units || "the policy's own units"}. Bars run from the worst to the best.`;
+}
+
+function ending() {
   const score = replay.scores.at(-1);
-  if (!replay.finished) return "Cut short";
-  if (replay.seat === null) return `Final score ${spell(score)}`;
-  return score ? `Player ${score > 0 ? replay.seat : 1 - replay.seat} wins` : "A draw";
+  if (!replay.finished) return replay.ending || "The replay stops before the game's end";
+  const winner = score ? `Player ${score > 0 ? replay.seat : 1 - replay.seat} wins` : "A draw";
+  const outcome = replay.seat === null ? `Final score ${spell(score)}` : winner;
+  return `${replay.ending || "Game over"}. ${outcome}`;
+}
+
+function showTurn(index) {
+  const [action, mover, reply] = [replay.actions[index], replay.movers[index], replay.replies[index]];
+  const turn = mover === undefined ? "–" : `Player ${mover}`;
+  byId("score").textContent = replay.seat === null ? spell(replay.scores[index]) : turn;
+  [...byId("players").children].forEach((item, n) => item.classList.toggle("moving", n === mover));
+  byId("move").textContent = spell(replay.first_move + index);
+  byId("reply").hidden = !replay.replies.some(Boolean);
+  byId("reply").textContent = reply ? `Player ${1 - replay.seat} played ${reply}` : "";
+  const lead = replay.first_move + index < replay.opening ? "Random opening" : "Next";
+  byId("next").textContent = action === undefined ? ending() : `${lead}: ${replay.action_names[action]}`;
 }
 
 function optionsAt(index) {
@@ -51,7 +78,8 @@ function optionsAt(index) {
   const known = values.filter((value) => value !== null);
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const worth = (value) => (value === null ? 0 : high > low ? (value - low) / (high - low) : 1);
-  const entry = (value, i) => [replay.options[index][i], { value, worth: worth(value) }];
+  const visits = replay.visits[index] ?? [];
+  const entry = (value, i) => [replay.options[index][i], { value, worth: worth(value), visits: visits[i] }];
   return new Map(values.map(entry));
 }
 
@@ -64,6 +92,7 @@ function showValues(options, chosen) {
   const largest = Math.max(0, ...[...options.values()].map(({ value }) => Math.abs(value)));
   const isWhole = [...options.values()].every(({ value }) => Number.isInteger(value ?? 0));
   const digits = isWhole ? 0 : Math.max(0, Math.min(6, 4 - Math.floor(Math.log10(largest))));
+  const hasVisits = replay.visits.length > 0;
   const rows = actions.map((action) => {
     const option = options.get(action);
     const row = element("div", action === chosen ? "chosen" : option ? "" : "illegal");
@@ -72,9 +101,13 @@ function showValues(options, chosen) {
     const value = option && option.value !== null ? WITH_DECIMALS[digits](option.value) : "–";
     const name = element("span", "", names ? names[action] : replay.action_names[action]);
     row.append(name, bar, element("data", "", value));
+    if (hasVisits) row.append(element("span", "visits", option?.visits === undefined ? "–" : spell(option.visits)));
     return row;
   });
-  byId("values").replaceChildren(...rows);
+  const head = element("div", "head");
+  head.append(...["action", "", "value", ...(hasVisits ? ["visits"] : [])].map((text) => element("span", "", text)));
+  byId("values").classList.toggle("visited", hasVisits);
+  byId("values").replaceChildren(head, ...rows);
 }
 
 function show(wanted, duration = LONGEST_SLIDE) {
@@ -88,11 +121,7 @@ function show(wanted, duration = LONGEST_SLIDE) {
   board.draw({ frame: replay.frames[index], action, options, from });
   showValues(options, action);
   byId("scrubber").value = index;
-  byId("score").textContent =
-    replay.seat === null ? spell(replay.scores[index]) : `Player ${replay.seat}`;
-  byId("move").textContent = spell(replay.first_move + index);
-  const ending = replay.finished ? `Game over. ${outcome()}` : "The replay stops here";
-  byId("next").textContent = action === undefined ? ending : `Next: ${replay.action_names[action]}`;
+  showTurn(index);
 }
 
 function pause() {
@@ -142,7 +171,8 @@ const KEYS = {
 const listener = document.querySelector("main.narrow") ? document : byId("replay");
 listener.addEventListener("keydown", (event) => {
   const isBrowsers = event.ctrlKey || event.metaKey || event.altKey;
-  if (!KEYS[event.key] || isBrowsers) return;
+  const isControls = event.target.matches(event.key === " " ? "select, button" : "select");
+  if (!KEYS[event.key] || isBrowsers || isControls) return;
   event.preventDefault();
   KEYS[event.key](event);
 });
@@ -153,4 +183,6 @@ byId("forward").onclick = KEYS.ArrowRight;
 byId("play").onclick = toggle;
 byId("scrubber").oninput = (event) => jump(Number(event.target.value));
 byId("game").onchange = load;
+// After Back or a reload, show the game that was chosen.
+if (history.state?.game < byId("game").length) byId("game").selectedIndex = history.state.game;
 load();

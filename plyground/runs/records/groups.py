@@ -10,6 +10,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from plyground.runs.records.aggregates import interquartile_mean
 from plyground.runs.records.comparison import (
     ComparisonRecord,
     GameRecord,
@@ -89,6 +90,24 @@ def collapse(comparison: Compared) -> Compared:
                 bounds = max(bounds[0], -reach), min(bounds[1], reach)
             grouped.pairs.append(Pair(a.spec, b.spec, difference, bounds))
     return grouped
+
+
+def run_means(comparison: ComparisonRecord, name: str) -> list[float]:
+    """The mean score of each of a group's runs that finished a game."""
+    means = (comparison[label].mean for label in comparison.groups[name])
+    return [mean for mean in means if mean is not None]
+
+
+def iqm_interval(comparison: ComparisonRecord, name: str) -> Interval | None:
+    """For a group's interquartile mean: the luck of training, and that of the shared games."""
+    members = set(comparison.groups[name])
+    games = [game for game in comparison.games if game.policy in members]
+    scale, by_seed = comparison.scale(games), list(seed_scores(games).values())
+    if len(means := run_means(comparison, name)) < 2 or not (luck := scale.mean(by_seed)):
+        return None
+    iqm, centre = interquartile_mean(means), float(np.mean(by_seed))
+    down, up = (math.hypot(a - iqm.value, b - centre) for a, b in zip(iqm.ci95, luck, strict=True))
+    return scale.clip((iqm.value - down, iqm.value + up))
 
 
 def _pool(comparison: ComparisonRecord, name: str, games: Sequence[GameRecord]) -> PolicySummary:

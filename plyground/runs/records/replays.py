@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from plyground.core.game import AnyGame
+from plyground.core.game import CHANCE, AnyGame
 from plyground.policies.analysis import Analysis
 from plyground.runs.records.scenes import Scene, upgraded
 from plyground.util.files import write_text
 
 FORMAT = 2
 REPLAYS_FILE = "replays.json"
+_MOST_REPLIES = 100
 
 
 @dataclass
@@ -39,6 +40,19 @@ class Replay:
     action_names: dict[int, str] = field(default_factory=dict)
     options: list[list[int]] = field(default_factory=list)
     values: list[list[float | None]] = field(default_factory=list)
+    #: Beside `values`, if the policy counts visits; and what the values measure.
+    visits: list[list[int]] = field(default_factory=list)
+    units: str = ""
+    #: In a two-player game: the other's label, and who chose each action.
+    opponent: str = ""
+    movers: list[int] = field(default_factory=list)
+    #: Where the opponent's moves have no frames, the name of the one before each frame, if known.
+    replies: list[str] = field(default_factory=list)
+    #: How many of the game's first moves were random.
+    opening: int = 0
+    #: Why the game stopped, if not by its rules; and what else a reader should know.
+    ending: str = ""
+    note: str = ""
 
     def __post_init__(self) -> None:
         self.scene, self.frames = upgraded(self.scene, self.frames, self.actions)
@@ -47,8 +61,11 @@ class Replay:
 class Recorder:
     """Call `show` for every position, and `choose` between each and the next."""
 
-    def __init__(self, game: AnyGame, policy: str, seed: int, first_move: int = 0) -> None:
+    def __init__(
+        self, game: AnyGame, policy: str, seed: int, first_move: int = 0, finds_replies: bool = True
+    ) -> None:
         self.game = game
+        self._finds_replies = finds_replies and game.players == 2
         self.scene = Scene(game)
         self.replay = Replay(policy, seed, self.scene.description, "", first_move, first_move)
         # Values are most of a page's size where there are many actions.
@@ -57,6 +74,8 @@ class Recorder:
     def show(self, state: Any, score: float) -> None:
         if self.game.players == 2 and not self.replay.frames:
             self.replay.seat = max(0, int(self.game.to_move(state)))
+        if self._finds_replies:
+            self.replay.replies.append(self._reply(state))
         self.replay.frames.append(self.scene.frame(state))
         self._shown = state
         self.replay.scores.append(int(score) if float(score).is_integer() else float(score))
@@ -67,11 +86,38 @@ class Recorder:
             replay.frames[-1] = self.scene.frame(self._shown, int(action))
         replay.actions.append(int(action))
         replay.moves += 1
+        if self.game.players == 2:
+            replay.movers.append(int(self.game.to_move(self._shown)))
         if analysis:
             replay.options.append([int(option) for option in values])
             replay.values.append([self._rounded(value) for value in values.values()])
+            if (
+                max(analysis.visits.values(), default=0) > 1
+            ):  # Other searches mark each move with 1.
+                replay.visits += [[]] * (len(replay.values) - 1 - len(replay.visits))
+                replay.visits.append([int(analysis.visits.get(option, 0)) for option in values])
         for option in {action, *values} - replay.action_names.keys():
             replay.action_names[int(option)] = self.scene.view.name(option)
+
+    def _reply(self, state: Any) -> str:
+        """An env does not say what its opponent did. It is known if just one move leads here."""
+        game, replay = self.game, self.replay
+        if not replay.actions:
+            before = game.initial_state()
+        elif 0 <= (action := replay.actions[-1]) < game.num_actions and game.is_legal(
+            self._shown, action
+        ):
+            before = game.apply(self._shown, action)[0]
+        else:
+            return ""
+        is_theirs = game.to_move(before) == 1 - (replay.seat or 0)
+        if not is_theirs or len(legal := game.legal_actions(before)) > _MOST_REPLIES:
+            return ""
+        after = {action: game.apply(before, action)[0] for action in legal}
+        if any(game.to_move(one) in (CHANCE, game.to_move(before)) for one in after.values()):
+            return ""
+        found = [action for action, one in after.items() if one == state]
+        return self.scene.view.name(found[0]) if len(found) == 1 else ""
 
     def _rounded(self, value: float) -> float | None:
         return float(f"{value:.{self._digits}g}") if math.isfinite(value) else None

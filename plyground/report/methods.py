@@ -1,0 +1,210 @@
+"""Gathering training runs into methods, and checking that they may share a figure."""
+
+import glob
+import inspect
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from plyground.core.game import Array
+from plyground.envs.registry import GAMES
+from plyground.report.curves import Curve, Points, average, points_of
+from plyground.report.tables import env_title
+from plyground.runs.folder import stored_config
+from plyground.runs.records.groups import Groups, matching
+from plyground.runs.records.progress import (
+    PROGRESS_FILE,
+    SCORES,
+    Columns,
+    progress_path,
+    read_progress,
+)
+from plyground.util.errors import PlygroundError, brief
+
+_MOST_RUNS = 1_000
+#: A row of training games may hold only a few, so more of them make a point.
+_MOST_POINTS = {"eval_score": 100, "mean_score": 25}
+#: Env arguments that leave the game and its score as they are.
+_NOT_RULES = ("observation", "reward", "render_mode")
+#: Keys in which the runs of one method may differ. A budget shows in the curve itself.
+_NOT_METHOD = {"seed", "steps", "seconds", "workers", "device", "checkpoint_seconds", "tensorboard"}
+_NOT_METHOD |= {"env", "env_kwargs", "evaluations", "eval_games"}
+
+#: An id and its arguments.
+Env = tuple[str, Mapping[str, Any]]
+
+
+@dataclass
+class Run:
+    path: Path
+    columns: Columns
+    config: Mapping[str, Any]
+
+    @property
+    def env(self) -> Env | None:
+        id, arguments = self.config.get("env"), self.config.get("env_kwargs")
+        return (
+            (id, arguments if isinstance(arguments, dict) else {}) if isinstance(id, str) else None
+        )
+
+    def has(self, column: str, against: str = "steps") -> bool:
+        is_there = {column, against} <= self.columns.keys()
+        return is_there and not np.isnan(self.columns[column] + self.columns[against]).all()
+
+    def points(self, column: str, against: str) -> Points:
+        return points_of(self.columns[against], self.columns[column], _MOST_POINTS[column])
+
+    def final_score(self, column: str, end: float) -> float:
+        """The evaluation at this step, or the training games of the tenth that leads to it."""
+        steps, scores = self.columns["steps"], self.columns[column]
+        is_late = (steps > 0.9 * end) & (steps <= end) & ~np.isnan(scores)
+        if column == "mean_score" and is_late.any():
+            return float(scores[is_late].mean())
+        return float(np.interp(end, *self.points(column, "steps")))
+
+
+class Method:
+    """The runs that share a name: the training seeds of one learner."""
+
+    def __init__(self, name: str, runs: Sequence[Run]) -> None:
+        self.name, self.runs = name, runs
+        for run in runs:
+            if not any(map(run.has, SCORES)):
+                raise PlygroundError(f"{run.path} has no scores, as eval_score or mean_score.")
+        if not (shared := [column for column in SCORES if all(run.has(column) for run in runs)]):
+            raise PlygroundError(
+                f"Some runs of {brief(name)} have only eval_score and others only mean_score, "
+                "which cannot be averaged."
+            )
+        self.column = shared[0]
+        #: Against "steps", and against "seconds" if every run has them.
+        self.curves: dict[str, Curve] = {
+            axis: average([run.points(self.column, axis) for run in runs])
+            for axis in ("steps", "seconds")
+            if all(run.has(self.column, axis) for run in runs)
+        }
+
+    def final_scores(self) -> Array:
+        """Each run's, where the mean ends. There are none if there is no mean."""
+        ends = self.curves["steps"].at[-1:]
+        return np.array([run.final_score(self.column, end) for end in ends for run in self.runs])
+
+    def seconds_to(self, steps: float) -> float | None:
+        """How long the runs took to make this many steps, on average."""
+        if "seconds" not in self.curves:
+            return None
+        clocks = [(run.columns["steps"], run.columns["seconds"]) for run in self.runs]
+        return float(np.mean([np.interp(steps, x[t >= 0], t[t >= 0]) for x, t in clocks]))
+
+    def warnings(self) -> Iterator[str]:
+        configs, curve = [run.config for run in self.runs], self.curves["steps"]
+        keys = sorted({key for config in configs for key in config} - _NOT_METHOD)
+        if mixed := [k for k in keys if len({repr(c[k]) for c in configs if k in c}) > 1]:
+            yield f"The runs of {self.name} differ in more than their seed: {', '.join(mixed)}."
+        seeds = [repr(config["seed"]) for config in configs if "seed" in config]
+        if len(set(seeds)) < len(seeds):
+            yield f"Some runs of {self.name} share a seed, so its intervals are too narrow."
+        ends = [steps[-1] for steps, _ in curve.runs]
+        if not len(curve.at):
+            yield f"The runs of {self.name} have no stretch of steps in common, and so no mean."
+        elif min(ends) < 0.95 * max(ends):
+            yield (
+                f"The runs of {self.name} end at {min(ends):,.0f} to {max(ends):,.0f} steps. "
+                f"Their mean stops with the shortest, {self.runs[int(np.argmin(ends))].path}."
+            )
+        if "seconds" not in self.curves:
+            yield f"{self.name} is not drawn against time, since a run has no seconds."
+
+
+def is_run(path: Path) -> bool:
+    return progress_path(path).is_file() or (
+        path.is_file() and path.suffix.lower() in (".csv", ".tsv")
+    )
+
+
+def members(patterns: str | Sequence[str], given: Sequence[Path]) -> list[Path]:
+    """What a group's patterns match: among the runs given, or else on disk."""
+    found: list[str] = []
+    for pattern in [patterns] if isinstance(patterns, str | os.PathLike) else patterns:
+        text = os.path.normpath(os.path.expanduser(pattern))
+        on_disk = [text] if os.path.exists(text) else sorted(glob.glob(text))
+        found += matching(text, list(map(str, given))) or on_disk or [text]
+    return list(map(Path, found))
+
+
+def gather(given: Sequence[Path], groups: Groups) -> tuple[list[Method], list[str]]:
+    """Each group, then each other run by itself; and notes on what a pattern matched in vain."""
+    named: dict[str, list[Path]] = {}
+    owners: dict[Path, str] = {}
+    notes = []
+
+    def add(name: str, path: Path) -> None:
+        if (file := _file(path).resolve()) not in owners:
+            owners[file] = name
+            named.setdefault(name, []).append(path)
+
+    for name, patterns in groups.items():
+        for path in members(patterns, given):
+            if is_run(path):
+                add(str(name), path)
+                if owners[_file(path).resolve()] != str(name):
+                    raise PlygroundError(f"{path} is in two groups.")
+            elif not path.exists():
+                raise PlygroundError(f"The group {brief(name)} has {path}, which matches nothing.")
+            elif path.is_dir():
+                notes.append(f"{path} is left out of {name}, since it has no {PROGRESS_FILE}.")
+        if str(name) not in named:
+            raise PlygroundError(
+                f"The group {brief(name)} matches no folder with a {PROGRESS_FILE}."
+            )
+    for path in given:
+        add(f"{path} (the run)" if str(path) in groups else str(path), path)
+    if len(owners) > _MOST_RUNS:
+        raise PlygroundError(f"A report takes at most {_MOST_RUNS:,} runs, not {len(owners):,}.")
+    return [Method(name, [_read(path) for path in paths]) for name, paths in named.items()], notes
+
+
+def _file(path: Path) -> Path:
+    return progress_path(path) if path.is_dir() else path
+
+
+def _read(path: Path) -> Run:
+    file = _file(path)
+    has_folder = path.is_dir() or path.name == PROGRESS_FILE
+    return Run(path, read_progress(file), stored_config(file.parent) if has_folder else {})
+
+
+def common_env(envs: Mapping[Path, Env]) -> str:
+    """The title of the game that all of these played. Scores of different games are refused."""
+    if not envs:
+        return ""
+    (first, env), *others = envs.items()
+    for path, other in others:
+        if _rules(*other) != _rules(*env):
+            raise PlygroundError(
+                f"{first} is on {env_title(*env)} and {path} on {env_title(*other)}, so their "
+                "scores do not belong in one figure. Make a report for each env."
+            )
+    return env_title(env[0], {k: v for k, v in env[1].items() if k not in _NOT_RULES})
+
+
+def _rules(id: str, arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """An env, however it was spelled: 3, "3x3" and [3, 3] are one size, and defaults are filled."""
+    id = id.rpartition(":")[2].lower()
+    defaults: dict[str, Any] = {}
+    for known in (known for known in GAMES if known.lower() == id):
+        parameters = inspect.signature(GAMES[known].factory).parameters
+        defaults = {"opponent": "random"} | {name: p.default for name, p in parameters.items()}
+    rules = {}
+    for name, value in {**defaults, **arguments}.items():
+        if isinstance(value, str) and re.fullmatch(r"\d+[xX×]\d+", value):
+            value = [int(side) for side in re.split("[xX×]", value)]
+        if isinstance(value, list | tuple):
+            value = value[0] if len(value) == 2 and value[0] == value[1] else list(value)
+        rules[name] = value.lower() if isinstance(value, str) else value
+    return id, {name: value for name, value in rules.items() if name not in _NOT_RULES}
