@@ -55,7 +55,7 @@ def tournament(
     random opening of `opening_moves`, which is played from both seats. A move that is illegal
     or takes more than `seconds_per_move` loses. Planners whose specs set no time are given that
     less `margin`, by default a third of it and at most 0.25 s. A game that reaches `max_moves`
-    is a draw. The other arguments, and a policy that raises, are as in `compare`. With
+    scores half. The other arguments, and a policy that raises, are as in `compare`. With
     `seconds_per_move`, no games are played side by side.
     """
     openings = (check_int("games", games, 1, MAX_GAMES) + 1) // 2

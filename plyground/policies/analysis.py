@@ -1,12 +1,14 @@
 """What a policy made of one position, or of many."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Self
 
 import numpy as np
 
 from plyground.core.game import Array
+
+_MOST_SHOWN = 9
 
 
 @dataclass
@@ -25,6 +27,16 @@ class Analysis:
     seconds: float = 0.0
     #: Whether it ran as machine code throughout.
     compiled: bool = False
+
+    def __repr__(self) -> str:
+        def short(value: object) -> str:
+            """A large board has hundreds of actions. Show the chosen one, and count the rest."""
+            if not isinstance(value, dict) or len(value) <= _MOST_SHOWN:
+                return repr(value)
+            return f"{{{self.action}: {value.get(self.action)}, and {len(value) - 1:,} more}}"
+
+        shown = (f"{one.name}={short(getattr(self, one.name))}" for one in fields(self) if one.repr)
+        return f"{type(self).__name__}({', '.join(shown)})"
 
 
 @dataclass

@@ -142,7 +142,7 @@ def number_axis(axes: Axes, name: Literal["x", "y"], label: str, log: bool = Fal
         )
         axes.minorticks_off()
     elif name == "x" and axes.figure.bbox.width < WIDTH * axes.figure.dpi:
-        axes.locator_params(axis="x", nbins=3)
+        axes.locator_params(axis="x", nbins=4)
     axis.set_major_formatter(compact)
     axis.set_label_text(label + (" (log scale)" if log else ""))
     axis.grid(True)

@@ -79,7 +79,7 @@ def _notes(methods: Sequence[Method]) -> Iterator[str]:
 def _final_scores(methods: Sequence[Method], baselines: Sequence[PolicySummary]) -> Listing:
     rows: list[tuple[list[str], float | None, Interval | None]] = []
     for method in methods:
-        cells = [method.name, SCORES[method.column], str(len(method.runs))]
+        cells = [method.name, str(len(method.runs)), SCORES[method.column]]
         if len(finals := method.final_scores()):
             end = method.curves["steps"].at[-1]
             cells += [f"{end:,.0f}", tables.number(method.seconds_to(end))]
@@ -88,11 +88,13 @@ def _final_scores(methods: Sequence[Method], baselines: Sequence[PolicySummary])
             rows.append(([*cells, "-", "-"], None, None))
     for one in baselines:
         runs = str(one.runs) if one.runs > 1 else "-"
-        rows.append(([one.spec, f"{one.games:,} games", runs, "-", "-"], one.mean, one.ci95))
+        rows.append(([one.spec, runs, f"{one.games:,} games", "-", "-"], one.mean, one.ci95))
     scale = max(abs(mean or 0) for _, mean, _ in rows)
-    table = [["method", "scored on", "runs", "steps", "seconds", "mean", "95% interval"]]
-    for cells, mean, bounds in rows:
-        table.append([*cells, tables.number(mean, scale), tables.interval(bounds, scale)])
+    table = [["method", "runs", "mean", "95% interval", "scored on", "steps", "seconds"]]
+    for (name, runs, *basis), mean, bounds in rows:
+        table.append(
+            [name, runs, tables.number(mean, scale), tables.interval(bounds, scale), *basis]
+        )
     note = (
         "A run's score is its evaluation at the last step that all of the method's runs reached, "
         "or else its training games in the last tenth of those steps. Intervals are across runs."

@@ -107,7 +107,7 @@ def _draw_line(
 ) -> Line2D:
     ink, means = figures.colour(index), [policy.mean or 0.0 for policy in policies]
     for x, mean, policy in zip(xs, means, policies, strict=True):
-        axes.plot([x, x], policy.ci95 or (mean, mean), color=ink, linewidth=1, alpha=0.7)
+        axes.plot([x, x], policy.ci95 or (mean, mean), "_-", color=ink, linewidth=1, alpha=0.7)
     style = figures.marker(index) + "-" * (len(xs) > 1)
     return axes.plot(xs, means, style, color=ink, markersize=6, mec="white", mew=0.6)[0]
 

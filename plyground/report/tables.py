@@ -17,10 +17,10 @@ from plyground.util.text import printable
 Table = list[list[str]]
 
 BEST, CLOSE = "★", "☆"
-FEW_RUNS = 10
+FEW_RUNS = 20
 FEW_RUNS_NOTE = (
-    "A few runs can miss a kind of run. If one in five fails, the interval for the mean of 3 to 5 "
-    "runs holds only about 75% to 85% of the time."
+    "A few runs can miss a kind of run. If one in five fails, the interval for the mean of 3 to "
+    "10 runs holds only 74% to 88% of the time."
 )
 
 _GROUP_NOTE = "The intervals of an entry with several runs cover the luck of training too."
@@ -189,6 +189,8 @@ def across_runs(
         gains.append([a, b, f"{gain.value:.0%}", percents(gain.ci95)])
     widened = f"{basis} The intervals are a bootstrap's, widened for the number of runs."
     middle = f"The mean of the middle half of the runs, or of all if under four. {widened}"
+    if min(map(len, scores.values())) < 10:
+        middle += " If one run in three fails, those of 3 to 5 runs hold 86% to 91% of the time."
     chance = f"The chance that a run of one outscores a run of the other. {widened}"
     listings = [Listing("Interquartile mean", middles, 1, middle)]
     return listings + [Listing("Probability of improvement", gains, 2, chance)] * (len(gains) > 1)

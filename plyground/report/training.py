@@ -29,7 +29,7 @@ def training_report(folder: Path) -> Document:
     drawn = _curve(columns, steps / seconds if seconds else 0), _rates(columns), _others(columns)
     return Document(
         kind="Training",
-        title=env_title(config),
+        title=env_title(config) or folder.name,
         summary=summary,
         table=Listing("Progress", _table(columns), 0, "progress.csv has every row."),
         plots=[plot for plot in drawn if plot],
@@ -125,7 +125,7 @@ def _others(columns: Columns) -> Plot | None:
 
     def draw(canvas: Canvas) -> None:
         panels = canvas.panels(len(names), 2, 1.7)
-        for axes, name, label in zip(panels, names, canvas.shorten(names, 1), strict=True):
+        for axes, name, label in zip(panels, names, canvas.shorten(names), strict=True):
             axes.plot(*_points(columns, name), ".-", ms=2, lw=1.1, color=figures.colour(0))
             axes.set_title(label, size=9, loc="left")
             axes.locator_params(nbins=3)

@@ -1,6 +1,7 @@
 """Several runs in one figure, and a user's own progress.csv."""
 
 import csv
+import re
 import shutil
 
 import numpy as np
@@ -65,7 +66,9 @@ def test_curves_and_baselines_share_a_figure(cli, data, run, tmp_path):
     assert curve(out, "A", "seconds")[0].tolist() == [1, 2]
     assert np.isnan(curve(out, "mine")[2:]).all()
     table, page = (out / "table.md").read_text(), (out / "report.html").read_text()
-    assert "| A | evaluation games | 3 | 200 | 2.000 | 220.0 |" in table
+    assert re.search(
+        r"\| A \| 3 \| 220.0 \| \[170.3, .*\| evaluation games \| 200 \| 2.000 ", table
+    )
     assert "No config.toml names the env of B; mine." in table
     assert all(words in page for words in ("Interquartile mean", "Probability of improvement"))
 
@@ -82,7 +85,7 @@ def test_a_mean_covers_only_what_every_run_reached(run, tmp_path):
     assert at.tolist() == [50, 100, 200, 250]
     assert mean.tolist() == (2 * at).tolist()
     table = (tmp_path / "out" / "table.md").read_text()
-    assert "| a | evaluation games | 2 | 250 | 2.500 | 500.0 |" in table
+    assert re.search(r"\| a \| 2 \| 500.0 \|.*\| evaluation games \| 250 \| 2.500 ", table)
     for words in (
         "stops with the shortest, a-1",
         "share a seed",

@@ -57,6 +57,13 @@ def test_a_notebook_shows_a_table_with_the_best_marked_and_a_short_repr(data):
         assert repr(other).startswith(f"<{type(other).__name__} on {other.env}, ")
 
 
+def test_an_analysis_of_many_actions_has_a_short_repr():
+    assert "values={0: 1.5, 2: 3}, visits={}" in repr(plyground.Analysis(2, {0: 1.5, 2: 3}))
+    assert "values={7: 0.5, and 360 more}" in repr(
+        plyground.Analysis(7, dict.fromkeys(range(361), 0.5))
+    )
+
+
 def test_groups_have_an_iqm_whose_interval_allows_for_the_games_too():
     luck = np.random.default_rng(0).normal(0, 30, 10)
     means = {"a": [100, 101, 102, 103, 110], "b": [90, 101.5]}
