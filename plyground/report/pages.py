@@ -20,7 +20,7 @@ def replay_page(replay: Replay, env: str) -> str:
 def render_page(template: str, replays: Sequence[Replay], **values: Any) -> str:
     packed = [(replay, _pack(replay)) for replay in replays]
     page = _templates().get_template(template)
-    return page.render(replays=packed, **values)
+    return str(page.render(replays=packed, **values))
 
 
 def _pack(replay: Replay) -> str:

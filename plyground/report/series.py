@@ -38,10 +38,10 @@ def find_series(specs: Mapping[str, Sequence[str]]) -> list[Series]:
                     alike[key].setdefault(float(value), label)  # type: ignore[arg-type]
                     options[key] = ".".join(place)
     found = []
-    for key, members in alike.items():
+    for shared, members in alike.items():
         if len(members) > 1:
             values = {label: value for value, label in sorted(members.items())}
-            found.append(Series(_shared_name(list(values)), options[key], values))
+            found.append(Series(_shared_name(list(values)), options[shared], values))
     return sorted(found, key=lambda series: -len(series.values))
 
 
