@@ -11,7 +11,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from plyground.evaluate import faults
-from plyground.planners.planner import Planner
+from plyground.planners.base import Planner
 from plyground.policies.actions import BadAction
 from plyground.policies.policy import Policy
 from plyground.policies.simple import ActorPolicy

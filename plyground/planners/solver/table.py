@@ -27,7 +27,7 @@ _PROGRESS = np.dtype(
 )
 
 
-class Table(Compiled):
+class StateTable(Compiled):
     """Values are player 0's points to come, or the chance that `statistic` reaches `target`."""
 
     def __init__(self, game: AnyGame, target: int, capacity: int) -> None:
@@ -148,13 +148,13 @@ class Table(Compiled):
         return True
 
 
-class _PythonTable(Table):
+class _PythonStateTable(StateTable):
     def hash(self, state: Any) -> int:
         return hash((state, 0))  # An int is its own hash, and a tuple mixes it.
 
 
-def make_table(game: AnyGame, target: int, capacity: int) -> Table:
-    return (Table if is_compiled(game) else _PythonTable)(game, target, capacity)
+def make_table(game: AnyGame, target: int, capacity: int) -> StateTable:
+    return (StateTable if is_compiled(game) else _PythonStateTable)(game, target, capacity)
 
 
 class _Walkers(Compiled):
