@@ -1,0 +1,56 @@
+"""Gumbel search of many positions with a user's own network, against mctx on Pgx."""
+
+from functools import partial
+
+import gymnasium as gym
+import numpy as np
+from harness import Contender, Row, Setup, rate
+from rows_deep import one_thread
+
+import plyground
+
+POSITIONS, SIMULATIONS, OPENING = 256, 32, 60
+
+
+def searcher(compiled: bool) -> Contender:
+    """A function that searches the boards after some random moves, and counts its simulations."""
+    torch = one_thread()
+    torch.manual_seed(0)
+    nn = torch.nn
+    layers = nn.Linear(288, 128), nn.ReLU(), nn.Linear(128, 128), nn.ReLU(), nn.Linear(128, 5)
+    network = nn.Sequential(nn.Flatten(), *layers)
+    model = plyground.TorchModel(
+        network, outputs="policy_value", reward_scale=1e-3, compiled=compiled
+    )
+    envs, draws = gym.make_vec("Game2048-v0", POSITIONS), np.random.default_rng(0)
+    boards, info = envs.reset(seed=0)
+    for _ in range(OPENING):
+        boards, *_, info = envs.step((info["action_mask"] * draws.random((POSITIONS, 4))).argmax(1))
+    policy = plyground.MCTS(
+        envs, value=model, selection="gumbel", simulations=SIMULATIONS, temperature=1, seed=0
+    )
+    assert policy.compiled == compiled
+
+    def search() -> int:
+        return int(policy.analyze_batch(boards).visits.sum())
+
+    search()
+    return search
+
+
+def against_mctx(compiled: bool, setup: Setup) -> tuple[Contender, Contender]:
+    peer, search = setup.peer("mctx_gumbel.py"), searcher(compiled)
+    return lambda: rate(search, setup.seconds), peer
+
+
+ROWS = {
+    "gumbel-torch": Row(
+        "Gumbel search, 256 positions × 32 simulations, MLP 288-128-128-5 on torch (simulations/s)",
+        "mctx on Pgx",
+        0.8,
+        partial(against_mctx, False),
+    ),
+    "gumbel-compiled": Row(
+        "The same network, compiled (simulations/s)", "mctx on Pgx", 2, partial(against_mctx, True)
+    ),
+}
