@@ -33,8 +33,10 @@ def search(game, state, network, simulations, considered, noise=None):
         q = sign(node) * np.array([np.mean(child.returns or [0]) for child in node.children])
         seen = softmax(node.logits) * (visits > 0)
         mixed = node.value + visits.sum() * (seen @ q) / max(seen.sum(), 1e-37)
-        completed = np.where(visits > 0, q, mixed / (1 + visits.sum()))
-        scaled = (completed - completed.min()) / max(np.ptp(completed), 1e-8)
+        mixed /= 1 + visits.sum()
+        completed = np.where(visits > 0, q, mixed)
+        every = np.append(completed, [mixed] * (game.num_actions - len(q)))  # Illegal ones too.
+        scaled = (completed - every.min()) / max(np.ptp(every), 1e-8)
         return node.logits + (50 + visits.max()) * 0.1 * scaled, visits
 
     def simulate(node, chosen=None):

@@ -95,7 +95,9 @@ class DenseValues(ModelValues):
         self.observer.observe(state, self.observation[0, ...])
         shown, inputs = tail(self.observation, 0), self.dense.row(row, 0)
         for at in range(self.observation.size):
-            inputs[at], shown[at] = shown[at], 0
+            inputs[at] = shown[at]
+        for at in range(self.observation.size):
+            shown[at] = 0
 
     @inline
     def run(self, count: int, with_scores: bool, with_value: bool) -> None:

@@ -58,6 +58,8 @@ class Gumbel(Selection):
             tries, count = tries + self.tries(first - count), count + 1
         mixed = (node["first"] + visits * weighted / mass) / (1 + visits)
         lowest, highest = np.inf, -np.inf
+        if count < forest.game.num_actions:  # As in mctx, illegal actions count as untried here.
+            lowest = highest = sign * mixed
         for nth in range(count):
             value = sign * (forest.worth(first - nth) if forest.is_known(first - nth) else mixed)
             self.logits[nth], lowest, highest = value, min(lowest, value), max(highest, value)

@@ -43,7 +43,7 @@ _DEFAULT_MAX_NODES = 1_000_000
 _INFORMED_HORIZON = 2
 _NETWORK_BATCH = 32
 #: Trees grown in step. Without a network to feed, a few stay in the processor's cache.
-_NETWORK_TREES, _TREES, _FOREST_BYTES = 1_024, 16, 1 << 30
+_NETWORK_TREES, _DENSE_TREES, _TREES, _FOREST_BYTES = 1_024, 64, 16, 1 << 30
 #: The root's Dirichlet concentrations add up to this, as in KataGo (Wu, 2019).
 _CONCENTRATION = 10.83
 
@@ -68,8 +68,8 @@ class MCTS(Planner):
     least_range: "gumbel" scales a node's values by their range, or by this if it is larger.
     proofs: back up proven results. On by default with two players, or with a `value_bound`.
     reuse: keep the subtree under the move and the outcome that happened.
-    batch: each tree's leaves valued together. The default is 32 with a network or a function,
-        and 1 without one or with "gumbel".
+    batch: each tree's leaves valued together. The default is 32 with a function or a network
+        that is not compiled, and otherwise, or with "gumbel", 1.
     max_nodes: the tree stops growing here.
     """
 
@@ -121,9 +121,12 @@ class MCTS(Planner):
             batch = _NETWORK_BATCH if has_network and self.selection != "gumbel" else 1
         self._per_tree = check_int("batch", batch, 1, MAX_BATCH)
         self._capacity = self._check_capacity(max_nodes)
-        self.batched = has_network and not (seconds or self.reuse)
+        # A compiled network gains from other trees' leaves too, but not enough to blur one tree.
+        sources = [part.source() for part in (self.evaluator, self._prior) if part]
+        has_dense = not all(isinstance(source, Evaluator) for source in sources)
+        self.batched = (has_network or has_dense) and not (seconds or self.reuse)
         fitting = _FOREST_BYTES // tree_bytes(self.rules, self._capacity)
-        most = _NETWORK_TREES if has_network else _TREES
+        most = _NETWORK_TREES if has_network else _DENSE_TREES if has_dense else _TREES
         self._most_trees = 1 if seconds or self.reuse else max(1, min(most, fitting))
         self._grow(1)
         self.compiled = is_compiled(self._search)

@@ -4,7 +4,7 @@ import numpy as np
 
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import Array
+from plyground.core.game import CHANCE, Array
 from plyground.jit import Compiled, Fixed
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.mcts.simulation import Simulations
@@ -50,7 +50,7 @@ class TreeSearch(Compiled):
                     return False
                 self.is_rolling[0], work = False, work - played
             if self.guesses and self.rollouts.horizon == 0:
-                simulations.use_best_guesses()
+                self.use_best_guesses()
             simulations.finish()
         return False
 
@@ -62,9 +62,29 @@ class TreeSearch(Compiled):
         if self.guesses:
             count = leaves.size[0]
             self.lookahead.action_values(leaves.states, count, leaves.players, simulations.guesses)
-        if self.rolls_out or simulations.has_chance_leaves():
+        if self.rolls_out or self.has_chance_leaves():
             self.rollouts.begin(self.rollouts.repeats)
             self.is_rolling[0] = True
+
+    def use_best_guesses(self) -> None:
+        """With no rollout, a leaf where a player moves is worth its best guess."""
+        forest, leaves = self.simulations.forest, self.simulations.leaves
+        for row in range(leaves.size[0]):
+            mover, best = forest.nodes[leaves.origins[row]]["mover"], -np.inf
+            sign = forest.sign(leaves.searches[row], mover)
+            for guess in self.simulations.guesses[row]:
+                if sign * guess > best:
+                    best = sign * guess
+            if mover >= 0:
+                leaves.values[row] = sign * best if best > -np.inf else np.nan
+
+    def has_chance_leaves(self) -> bool:
+        """Only a full tree has leaves where chance moves."""
+        forest, leaves = self.simulations.forest, self.simulations.leaves
+        for row in range(leaves.size[0]):
+            if forest.nodes[leaves.origins[row]]["mover"] == CHANCE:
+                return True
+        return False
 
 
 class Roots(Compiled):

@@ -117,21 +117,3 @@ class Simulations(Compiled):
             node["spread"] += surprise * (future - node["mean"])
             node["lowest"] = min(node["lowest"], future)
             node["highest"] = max(node["highest"], future)
-
-    def use_best_guesses(self) -> None:
-        """With no rollout, a leaf where a player moves is worth its best guess."""
-        for row in range(self.leaves.size[0]):
-            mover, best = self.forest.nodes[self.leaves.origins[row]]["mover"], -np.inf
-            sign = self.forest.sign(self.leaves.searches[row], mover)
-            for action in range(self.forest.game.num_actions):
-                if sign * self.guesses[row, action] > best:
-                    best = sign * self.guesses[row, action]
-            if mover >= 0:
-                self.leaves.values[row] = sign * best if best > -np.inf else np.nan
-
-    def has_chance_leaves(self) -> bool:
-        """Only a full tree has leaves where chance moves."""
-        for row in range(self.leaves.size[0]):
-            if self.forest.nodes[self.leaves.origins[row]]["mover"] == CHANCE:
-                return True
-        return False
