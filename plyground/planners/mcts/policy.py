@@ -16,8 +16,8 @@ from plyground.planners.mcts.proofs import NoProofs, Proofs
 from plyground.planners.mcts.search import Roots, TreeSearch
 from plyground.planners.mcts.selection import PUCT, UCB, AtRandom, Selection
 from plyground.planners.mcts.simulation import Simulations
-from plyground.planners.planner import Planner
 from plyground.planners.rollouts import check_horizon, rollout_parts
+from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analyses, Analysis, draw_actions
 from plyground.policies.positions import Positions
 from plyground.policies.registry import make_policy
@@ -48,7 +48,7 @@ _NETWORK_TREES, _DENSE_TREES, _TREES, _FOREST_BYTES = 1_024, 64, 16, 1 << 30
 _CONCENTRATION = 10.83
 
 
-class MCTS(Planner):
+class MCTS(TrustedPlanner):
     """Grows a search tree by simulations, and takes the root's most visited action.
 
     simulations: for each move. The default is 100, or as many as fit in `seconds` if that is set.
