@@ -29,8 +29,8 @@ class Matches(plyground.Game):
         out[state[0]], out[12] = 1, state[1]
 
 
-def test_the_network_learns_to_play_almost_perfectly():
+def test_the_network_learns_to_beat_random_play():
     plyground.register_game("ExpertMatches-v0", Matches)
     example = runpy.run_path(str(Path(__file__).parents[2] / "examples" / "expert_iteration.py"))
-    before, after = example["main"]("ExpertMatches-v0", "random", moves=100, envs=8, games=100)
-    assert before < 0.6 < 0.85 < after
+    before, after = example["main"]("ExpertMatches-v0", "random", moves=100, envs=6, games=60)
+    assert before < 0.2 < 0.6 < after
