@@ -8,18 +8,18 @@ import numpy as np
 from plyground.jit import inline, jit
 from plyground.models.dense.layers import ELU, GELU, RELU, SIGMOID, SILU, TANH
 
-_0, _HALF, _1, _2 = np.float32([0, 0.5, 1, 2])
+_0, _HALF, _1, _2 = map(np.float32, [0, 0.5, 1, 2])
 _LARGEST_EXPONENT = np.float32(80)
 _LOG2_E = np.float32(math.log2(math.e))
 # ln 2 in two parts, the first of which has exact multiples.
-_LN_2_HIGH, _LN_2_LOW = np.float32([355 / 512, math.log(2) - 355 / 512])
+_LN_2_HIGH, _LN_2_LOW = map(np.float32, [355 / 512, math.log(2) - 355 / 512])
 #: Adding this rounds a number to a whole one, which it leaves in the lowest bits.
 _ROUNDER = np.float32(3 << 22)
-_TAYLOR = tuple(np.float32([1 / math.factorial(power) for power in range(7, 0, -1)]))
+_TAYLOR = tuple(map(np.float32, [1 / math.factorial(power) for power in range(7, 0, -1)]))
 # Abramowitz and Stegun's 7.1.26, which is within 1.5e-7 of erf. Its argument here is x / √2.
 _ERF_STEP = np.float32(0.3275911 / math.sqrt(2))
-_ERF = tuple(np.float32([1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592]))
-_GELU_SLOPE, _GELU_CUBE = np.float32([2 * math.sqrt(2 / math.pi), 0.044715])
+_ERF = tuple(map(np.float32, [1.061405429, -1.453152027, 1.421413741, -0.284496736, 0.254829592]))
+_GELU_SLOPE, _GELU_CUBE = map(np.float32, [2 * math.sqrt(2 / math.pi), 0.044715])
 
 
 @jit

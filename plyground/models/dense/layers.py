@@ -66,7 +66,9 @@ class Program(NamedTuple):
 
 
 def one_hot(classes: list[int]) -> list[Layer]:
-    return [Layer(ONE_HOT, 0.0, (len(classes),), (np.float32(classes),))] if classes else []
+    return (
+        [Layer(ONE_HOT, 0.0, (len(classes),), (np.array(classes, np.float32),))] if classes else []
+    )
 
 
 def lay_out(branches: Branches, shape: tuple[int, ...]) -> Program:

@@ -50,7 +50,8 @@ class Original(Watcher):
         self.space, self.actions = view.observation_space, view.num_actions
         self.copy = copy
         self.scores_at, self.value_at = scores_at, value_at
-        self.seen: tuple[object, list[bytearray]] | None = None
+        #: The outline and the bytes that were last copied. A bytearray compares with an array.
+        self.seen: object = None
         self.route = np.zeros(1, _ROUTE)
 
     def __getstate__(self) -> dict[str, Any]:

@@ -96,7 +96,7 @@ class DensePass(Compiled):
             weights = tail(self.weights, step["first"] + column * (inputs + 1))
             total = load(weights, inputs * WIDE, WIDE)
             for nth in range(listed):
-                at = np.int64(places[nth])
+                at = int(places[nth])
                 total = multiply_add(x[at], load(weights, at * WIDE, WIDE), total)
             store(self.row(row, step["target"]), column, total)
 

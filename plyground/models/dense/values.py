@@ -113,7 +113,7 @@ class DenseValues(ModelValues):
     def read(self, state: Any, player: int, row: int, with_scores: bool, priors: Array) -> float:
         """Write a row's priors if it has scores, and return its value to `player`."""
         game, outputs, mover = self.game, self.dense.row(row, 0), self.game.to_move(state)
-        value = np.float64(outputs[self.value_at])
+        value: Any = np.float64(outputs[self.value_at])
         if with_scores:
             for action in range(game.num_actions):
                 self.legal[action], priors[action] = False, outputs[self.scores_at + action]

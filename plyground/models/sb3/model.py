@@ -123,10 +123,9 @@ class SB3Model(ForeignModel):
         shown = maybe_transpose(self.sight(observations), self.policy.observation_space)
         with evaluating(self.policy):
             inputs = torch.as_tensor(shown, device=self.policy.device)
-            return tuple(
-                part if part is None else part.numpy(force=True)
-                for part in forward(self.policy, inputs, scores, values)
-            )
+            outputs = forward(self.policy, inputs, scores, values)
+        first, second = (part if part is None else part.numpy(force=True) for part in outputs)
+        return first, second
 
     def may_compile(self) -> bool:
         return super().may_compile() and not self.sight.wrappers and is_cpu_float32(self.policy)

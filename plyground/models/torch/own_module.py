@@ -101,7 +101,8 @@ class TorchModel(ForeignModel):
 
 
 def _call(module: nn.Module, observations: Array) -> Any:
-    like = next((weights for weights in module.parameters() if weights.is_floating_point()), None)
+    floats = (weights for weights in module.parameters() if weights.is_floating_point())
+    like: Tensor | None = next(floats, None)
     if like is None:
         like = torch.empty(0, device=next((buffer.device for buffer in module.buffers()), None))
     with evaluating(module):
