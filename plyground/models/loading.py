@@ -10,16 +10,26 @@ from plyground.util.errors import PlygroundError, brief, check_choice, import_ex
 from plyground.util.files import PathLike, note_input
 from plyground.util.tensors import read_tensors
 
-SHIPPED = {"ntuple": Path(__file__).parent / "shipped" / "ntuple.safetensors"}
+#: By name. A network for one game, such as ntuple-ConnectFour-v0, is also `ntuple` on that game.
+SHIPPED = {
+    path.stem.lower(): path for path in (Path(__file__).parent / "shipped").glob("*.safetensors")
+}
 
 #: Each kind's class, imported when a file needs it, since some need torch.
 _KINDS = {
     "ntuple": "plyground.models.ntuple.model:NTupleNetwork",
+    "grid-ntuple": "plyground.models.ntuple.model:GridNetwork",
     "torch": "plyground.models.torch.trained:TrainedModel",
 }
 
 # A spec may name one large model twice, as rollout policy and as value.
 _open: weakref.WeakValueDictionary[tuple[Path, int, int], Model] = weakref.WeakValueDictionary()
+
+
+def for_game(source: PathLike, env_id: str) -> PathLike:
+    """The shipped model that a name stands for on this game. Anything else stands for itself."""
+    own = f"{source}-{env_id}".lower()
+    return own if isinstance(source, str) and own in SHIPPED else source
 
 
 def model_path(source: PathLike) -> Path:
@@ -41,7 +51,10 @@ def model_path(source: PathLike) -> Path:
 
 
 def load_model(source: PathLike) -> Model:
-    """Open a run folder, a model file, an SB3 zip, or the shipped network "ntuple"."""
+    """Open a run folder, a model file, an SB3 zip, or a shipped network.
+
+    Those are "ntuple", for 2048, and "ntuple-ConnectFour-v0".
+    """
     note_input(path := model_path(source))
     key = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size
     if (model := _open.get(key)) is None:

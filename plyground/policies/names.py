@@ -49,10 +49,10 @@ def resolve(source: Any, env: Any, defaults: Mapping[str, Any] | None = None) ->
     return open_model(source) if isinstance(source, str | os.PathLike) else source
 
 
-def open_model(source: PathLike) -> Any:
-    from plyground.models.loading import load_model  # It loads pydantic.
+def open_model(source: PathLike, env_id: str = "") -> Any:
+    from plyground.models.loading import for_game, load_model  # It loads pydantic.
 
-    return load_model(source)
+    return load_model(for_game(source, env_id))
 
 
 def registered(source: Any) -> Spec | None:

@@ -10,6 +10,7 @@ from plyground.core.game import Array
 from plyground.core.states import States, make_states, states_of
 from plyground.core.streams import random_uniforms, random_words, start_streams
 from plyground.envs.foreign.plain import PlainGame
+from plyground.envs.unwrap import find_game
 from plyground.jit import inline, is_compiled
 from plyground.policies.analysis import Analyses, Analysis, draw_actions
 from plyground.policies.lookahead import Lookahead
@@ -159,7 +160,7 @@ class ModelPolicy(ActorPolicy):
 
 
 class NTuple(ModelPolicy):
-    """The shipped 2048 network, played greedily."""
+    """The shipped network for 2048 or for Connect Four, played greedily."""
 
     def __init__(self, env: Any, *, seed: int | None = None) -> None:
-        super().__init__(env, open_model("ntuple"), seed=seed)
+        super().__init__(env, open_model("ntuple", find_game(env).env_id), seed=seed)

@@ -36,8 +36,10 @@ def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
     if isinstance(value, str) and (evaluator := _named(value, game)):
         return evaluator
     # A model's folder wins over a registered name, whose own factory may well name that folder.
-    is_stored = isinstance(value, str) and holds_a_model(value)
-    source = open_model(value) if is_stored else resolve(value, game if env is None else env)
+    if isinstance(value, str) and holds_a_model(value):
+        source = open_model(value, game.env_id)
+    else:
+        source = resolve(value, game if env is None else env)
     if isinstance(source, type) and issubclass(source, Evaluator):
         source = source(game)
     if isinstance(source, Evaluator):

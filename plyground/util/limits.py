@@ -17,6 +17,9 @@ MAX_ACTIONS = 65_536
 MAX_BATCH = 1_000_000
 MAX_DEPTH = 128
 MAX_GAMES = 10_000_000
+MAX_GRID_TUPLE_LENGTH = 24
+MAX_GRID_TUPLES = 4_096
+MAX_GRID_WEIGHTS = 2**32
 MAX_HORIZON = 1_000_000
 #: Moves and turns of chance in one line of a recursive search. Python allows 1,000 calls.
 MAX_LEVELS = 4 * MAX_DEPTH

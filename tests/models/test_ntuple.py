@@ -10,7 +10,8 @@ from plyground import PlygroundError
 from plyground.envs.game2048 import Game2048
 from plyground.models.loading import SHIPPED
 from plyground.models.model import ModelInfo
-from plyground.models.ntuple.model import NTupleNetwork, parse_tuples
+from plyground.models.ntuple.model import NTupleNetwork
+from plyground.train.td.tuples import tile_tuples
 
 ENV = "Game2048-v0"
 TINY = {"algorithm": "td", "env_kwargs": {"size": 2}, "steps": 200_000, "workers": 1}
@@ -42,6 +43,7 @@ def test_both_engines_read_the_documented_weights():
     network.weights[:] = rng.integers(-99, 99, network.weights.shape)
     general = Game2048((4, 4), "onehot", "score", 0.1, None)
     general.env_id = ENV
+    general._extras = plyground.make_game(ENV)._extras
     for game in (plyground.make_game(ENV), general):
         values = network.evaluator(game)
         place, indices = np.zeros(17, np.int64), np.zeros(16, np.uint64)
@@ -49,14 +51,16 @@ def test_both_engines_read_the_documented_weights():
             exponents = rng.integers(top, size=(4, 4))
             expected = plain_value(network.weights[int(exponents.max() > 15)], tuples, exponents)
             state = game.from_observation(exponents)
-            values.locate(state, place)
-            values.write_indices(place, indices)
+            values.reader.locate(state, place)
+            values.reader.write_indices(place, indices)
             assert values.value(state, 0) == expected
-            assert values.value_at(place) == values.sum_at(indices) == expected
+            assert values.reader.total_at(place) == values.sums.total(indices) == expected
 
 
 def test_sets_and_single_tuples_mix():
-    assert parse_tuples("4×5 01a", (4, 4)) == [*parse_tuples("4x5", (4, 4)), [0, 1, 10]]
+    sets = plyground.make_game(ENV).tuple_reader().named_sets((4, 4))
+    mixed, alone = (tile_tuples(words, (4, 4), sets) for words in ("4×5 01a", "4x5"))
+    assert mixed == [*alone, [0, 1, 10]]
 
 
 def test_downgrading_halves_the_tiles_above_the_largest_gap():

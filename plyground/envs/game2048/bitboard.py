@@ -18,6 +18,7 @@ from plyground.envs.game2048 import heuristics
 from plyground.envs.game2048.incremental import IncrementalLines
 from plyground.envs.game2048.nibbles import COLUMN, ONES, may_overflow, spread, transpose
 from plyground.envs.game2048.rules import DOWN, LEFT, RIGHT, UP, Board, Game2048, slide_line
+from plyground.envs.game2048.tuples import BitboardTileReader, TileReader
 from plyground.jit import Compiled, inline, jit
 from plyground.jit.bits import deposit, extract, swap_bytes
 
@@ -197,6 +198,9 @@ class Bitboard2048(Game2048):
             having = cells & plane
             cells, exponent = having if having else cells, 2 * exponent + (having != 0)
         return 1 << exponent & ~1
+
+    def tuple_reader(self) -> type[TileReader]:
+        return BitboardTileReader
 
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
         general = heuristics.WeightedFeatures(self, weights)

@@ -14,6 +14,7 @@ from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, REWARD_KINDS, SCORE, TERMINAL, Array, Game
 from plyground.core.symmetry import DIRECTIONS
 from plyground.envs.game2048 import boards, heuristics
+from plyground.envs.game2048.tuples import TileReader
 from plyground.jit import Compiled, inline, jit, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount
 from plyground.jit.memory import with_item
@@ -324,6 +325,11 @@ class Game2048(Game[Board], Compiled):
 
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
         return heuristics.WeightedFeatures(self, weights)
+
+    @python_only
+    def tuple_reader(self) -> type[TileReader]:
+        """How n-tuple networks read this game, in place of its grid."""
+        return TileReader
 
     def training_defaults(self) -> Mapping[str, Any]:
         # Chance explores enough here, and one random move can lose a long game.

@@ -1,55 +1,78 @@
-"""N-tuple networks for 2048: an afterstate's value is a sum of table look-ups.
+"""N-tuple networks: an afterstate's value is a sum of table look-ups.
 
-Each tuple of cells has a table with a weight for every combination of tiles on those cells,
-and is read in each of the board's symmetries (Szubert and Jaśkowski, 2014).
+Each tuple of cells has a table with a weight for every combination of levels on those cells, and
+is read in each of the board's symmetries (Szubert and Jaśkowski, 2014).
 """
 
+import hashlib
+import math
+import random
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, model_validator
 
-from plyground.core.game import AnyGame, Array
-from plyground.core.symmetry import symmetries
-from plyground.envs.game2048 import Bitboard2048, Game2048, parse_size
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
+from plyground.core.grid import MAX_LEVELS, Grid
+from plyground.envs.cell_readers import cell_reader
 from plyground.models.model import Model, ModelInfo
-from plyground.models.ntuple.values import BitboardNTupleValues, NTupleValues
+from plyground.models.ntuple.grid_reader import TURNS, GridReader, Indexer, table_sizes
+from plyground.models.ntuple.storage import Precision, pack_weights, unpack_weights
+from plyground.models.ntuple.values import FamiliarNTupleValues, NTupleValues
 from plyground.util.errors import PlygroundError, brief
-from plyground.util.limits import MAX_TUPLE_LENGTH, MAX_TUPLES, check_memory
+from plyground.util.limits import (
+    MAX_GRID_TUPLE_LENGTH,
+    MAX_GRID_TUPLES,
+    MAX_GRID_WEIGHTS,
+    MAX_TUPLE_LENGTH,
+    MAX_TUPLES,
+    check_memory,
+)
 from plyground.util.settings import Count, Natural, Settings
 
-#: Published sets for the 4×4 board. Cells are hexadecimal, row by row.
-TUPLE_SETS = {
-    "5x4": "0123 4567 0145 1256 569a",
-    "4x5": "01234 45678 01245 45689",
-    "4x6": "012345 456789 012456 45689a",
-    "8x6": "012456 456789 012345 234569 01259a 345678 134567 01489a",
-}
-# The 2×2 blocks lie inside the larger tuples, but learn far sooner (Jaśkowski, 2016).
-_AUTO_TUPLES = "4x6 0145 1256"
+_SAMPLED_MOVES = 24
 
 
-class Architecture(Settings):
+class Tuples(Settings):
+    longest: ClassVar[int]
+
     size: tuple[Count, Count]
-    tuples: list[list[Natural]] = Field(min_length=1, max_length=MAX_TUPLES)
-    #: A new set of tables takes over once the distinct tiles add up to each of these.
-    stages: Annotated[list[Count], Field(max_length=15)] = Field(default_factory=list)
-    #: A board with this tile is played as its likeness with smaller tiles. 0 is never.
-    downgrade_tile: Natural = 32768
+    tuples: list[list[Natural]]
     #: Of the weights in the file. In memory they are float32.
-    precision: Literal["float32", "float16"] = "float32"
+    precision: Precision = "float32"
 
     @model_validator(mode="after")
-    def _check(self) -> Self:
-        rows, cols = parse_size(self.size)
+    def _fit_the_board(self) -> Self:
+        rows, cols = self.size
         for cells in self.tuples:
-            if not 1 <= len(set(cells)) == len(cells) <= MAX_TUPLE_LENGTH:
+            if not 1 <= len(set(cells)) == len(cells) <= self.longest:
                 raise ValueError(
-                    f"a tuple has 1 to {MAX_TUPLE_LENGTH} different cells, not {brief(cells)}"
+                    f"a tuple has 1 to {self.longest} different cells, not {brief(cells)}"
                 )
             if max(cells) >= rows * cols:
                 raise ValueError(f"the tuple {cells} does not fit a board of size {rows}x{cols}")
+        return self
+
+    @property
+    def weights_shape(self) -> tuple[int, int]:
+        """Each row holds the tuples' tables, one after another."""
+        raise NotImplementedError
+
+
+class TileTuples(Tuples):
+    """For a game that brings its own reader, as 2048 does. A cell has 16 levels."""
+
+    longest = MAX_TUPLE_LENGTH
+
+    tuples: list[list[Natural]] = Field(min_length=1, max_length=MAX_TUPLES)
+    #: A new row of tables takes over once the distinct tiles add up to each of these.
+    stages: Annotated[list[Count], Field(max_length=15)] = Field(default_factory=list)
+    #: A board with this tile is played as its likeness with smaller tiles. 0 is never.
+    downgrade_tile: Natural = 32768
+
+    @model_validator(mode="after")
+    def _rise(self) -> Self:
         if self.stages != sorted(set(self.stages)):
             raise ValueError("stages must be in rising order")
         return self
@@ -59,62 +82,75 @@ class Architecture(Settings):
         return len(self.stages) + 1, sum(16 ** len(cells) for cells in self.tuples)
 
 
-def parse_tuples(tuples: Any, shape: tuple[int, int]) -> Any:
-    """Lists of cell numbers, from those or a set's name, hexadecimal words or "auto"."""
-    if isinstance(tuples, str):
-        name = tuples.lower().replace("×", "x")
-        if name == "auto" and shape != (4, 4):
-            return _rectangles(shape)
-        words = (_AUTO_TUPLES if name == "auto" else name).split()
-        tuples = [cells for word in words for cells in TUPLE_SETS.get(word, word).split()]
-    try:
-        return [
-            [int(c, 16) for c in cells] if isinstance(cells, str) else cells for cells in tuples
-        ]
-    except (ValueError, TypeError):
-        raise PlygroundError(
-            f"tuples must be 'auto', words such as '4x6 0123' that name a set "
-            f"({', '.join(TUPLE_SETS)}) or give hexadecimal cells, "
-            f"or lists of cell numbers, not {brief(tuples)}."
-        ) from None
+class GridTuples(Tuples):
+    """For any other game with a grid."""
+
+    longest = MAX_GRID_TUPLE_LENGTH
+
+    tuples: list[list[Natural]] = Field(min_length=1, max_length=MAX_GRID_TUPLES)
+    #: These three are as `describe_grid` gave them.
+    levels: Annotated[Count, Field(le=MAX_LEVELS)]
+    symmetries: list[Natural]
+    sample: str
+    #: The turn that each row of tables is for.
+    turns: list[Annotated[Natural, Field(lt=TURNS)]] = Field(min_length=1, max_length=TURNS)
+    #: A table that would have more than 2 ** table_bits entries is hashed into that many.
+    table_bits: Annotated[Count, Field(le=30)]
+    #: The value is this times the tanh of the sum. With 0, it is the sum.
+    bound: float = Field(ge=0)
+
+    @model_validator(mode="after")
+    def _can_be_indexed(self) -> Self:
+        if math.prod(self.weights_shape) > MAX_GRID_WEIGHTS:
+            raise ValueError(f"a network has at most {MAX_GRID_WEIGHTS:,} weights")
+        return self
+
+    @property
+    def weights_shape(self) -> tuple[int, int]:
+        return len(self.turns), sum(table_sizes(self.tuples, self.levels, self.table_bits))
 
 
-def _rectangles(shape: tuple[int, int]) -> list[list[int]]:
-    """Every short line and block, less those that symmetry already covers."""
-    grid = np.arange(shape[0] * shape[1]).reshape(shape)
-    blocks = [(1, 4), (4, 1), *([(2, 3), (3, 2)] if grid.size <= 16 else [(2, 2)])]
-    chosen: list[list[int]] = []
-    covered: set[frozenset[int]] = set()
-    for block in blocks:
-        height, width = np.minimum(block, shape)
-        for row, col in np.ndindex(shape[0] - height + 1, shape[1] - width + 1):
-            cells = grid[row : row + height, col : col + width].ravel().tolist()
-            if frozenset(cells) not in covered:
-                chosen.append(cells)
-                covered |= {frozenset(view.flat[cells].tolist()) for view in symmetries(*shape)}
-    return chosen
+def own_reader(game: AnyGame) -> Any:
+    """The class of `Reader` that a game brings, or None."""
+    return game.tuple_reader() if hasattr(game, "tuple_reader") else None
+
+
+def describe_grid(game: AnyGame) -> dict[str, Any]:
+    """What a network depends on. `sample` is a digest of the cells along one fixed line of play."""
+    grid, reader, draws = Grid.of(game), cell_reader(game), random.Random(0)
+    cells = np.zeros((_SAMPLED_MOVES, math.prod(grid.shape)), np.uint8)
+    state = game.initial_state()
+    for row in cells:
+        reader.write(state, row)
+        if (mover := game.to_move(state)) == TERMINAL:
+            break
+        if mover == CHANCE:
+            following = [outcome for outcome, chance in game.outcomes(state) if chance > 0]
+        else:
+            following = [game.apply(state, action)[0] for action in game.legal_actions(state)]
+        if not following:
+            raise PlygroundError(f"{game.env_id} has no way on from {brief(state)}: check_game it.")
+        state = following[int(draws.random() * len(following))]
+    sample = hashlib.sha256(cells.tobytes()).hexdigest()[:16]
+    return {"levels": grid.levels, "symmetries": grid.symmetries, "sample": sample}
 
 
 class NTupleNetwork(Model):
-    """`weights` has a row for each stage, holding the tuples' tables one after another.
-
-    From its lowest bit, a table's index has the low two bits of each cell's exponent, in the
-    order of the cells, and then their high two bits. Similar boards so share cache lines and
-    pages, which makes learning a third faster than with a digit for each cell.
-    """
+    """A network for a game that brings its own reader."""
 
     kind = "ntuple"
+    layout: ClassVar[type[Tuples]] = TileTuples
+    architecture: Any
 
     def __init__(self, info: ModelInfo, weights: Array | None = None) -> None:
         self.info = info
-        self.architecture = Architecture.check(info.architecture, "The network")
+        self.architecture = self._checked(info)
         shape = self.architecture.weights_shape
         if weights is not None and (weights.shape != shape or weights.dtype.kind != "f"):
             raise PlygroundError(
                 f"These tuples need float weights of shape {shape}, "
                 f"not {weights.dtype} of shape {weights.shape}."
             )
-        check_memory("This n-tuple network", 4.0 * shape[0] * shape[1])
         # Always a new array: NumPy asks for huge pages, which speeds up scattered reads.
         self.weights = np.zeros(shape, np.float32)
         if weights is not None:
@@ -123,37 +159,70 @@ class NTupleNetwork(Model):
                 raise PlygroundError("The weights hold NaN or infinity.")
 
     @classmethod
+    def _checked(cls, info: ModelInfo) -> Tuples:
+        architecture = cls.layout.check(info.architecture, "The network")
+        copies = 2.25 if architecture.precision == "int8" else 1
+        check_memory("This n-tuple network", 4.0 * copies * math.prod(architecture.weights_shape))
+        return architecture
+
+    @classmethod
     def from_tensors(cls, tensors: Mapping[str, Array], info: ModelInfo) -> Self:
-        if "weights" not in tensors:
-            raise PlygroundError("The tensor 'weights' is missing.")
         if info.values != "afterstates":
             raise PlygroundError("An n-tuple network values afterstates, not states.")
-        return cls(info, tensors["weights"])
+        stored = cls._checked(info)
+        return cls(info, unpack_weights(tensors, stored.weights_shape, stored.precision))
 
     def tensors(self) -> dict[str, Array]:
-        if self.architecture.precision == "float32":
-            return {"weights": self.weights}
-        largest = np.finfo(np.float16).max
-        return {"weights": self.weights.clip(-largest, largest).astype(np.float16)}
+        return pack_weights(self.weights, self.architecture.precision)
 
     def evaluator(self, game: AnyGame) -> NTupleValues:
-        self.check_env(game)
-        shape = self.architecture.size
-        if not isinstance(game, Game2048):
-            raise PlygroundError(f"N-tuple networks play 2048, not {game.env_id}.")
-        if (game.rows, game.cols) != shape:
-            raise PlygroundError(
-                f"The network is for boards of size {shape[0]}x{shape[1]}, not "
-                f"{game.rows}x{game.cols}. Train one with: plyground train td-quick "
-                f"--set env_kwargs.size={game.rows}x{game.cols} --out DIR"
-            )
-        values = BitboardNTupleValues if isinstance(game, Bitboard2048) else NTupleValues
-        return values(
-            game,
-            self.info,
-            self.weights,
-            tuples=[sorted(cells) for cells in self.architecture.tuples],
-            symmetries=[view.ravel() for view in symmetries(*shape)],
-            stages=self.architecture.stages,
-            downgrade_tile=self.architecture.downgrade_tile,
-        )
+        self._check_board(game, "td-quick")
+        if (reader := own_reader(game)) is None:
+            raise PlygroundError(f"This network reads tiles, which {game.env_id} does not have.")
+        made = self.architecture
+        stages = np.array(made.stages, np.int64)
+        tiles = reader(game, self.weights.reshape(-1), made.tuples, stages, made.downgrade_tile)
+        return FamiliarNTupleValues(game, self.info, tiles)
+
+    def _check_board(self, game: AnyGame, config: str) -> None:
+        if game.env_id != self.info.env:
+            problem = f"The model was trained on {self.info.env}, so it cannot play {game.env_id}"
+            raise _refusal(problem, game, "td-general")
+        if (shape := Grid.of(game).shape) != self.architecture.size:
+            sizes = ("x".join(map(str, size)) for size in (self.architecture.size, shape))
+            problem = "The network is for boards of size {}, not {}".format(*sizes)
+            raise _refusal(problem, game, config)
+
+
+class GridNetwork(NTupleNetwork):
+    """A network for any other game with a grid."""
+
+    kind = "grid-ntuple"
+    layout = GridTuples
+    architecture: GridTuples
+
+    def evaluator(self, game: AnyGame) -> NTupleValues:
+        self._check_board(game, "td-general")
+        made, found = self.architecture, describe_grid(game)
+        for key, problem in (
+            ("levels", f"cells of {made.levels} levels, not {found['levels']}"),
+            ("symmetries", "a grid with other symmetries"),
+            ("sample", "other rules, or for cells that are read in another way"),
+        ):
+            if getattr(made, key) != found[key]:
+                raise _refusal(f"The network is for {problem}", game, "td-general")
+        cell_maps, weights = Grid.of(game).cell_maps, self.weights.reshape(-1)
+        check_memory("Indexing these tuples", 4.0 * cell_maps.size * len(made.tuples))
+        indexer = Indexer(weights, made.tuples, cell_maps, made.levels, made.table_bits)
+        return NTupleValues(game, self.info, GridReader(game, indexer, made.turns), made.bound)
+
+
+def _refusal(problem: str, game: AnyGame, config: str) -> PlygroundError:
+    arguments = "".join(
+        f" --env {name}={str(value).replace(' ', '').replace('(', '[').replace(')', ']')}"
+        for name, value in game.arguments.items()
+    )
+    return PlygroundError(
+        f"{problem}. Train one with: "
+        f"plyground train {config} --set env={game.env_id}{arguments} --out DIR"
+    )

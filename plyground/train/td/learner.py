@@ -1,100 +1,81 @@
 """Training an n-tuple network by TD(0), TD(λ) and temporal coherence. See docs/training.md."""
 
+import math
+import warnings
 from concurrent.futures import ThreadPoolExecutor
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field
 
-from plyground.core.game import REWARD_KINDS, Array
+from plyground.core.game import Array
+from plyground.core.grid import Grid
 from plyground.core.streams import derive_seed
-from plyground.envs.game2048 import Game2048
-from plyground.envs.registry import game_arguments, make_game
-from plyground.models.model import ModelInfo
-from plyground.models.ntuple.model import Architecture, NTupleNetwork, parse_tuples
-from plyground.train.config import TrainConfig
-from plyground.train.run import Run, restore_arrays
-from plyground.train.td.kernel import LANES, SelfPlay
+from plyground.envs.registry import GAMES, game_arguments, make_game
+from plyground.jit import is_compiled
+from plyground.models.ntuple.model import NTupleNetwork, TileTuples
+from plyground.train.run import Run, Snapshot, restore_arrays
+from plyground.train.td.config import Config as Config
+from plyground.train.td.design import design
+from plyground.train.td.kernel import LANES, NEVER, SelfPlay
+from plyground.train.td.paths import Paths
+from plyground.train.td.yardstick import Yardstick
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import check_memory, count_cores
-from plyground.util.settings import Count, Fraction, Natural, Positive
 
-#: Table look-ups in a slice of work: a few hundredths of a second on 4×4.
+#: Table look-ups for each of four actions in a slice of work: a few hundredths of a second.
 _SLICE_FEATURES = 3_200_000
+#: Moves tried in a slice of a plain Python game.
+_SLICE_ATTEMPTS = 2_000
 #: A tile that fewer games than this reach is one that the network has not learned to play with.
 _RARE = 0.1
-
-
-class Config(TrainConfig):
-    tuples: Any = "auto"
-    #: λ. 0 is TD(0).
-    trace_decay: Fraction = 0.0
-    #: Moves between updates, and so the longest λ-return. Unset is 1 for TD(0), else 16.
-    window: Annotated[Count, Field(le=100_000)] | None = None
-    #: Plain TD's rate, for a whole board's value.
-    learning_rate: Annotated[Positive, Field(le=1)] = 0.1
-    #: The fraction of the budget after which temporal coherence takes over. 1 is never.
-    coherence_from: Fraction = 1.0
-    coherence_rate: Annotated[Positive, Field(le=1)] = 1.0
-    #: Every board's value before learning. A high one makes the greedy player explore.
-    initial_value: Annotated[float, Field(ge=-1e9, le=1e9)] = 0.0
-    stages: list[Count] = Field(default_factory=list)
-    #: The fraction of the budget for which all stages share the first one's weights.
-    promote_at: Fraction = 0.5
-    restart_tiles: list[Count] = Field(default_factory=list, max_length=32)
-    #: Unset is the smallest tile that under a tenth of the last games reached. 0 is never.
-    downgrade_tile: Natural | None = None
-    precision: str = "float32"
+#: A thread's arrays that checkpoints of release 0.1 lack.
+_NEWER_ARRAYS = ("ages", "windfalls", "tally")
 
 
 class Trainer:
     def __init__(self, config: Config) -> None:
-        game = make_game(config.env, **game_arguments(config.env_kwargs))
-        if not isinstance(game, Game2048):
-            raise PlygroundError(f"N-tuple networks learn 2048, not {config.env}. Try value-net.")
-        if config.restart_tiles != sorted(config.restart_tiles):
-            raise PlygroundError("restart_tiles must be in rising order.")
+        if config.env not in GAMES:
+            raise PlygroundError(f"td needs a game's rules, which {config.env} hides. Try ppo.")
         self.config = config
-        shape = game.rows, game.cols
-        keys = {"size": shape, "tuples": parse_tuples(config.tuples, shape)}
-        keys |= {"stages": config.stages, "precision": config.precision.lower()}
-        architecture = Architecture.check(keys, "The network")
-        stages, size = architecture.weights_shape
+        self.game = game = make_game(config.env, **game_arguments(config.env_kwargs))
+        plan = design(config, game)
+        size = math.prod(plan.architecture.weights_shape)
+        features = len(plan.architecture.tuples) * len(Grid.of(game).symmetries)
         coherent = config.coherence_from < 1
         window = config.window or (16 if config.trace_decay else 1)
-        workers = config.workers or count_cores()
-        paths = 64 * workers * LANES * window * len(architecture.tuples)
-        check_memory("Training this network", (12 if coherent else 4) * stages * size + paths)
+        workers = (config.workers or count_cores()) if is_compiled(game) else 1
+        scratch = 8 * workers * LANES * (window + game.num_actions) * features
+        check_memory("Training this network", (12 if coherent else 4) * size + scratch)
 
-        info = ModelInfo(
-            kind=NTupleNetwork.kind,
-            env=game.env_id,
-            env_kwargs=dict(game.arguments),
-            discount=1.0,
-            reward=REWARD_KINDS[game.reward_kind],
-            architecture=architecture.model_dump(mode="json"),
-        )
-        self.network = NTupleNetwork(info)
+        self.network = plan.network(game)
+        self.coherence = np.zeros(2 * size if coherent else 2, np.float32)
+        self.has_tiles = isinstance(plan.architecture, TileTuples)
+        # Threads share a reader of tiles, whose stages change for all at once, but not a grid's.
         self.values = self.network.evaluator(game)
-        # Each weight's summed errors and summed absolute errors, side by side.
-        self.coherence = np.zeros(2 * stages * size if coherent else 2, np.float32)
-        self.players = [
-            SelfPlay(self.values, self.coherence, config.trace_decay, window, config.restart_tiles)
-            for _ in range(workers)
-        ]
+        self.players = []
+        for index in range(workers):
+            values = self.network.evaluator(game) if index and not self.has_tiles else self.values
+            paths = Paths(
+                values.sums, self.coherence, LANES, window, config.trace_decay, plan.discount
+            )
+            self.players.append(SelfPlay(values, paths, plan.variety, config.restart_tiles))
         # Until the weights are promoted, no board is late enough for a later stage.
-        self.values.stages[:] = np.iinfo(np.int64).max
+        self.stages: Array = getattr(self.values.reader, "stages", np.zeros(0, np.int64))
+        self.stages[:] = NEVER
         self.recent_games = np.zeros(64)
+        is_scored = game.players == 2 and config.evaluations
+        self.yardstick = Yardstick(config, self.values) if is_scored else None
 
     def train(self, run: Run) -> NTupleNetwork:
         config = self.config
         self._begin(run)
         with ThreadPoolExecutor(len(self.players)) as threads:
-            for fraction in run.slices(lambda: (self._arrays(), {})):
+            for fraction in run.slices(self._snapshot):
                 if fraction >= config.promote_at:
                     self._promote()
                 coherent = fraction >= config.coherence_from
                 rate = config.coherence_rate if coherent else config.learning_rate
+                rate *= 1 - config.anneal * fraction
                 moves = self._slice_moves(run)
                 jobs = [threads.submit(p.play, moves, rate, coherent) for p in self.players]
                 for job in jobs:
@@ -103,27 +84,51 @@ class Trainer:
                 if run.log_due():
                     self._log(run)
         self._promote()
-        return self._finished_network()
+        if not np.isfinite([self.network.weights.min(), self.network.weights.max()]).all():
+            raise PlygroundError("Training diverged. Lower learning_rate or coherence_rate.")
+        return self._downgrading() if self.has_tiles else self.network
 
     def _begin(self, run: Run) -> None:
+        if not is_compiled(self.game):
+            warnings.warn(
+                f"{self.config.env} runs as plain Python, so td learns it on one thread and about "
+                "a hundred times more slowly. Let the game inherit from plyground.Compiled too.",
+                stacklevel=1,
+            )
         if checkpoint := run.restore():
-            restore_arrays(checkpoint[0], self._arrays())
+            self._restore(*checkpoint)
         else:
-            self.network.weights[0] = self.config.initial_value / self.values.features
+            sums, start = self.values.sums, self.config.initial_value
+            start = math.atanh(start / sums.bound) if sums.squashes else start
+            self.network.weights[: 1 if self.has_tiles else None] = start / sums.features
             for index, player in enumerate(self.players):
                 player.streams.seed(0, derive_seed(self.config.seed, f"td thread {index}"))
+        if not (checkpoint and is_compiled(self.game)):
+            for player in self.players:
                 player.begin()
-        self.players[0].play(0, 0.0, False)  # Compile before the clock starts.
+        # Compile before the clock starts.
+        self.players[0].play(0, 0.0, False)
+        if self.yardstick:
+            self.yardstick.score(2)
 
-    def _arrays(self) -> dict[str, Array]:
+    def _snapshot(self) -> Snapshot:
         arrays: dict[str, Array] = {"weights": self.network.weights, "coherence": self.coherence}
-        arrays |= {"stages": self.values.stages, "recent_games": self.recent_games}
+        arrays |= {"stages": self.stages, "recent_games": self.recent_games}
         for index, player in enumerate(self.players):
             arrays |= {f"thread{index}.{name}": array for name, array in player.arrays().items()}
-        return arrays
+        return arrays, {"architecture": self.network.info.architecture}
+
+    def _restore(self, arrays: Any, notes: Any) -> None:
+        live, own = self._snapshot()
+        if notes.get("architecture", own["architecture"]) != own["architecture"]:
+            raise PlygroundError("Cannot resume: the game or its grid has changed since the start.")
+        newer = {name: array for name, array in live.items() if name.endswith(_NEWER_ARRAYS)}
+        restore_arrays(newer | arrays, live)
 
     def _slice_moves(self, run: Run) -> int:
-        moves = _SLICE_FEATURES // self.values.features
+        actions = max(self.game.num_actions, 4)
+        moves = 4 * _SLICE_FEATURES // (actions * self.values.sums.features)
+        moves = max(moves if is_compiled(self.game) else _SLICE_ATTEMPTS // actions, 1)
         if self.config.steps:  # Short runs need short slices, for schedules and the log.
             left = min(self.config.steps - run.steps, self.config.steps // 100 + 1)
             moves = min(moves, -(-left // len(self.players)))
@@ -131,24 +136,29 @@ class Trainer:
 
     def _promote(self) -> None:
         """Weight promotion: each later stage starts from what the first has learned."""
-        if self.values.stages.tolist() != self.config.stages:
+        if self.stages.tolist() != self.config.stages:
             self.network.weights[1:] = self.network.weights[0]
-            self.values.stages[:] = self.config.stages
+            self.stages[:] = self.config.stages
 
     def _log(self, run: Run) -> None:
         games = np.sum([player.games for player in self.players], axis=0)
         if not (count := int(games.sum())):
             return
-        score = sum(float(player.total_score[0]) for player in self.players)
+        score = sum(float(player.total_score[0]) for player in self.players) / count
+        tallies = np.concatenate([player.paths.tally for player in self.players])
         for player in self.players:
-            player.games[:] = player.total_score[:] = 0
+            player.games[:] = player.total_score[:] = player.paths.tally[:] = 0
         self.recent_games[:] = self.recent_games / 2 + games
-        rates = {f"rate_{1 << e}": round(games[e:].sum() / count, 4) for e in range(11, 16)}
-        run.log(games=count, mean_score=round(score / count, 1), **rates)
+        if self.has_tiles:
+            rates = {f"rate_{1 << e}": round(games[e:].sum() / count, 4) for e in range(11, 16)}
+            run.log(games=count, mean_score=round(score, 1), **rates)
+            return
+        row = {"mean_score" if self.game.players == 1 else "first_player_lead": score}
+        row["td_error"] = tallies["error"].sum() / max(tallies["count"].sum(), 1)
+        row |= self.yardstick.score_if_due(run) if self.yardstick else {}
+        run.log(games=count, **{name: float(f"{value:.6g}") for name, value in row.items()})
 
-    def _finished_network(self) -> NTupleNetwork:
-        if not np.isfinite([self.network.weights.min(), self.network.weights.max()]).all():
-            raise PlygroundError("Training diverged. Lower learning_rate or coherence_rate.")
+    def _downgrading(self) -> NTupleNetwork:
         tile = self.config.downgrade_tile
         if tile is None:
             reached = self.recent_games[::-1].cumsum()[::-1]
@@ -156,5 +166,5 @@ class Trainer:
             tile = 1 << min(rare or 15, 15)
         architecture = self.network.info.architecture | {"downgrade_tile": tile}
         self.network.info = self.network.info.model_copy(update={"architecture": architecture})
-        self.network.architecture = Architecture.check(architecture, "The network")
+        self.network.architecture = TileTuples.check(architecture, "The network")
         return self.network
