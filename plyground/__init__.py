@@ -35,6 +35,7 @@ from plyground.util.errors import PlygroundError
 if TYPE_CHECKING:
     from plyground.envs.checking import check_game
     from plyground.evaluate.comparison import compare
+    from plyground.evaluate.grading.grades import grade
     from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
     from plyground.models.torch.architectures import PolicyValue as PolicyValue
@@ -89,6 +90,7 @@ __all__ = [
     "batched",
     "check_game",
     "compare",
+    "grade",
     "heuristic",
     "interquartile_mean",
     "load_model",
@@ -120,6 +122,7 @@ _LAZY = {
     "check_game": "plyground.envs.checking",
     "compare": "plyground.evaluate.comparison",
     "interquartile_mean": "plyground.runs.records.aggregates",
+    "grade": "plyground.evaluate.grading.grades",
     "load_model": "plyground.models.loading",
     "load_results": "plyground.report.results",
     "load_tournament": "plyground.report.results",

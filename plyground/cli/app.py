@@ -21,6 +21,7 @@ COMMANDS = {
     "train": "train",
     "tune": "tune",
     "tournament": "tournament",
+    "grade": "grade",
     "solve": "solve",
     "analyze": "analyze",
     "play": "play",
@@ -85,7 +86,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     hook, sys.unraisablehook = sys.unraisablehook, _stop_again
-    can_resume = arguments[:1] in (["compare"], ["train"], ["tune"], ["tournament"])
+    can_resume = arguments[:1] in (["compare"], ["train"], ["tune"], ["tournament"], ["grade"])
     has_out = any(argument.startswith("--out") for argument in arguments)
     hint = " Add --resume to the same command to carry on." if can_resume and has_out else ""
     prints_json = "--json" in arguments and not {"-h", "--help"} & {*arguments}

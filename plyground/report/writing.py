@@ -7,6 +7,7 @@ from pathlib import Path
 
 from plyground.report.comparison import comparison_report
 from plyground.report.document import Document, write_document
+from plyground.report.grades import grading_report
 from plyground.report.learning import learning_report
 from plyground.report.methods import is_run, members
 from plyground.report.tournament import tournament_report
@@ -26,7 +27,7 @@ def write_report(
 ) -> Path:
     """Draw a report from stored runs, and return the path of its report.html.
 
-    Without `out`, `folder` is one comparison, tournament, training or tuning run, whose report is
+    Without `out`, `folder` is one run of any command that writes a folder, whose report is
     drawn again. `groups` then replaces a comparison's groups of training seeds in the report, and
     leaves its results as they are.
 
@@ -87,9 +88,10 @@ def _own_report(folder: Path, groups: Groups | None) -> Document:
             f"{folder} holds no comparison to regroup. For learning curves, add --out."
         )
     reports = {"tournament": tournament_report, "tune": tuning_report, "train": training_report}
+    reports["grade"] = grading_report
     if kind not in reports:
         raise PlygroundError(
-            f"{folder} holds no results of compare, tournament, train or tune. "
+            f"{folder} holds no results of compare, tournament, grade, train or tune. "
             "If the run was stopped, finish it with --resume."
         )
     return reports[kind](folder)

@@ -11,12 +11,14 @@ from plyground.util.files import read_json
 _RESULTS = {
     "compare": ("results.json", "games.csv", "journal.jsonl"),
     "tournament": ("results.json", "games.csv", "journal.jsonl"),
+    "grade": ("results.json", "positions.csv", "journal.jsonl"),
     "tune": ("results.json", "trials.csv", "journal.jsonl", "config.toml"),
     "train": ("model.safetensors", "checkpoint.safetensors", "progress.csv", "config.toml"),
 }
 _FIGURES = {
     "compare": ("strength", "scores", "tiles", "differences"),
     "tournament": ("ratings", "cross"),
+    "grade": ("mistakes",),
     "tune": ("progress", "weights"),
     "train": ("progress", "tiles", "metrics"),
 }

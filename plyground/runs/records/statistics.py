@@ -85,19 +85,45 @@ def skewed_interval(values: Values) -> Interval:
     return mean - margin + shift * low, mean + margin + shift * high
 
 
-def bounded_interval(values: Values, low: float = 0, high: float = 1) -> Interval:
+def bounded_interval(values: Values, low: float = 0, high: float = 1, worth: float = 1) -> Interval:
     """For the mean of values in a range: `rate_interval`, with as many trials as they are worth.
 
     Values between the ends, such as draws, vary less than coin flips, and so count for more.
     Imagined values at both ends keep a short run of equal ones from counting for too much.
+    `worth` is the part of an independent value that each one is.
     """
     shares = (np.asarray(values, float) - low) / (high - low)
     total = len(shares) + _Z**2
     centre = (shares.sum() + _Z**2 / 2) / total
     variance = ((shares**2).sum() + _Z**2 / 2) / total - centre**2
-    trials = float(len(shares) * centre * (1 - centre) / variance)
+    trials = float(worth * len(shares) * centre * (1 - centre) / variance)
     least, most = rate_interval(float(shares.mean()) * trials, trials)
     return float(low + least * (high - low)), float(low + most * (high - low))
+
+
+def clustered_interval(
+    values: Values, clusters: Values, low: float, high: float, has_tail: bool = False
+) -> Interval | None:
+    """For the mean of values in a range, of which those in one cluster may go together.
+
+    They count as fewer by the design effect and the lost degrees of freedom (Korn and Graubard,
+    1998). One imagined cluster of equal values keeps a run of few events from hiding that effect.
+    """
+    from scipy.special import stdtrit
+
+    _, members, sizes = np.unique(clusters, return_inverse=True, return_counts=True)
+    if len(sizes) < 2:
+        return None
+    count, mean = len(values), float(np.mean(values))
+    errors = (np.asarray(values, float) - mean) / (high - low)
+    together = (np.bincount(members, errors) ** 2).sum() + _Z**2 / 2 * (sizes**2).sum() / count
+    effect = max(1.0, together / ((errors**2).sum() + _Z**2 / 2))
+    worth = float((stdtrit(count - 1, 0.975) / stdtrit(len(sizes) - 1, 0.975)) ** 2 / effect)
+    bounds = bounded_interval(values, low, high, worth)
+    if has_tail and errors.min() < errors.max():
+        least, most = (mean + (end - mean) / math.sqrt(worth) for end in skewed_interval(values))
+        bounds = hull(bounds, (max(low, least), most))
+    return bounds
 
 
 def rate_interval(successes: float, trials: float) -> Interval:

@@ -1,0 +1,1 @@
+"""Grading policies against exact values."""
