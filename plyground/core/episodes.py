@@ -1,11 +1,10 @@
 """The batch stepper: chance, endings and restarts for every env, match and self-play.
 
-A step has two halves. `move` stops at the afterstate, and `finish` lets chance and any opponent
-move and settles the reward. Each episode has a random stream of its own, so it goes the same way
-alone as among others.
+A step has two halves. The first stops at the afterstate, and the second lets chance and any
+opponent move and settles the reward. Each episode has a random stream of its own, so it goes
+the same way alone as among others.
 """
 
-import types
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from plyground.core.chance import let_chance_move
 from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward, sign_for
 from plyground.core.states import make_states
 from plyground.core.streams import Streams
-from plyground.jit import Compiled, inline, python_only
+from plyground.jit import Compiled, inline, is_compiled, python_only
 
 #: What a step ends in. The last two can come together.
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
@@ -72,33 +71,38 @@ class Episodes(Compiled):
 
     @inline
     def step(self, index: int, action: int) -> float:
-        self.move(index, action)
-        self.finish(index)
-        return float(self.rewards[index])
+        """Both halves, with nothing stored in between, which lets LLVM share their work."""
+        state, mover, legal, points = self.attempt(index, action)
+        state, turn, later = self.proceed(index, state, 0.0) if legal else (state, mover, 0.0)
+        self.count_move(index, mover, legal, points)
+        return self.settle(index, state, turn, later)
 
     # Many of them. `rows` is an array of distinct indices, and `actions` has one for each.
 
     @python_only
     def restart_rows(self, rows: Array) -> None:
-        self.unopposed().begin_rows(rows)
-        self.finish_all()
+        self.status[rows] = TERMINATED
+        self.step_rows(rows, rows)
 
-    @python_only
     def step_rows(self, rows: Array, actions: Array) -> None:
-        self.unopposed().move_rows(rows, actions)
-        self.finish_all()
-
-    def begin_rows(self, rows: Array) -> None:
-        for row in range(len(rows)):
-            self.begin(rows[row], self.game.initial_state(), self.seat)
-
-    def move_rows(self, rows: Array, actions: Array) -> None:
-        """The first half of `step_rows`. An episode that has ended begins again instead."""
+        """An episode that has ended starts again instead."""
         for row in range(len(rows)):
             if self.status[rows[row]] == RUNNING:
-                self.move(rows[row], actions[row])
+                self.step(rows[row], actions[row])
             else:
-                self.begin(rows[row], self.game.initial_state(), self.seat)
+                self.restart(rows[row])
+
+    def move_rows(self, rows: Array, actions: Array) -> None:
+        """The first half of `step_rows`. After an exception in the second, it waits for that."""
+        for row in range(len(rows)):
+            index = rows[row]
+            if self.status[index] != RUNNING:
+                self.begin(index, self.game.initial_state(), self.seat)
+            elif not self.halfway[index]:
+                state, mover, legal, points = self.attempt(index, actions[row])
+                self.count_move(index, mover, legal, points)
+                self.states.put(index, state)
+                self.later_points[index], self.halfway[index] = 0.0, True
 
     def finish_all(self) -> None:
         """The second half, for every episode that is between the two."""
@@ -106,7 +110,7 @@ class Episodes(Compiled):
             if self.halfway[index]:
                 self.finish(index)
 
-    # The halves.
+    # The parts of a step.
 
     def begin(self, index: int, state: Any, seat: int) -> None:
         if seat == RANDOM_SEAT:
@@ -118,44 +122,44 @@ class Episodes(Compiled):
         self.status[index], self.halfway[index] = RUNNING, True
 
     @inline
-    def move(self, index: int, action: int) -> None:
-        row = np.uint64(index)
-        if self.halfway[row]:  # An exception cut the last step short, so this one completes it.
-            return
-        state, legal, points = self.states.get(index), False, 0.0
+    def attempt(self, index: int, action: int) -> tuple[Any, int, bool, float]:
+        """The afterstate, the mover, whether the move is legal, and its points."""
+        state = self.states.get(index)
         mover = self.game.to_move(state)
-        if mover != TERMINAL:
-            legal, state, points = self.game.attempt(state, action)
-            self.movers[row] = mover
-        if legal:
-            self.states.put(index, state)
-            self.moves[row] += 1
-        self.steps[row] += 1
-        self.illegal_runs[row] = 0 if legal else self.illegal_runs[row] + 1
-        self.move_points[row], self.later_points[row] = points if legal else 0.0, 0.0
-        self.halfway[row] = True
+        if mover == TERMINAL:
+            return state, mover, False, 0.0
+        legal, afterstate, points = self.game.attempt(state, action)
+        return (afterstate, mover, True, float(points)) if legal else (state, mover, False, 0.0)
 
     @inline
-    def roll(self, index: int) -> int:
-        """Let chance move. Returns whose turn it then is."""
+    def count_move(self, index: int, mover: int, legal: bool, points: float) -> None:
         row = np.uint64(index)
-        state, mover, self.later_points[row] = let_chance_move(
-            self.game, self.states.get(index), self.streams, index, self.later_points[row]
-        )
-        self.states.put(index, state)
-        return mover
+        self.movers[row], self.move_points[row] = max(mover, 0), points
+        self.steps[row] += 1
+        self.moves[row] += legal
+        self.illegal_runs[row] = 0 if legal else self.illegal_runs[row] + 1
 
     @inline
+    def proceed(self, index: int, state: Any, points: float) -> tuple[Any, int, float]:
+        """Play on to where the episode stops. It returns what `let_chance_move` does."""
+        return let_chance_move(self.game, state, self.streams, index, points)
+
     def finish(self, index: int) -> None:
+        state, turn, points = self.proceed(index, self.states.get(index), self.later_points[index])
+        self.settle(index, state, turn, points)
+
+    @inline
+    def settle(self, index: int, state: Any, turn: int, later_points: float) -> float:
         game, row = self.game, np.uint64(index)
-        is_over, mover = self.roll(index) == TERMINAL, self.movers[row]
-        points = self.move_points[row] + sign_for(game, 0, mover) * self.later_points[row]
+        is_over, mover = turn == TERMINAL or game.is_goal(state), self.movers[row]
+        self.states.put(index, state)
+        self.later_points[row] = later_points
+        points = self.move_points[row] + sign_for(game, 0, mover) * later_points
         self.scores[row] += sign_for(game, mover, self.seats[row]) * points
         reward, status, illegal_run = 0.0, RUNNING, self.illegal_runs[row]
         if self.steps[row]:
             if not illegal_run:
                 reward = shape_reward(game.reward_kind, points)
-            is_over = is_over or game.is_goal(self.states.get(index))
             if is_over or (illegal_run and self.illegal_terminates):
                 status = TERMINATED
             elif illegal_run >= self.max_illegal_moves:
@@ -163,6 +167,7 @@ class Episodes(Compiled):
             if self.steps[row] >= self.max_steps:
                 status |= TRUNCATED
         self.rewards[row], self.status[row], self.halfway[row] = reward, status, False
+        return float(reward)
 
     @python_only
     def unopposed(self) -> "Episodes":
@@ -175,15 +180,6 @@ class Episodes(Compiled):
         names = "max_illegal_moves", "illegal_terminates", "max_steps", "seat"
         return Episodes(self.game, count, **{name: getattr(self, name) for name in names})
 
-    @python_only
-    def restart_all(self, chosen: Array) -> None:
-        self.restart_rows(np.flatnonzero(chosen))
-
-    @types.DynamicClassAttribute
-    def progress(self) -> Array:
-        columns = [self.scores, self.moves, self.steps, self.illegal_runs, self.seats]
-        return np.rec.fromarrays(columns, names="score,moves,steps,illegal_run,seat")
-
 
 class _Replies(Compiled):
     """The episodes that wait for their opponent, and its random words and actions for them."""
@@ -193,27 +189,23 @@ class _Replies(Compiled):
         self.states = make_states(episodes.game, episodes.count)
         self.rows, self.words, self.actions = (np.zeros(episodes.count, np.int64) for _ in range(3))
 
-    @inline
-    def is_due(self, index: int) -> bool:
-        return bool(self.episodes.roll(index) == 1 - self.episodes.seats[index])
-
-    @inline
-    def play(self, index: int, action: int) -> None:
-        episodes = self.episodes
-        state, points = episodes.game.apply(episodes.states.get(index), action)
-        episodes.states.put(index, state)
-        episodes.later_points[index] += points if episodes.seats[index] else -points
-
     def play_and_gather(self, answered: int) -> int:
         """Play the actions of those gathered last time. Returns how many wait now."""
-        episodes, waiting = self.episodes, 0
+        episodes, points, waiting = self.episodes, self.episodes.later_points, 0
         for row in range(answered):
-            self.play(self.rows[row], self.actions[row])
+            index = self.rows[row]
+            state, won = episodes.game.apply(self.states.get(row), self.actions[row])
+            episodes.states.put(index, state)
+            points[index] += won if episodes.seats[index] else -won
         for index in range(episodes.count):
-            if episodes.halfway[index] and self.is_due(index):
-                self.states.put(waiting, episodes.states.get(index))
-                self.rows[waiting], self.words[waiting] = index, episodes.streams.word(index)
-                waiting += 1
+            if episodes.halfway[index]:
+                state = episodes.states.get(index)
+                state, turn, points[index] = episodes.proceed(index, state, points[index])
+                episodes.states.put(index, state)
+                if turn == 1 - episodes.seats[index]:
+                    self.states.put(waiting, state)
+                    self.rows[waiting], self.words[waiting] = index, episodes.streams.word(index)
+                    waiting += 1
         return waiting
 
 
@@ -226,11 +218,24 @@ class Opposed(Episodes):
         self.replies = _Replies(episodes)
 
     @inline
-    def finish(self, index: int) -> None:
-        while self.replies.is_due(index):
-            action = self.opponent.choose(self.states.get(index), self.streams.word(index))
-            self.replies.play(index, action)
-        self.replies.episodes.finish(index)
+    def proceed(self, index: int, state: Any, points: float) -> tuple[Any, int, float]:
+        game, seat = self.game, self.seats[index]
+        while True:
+            state, turn, points = let_chance_move(game, state, self.streams, index, points)
+            if turn != 1 - seat:
+                return state, turn, points
+            state, won = game.apply(state, self.opponent.choose(state, self.streams.word(index)))
+            points += won if seat else -won
+
+    step_in_turn = Episodes.step_rows
+
+    @python_only
+    def step_rows(self, rows: Array, actions: Array) -> None:
+        if is_compiled(self) and not self.opponent.batched:
+            self.step_in_turn(rows, actions)
+        else:
+            self.unopposed().move_rows(rows, actions)
+            self.finish_all()
 
     def finish_all(self) -> None:
         replies = self.replies

@@ -5,6 +5,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from plyground.jit import Compiled, inline, jit, python_only
 from plyground.jit.bits import shift_right, signed, wrapping_add, wrapping_multiply
+from plyground.jit.masks import widened
+from plyground.jit.vectors import Vector, reinterpret
 from plyground.util.errors import check_int
 
 _INCREMENT = signed(0x9E3779B97F4A7C15)
@@ -31,6 +33,23 @@ def scramble(word: int) -> int:
 def to_uniform(word: int) -> float:
     """63 random bits as a number in [0, 1)."""
     return (word >> 10) * 2.0**-53
+
+
+@jit
+@inline
+def advance_lanes(counters: Vector, drawing: Vector) -> Vector:
+    """A vector of streams' counters, moved on in the lanes that draw."""
+    return counters + (widened(drawing) & _INCREMENT)
+
+
+@jit
+@inline
+def lane_fractions(counters: Vector) -> Vector:
+    """What `Streams.uniform` draws as it comes to these counters, times 2**53."""
+    words = reinterpret(counters, np.uint64)
+    words = (words ^ words >> 30) * _MIX_1
+    words = (words ^ words >> 27) * _MIX_2
+    return (words ^ words >> 31) >> 11
 
 
 class Streams(Compiled):

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from plyground.core.episodes import NO_LIMIT
 from plyground.core.game import AnyGame, Array
+from plyground.core.lane_steps import lane_steps
 from plyground.core.states import state_bytes
 from plyground.envs.env import (
     GameEnv,
@@ -32,6 +33,9 @@ from plyground.util.limits import MAX_BATCH, check_memory
 Info = dict[str, Any]
 
 _ENVS_IN_A_WINDOW = 16
+# Looking these up would be a noticeable part of a step.
+_INT8, _INT64 = np.dtype(np.int8), np.dtype(np.int64)
+_SAME_STEP, _DISABLED = AutoresetMode.SAME_STEP, AutoresetMode.DISABLED
 
 
 class Afterstates(NamedTuple):
@@ -66,6 +70,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.num_envs = check_int("num_envs", num_envs, 1, MAX_BATCH)
         space = game.observation_space
         self._batch_shape = (self.num_envs, *(space.shape or ()))
+        self._mask_shape, self._dtype = (self.num_envs, game.num_actions), space.dtype
         # The batched space keeps its bounds for each element, beside the observations.
         size = 8 * math.prod(self._batch_shape) * np.dtype(space.dtype).itemsize
         check_memory(f"A batch of {num_envs:,} envs", size + self.num_envs * state_bytes(game))
@@ -83,8 +88,10 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
         self._everyone = np.ones(self.num_envs, np.bool_)
+        #: One copy gives a step its terminations, its truncations, and each info key's `_key`.
+        self._flags = np.ones((6, self.num_envs), np.bool_)
         self._rows = np.arange(self.num_envs)
-        self._view = EpisodeView(self.episodes)
+        self._view, self._lanes = EpisodeView(self.episodes), lane_steps(self.episodes)
         #: Whether the caller moves for both seats.
         self.is_self_play = rules.get("opponent") == "self"
         self._was_reset = False
@@ -112,11 +119,9 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         return observations, info if chosen is self._everyone else _only(info, chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
-        rewards, terminated, truncated = self.advance(actions)
-        observations, info = self.observe()
-        if self.autoreset_mode is AutoresetMode.SAME_STEP and self.episodes.status.any():
-            ended = terminated | truncated
-            rows, final_observations = ended.nonzero()[0], np.empty(self.num_envs, object)
+        observations, rewards, terminated, truncated, info = self.advance(actions)
+        if self.autoreset_mode is _SAME_STEP and len(rows := self.episodes.status.nonzero()[0]):
+            ended, final_observations = terminated | truncated, np.empty(self.num_envs, object)
             for index in rows.tolist():
                 final_observations[index] = observations[index].copy()
             final = {"final_obs": final_observations, "final_info": _only(info, ended)}
@@ -124,29 +129,30 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             info |= final | {f"_{key}": ended.copy() for key in final}
         return observations, rewards, terminated, truncated, info
 
-    def advance(self, actions: Any) -> tuple[Array, Array, Array]:
-        """The first half of `step`: rewards, terminations and truncations."""
-        actions = self._checked(actions)
-        terminated, truncated = np.empty(self.num_envs, np.bool_), np.empty(self.num_envs, np.bool_)
-        self.episodes.step_rows(self._rows, actions)
-        self._view.write_ends(terminated, truncated)
-        return self.episodes.rewards.copy(), terminated, truncated
+    def advance(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+        """`step`, without starting again in the same step."""
+        actions, flags = self._checked(actions), self._flags.copy()
+        if self._lanes is None:
+            self._check_in_space(actions)
+            self.episodes.step_rows(self._rows, actions)
+            self._view.write_ends(flags)
+            rewards, scores = self.episodes.rewards.copy(), self.episodes.scores.copy()
+            observations, masks, statistics = self._show()
+        else:
+            observations = np.empty(self._batch_shape, self._dtype)
+            masks, statistics = np.empty(self._mask_shape, _INT8), np.empty(self.num_envs, _INT64)
+            numbers = np.empty((2, self.num_envs))
+            if not self._lanes.step(actions, observations, masks, statistics, numbers, flags):
+                self._check_in_space(actions)
+            rewards, scores = numbers[0], numbers[1]
+        info = self._info(masks, scores, statistics, flags)
+        return observations, rewards, flags[0], flags[1], info
 
     def observe(self) -> tuple[Array, Info]:
-        """The second half of `step`: new arrays of the current observations and info."""
-        if self._window is not None:
-            self.render()
-        observations = np.zeros(self._batch_shape, self.single_observation_space.dtype)
-        masks = np.zeros((self.num_envs, self.game.num_actions), np.int8)
-        statistics = np.empty(self.num_envs, np.int64)
-        self._view.show_rows(self._rows, observations, masks, statistics)
-        info: Info = {"action_mask": masks, "score": self.episodes.scores.copy()}
-        info["_action_mask"], info["_score"] = self._everyone.copy(), self._everyone.copy()
-        if name := self.game.statistic_name:
-            info[name], info["_" + name] = statistics, self._everyone.copy()
-        if self.is_self_play:
-            info["player"], info["_player"] = self._players(), self._everyone.copy()
-        return observations, info
+        """New arrays of the current observations and info."""
+        observations, masks, statistics = self._show()
+        scores, flags = self.episodes.scores.copy(), self._flags.copy()
+        return observations, self._info(masks, scores, statistics, flags)
 
     def restart(self, rows: Array, observations: Array, info: Info) -> None:
         """Start these envs again, and bring what `observe` returned up to date."""
@@ -164,7 +170,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def afterstates(self) -> Afterstates:
         """Every action's afterstate in every env, with its reward."""
         self._require_reset()
-        space, moves = self.single_observation_space, (self.num_envs, self.game.num_actions)
+        space, moves = self.single_observation_space, self._mask_shape
         shape = (*moves, *(space.shape or ()))
         size = math.prod(shape) * np.dtype(space.dtype).itemsize
         check_memory(f"Listing the afterstates of {self.num_envs:,} envs", size)
@@ -195,35 +201,56 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         if self._window:
             self._window.close()
 
+    def _show(self) -> tuple[Array, Array, Array]:
+        observations = np.zeros(self._batch_shape, self._dtype)
+        masks, statistics = np.zeros(self._mask_shape, _INT8), np.empty(self.num_envs, _INT64)
+        self._view.show_rows(self._rows, observations, masks, statistics)
+        return observations, masks, statistics
+
+    def _info(self, masks: Array, scores: Array, statistics: Array, flags: Array) -> Info:
+        if self._window is not None:
+            self.render()
+        info = {"action_mask": masks, "score": scores, "_action_mask": flags[2], "_score": flags[3]}
+        if name := self.game.statistic_name:
+            info[name], info["_" + name] = statistics, flags[4]
+        if self.is_self_play:
+            info["player"], info["_player"] = self._players(), flags[5]
+        return info
+
     def _players(self) -> Array:
         """Whose turn it is. In a finished game, the player who did not make the last move."""
         turns = self.episodes.states.movers(self.num_envs)
         return np.where(turns < 0, 1 - self.episodes.movers, turns)
 
     def _checked(self, given: Any) -> Array:
-        self._require_reset()
+        if not self._was_reset:
+            self._require_reset()
         actions = np.asarray(given)
         if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
             raise PlygroundError(
                 f"actions must be {self.num_envs} whole numbers, one for each env, "
                 f"not {actions.dtype} of shape {actions.shape}."
             )
-        actions = actions.astype(np.int64)
-        if (index := self._view.first_outside(actions)) >= 0:
-            raise PlygroundError(
-                f"An action is a whole number from 0 to {self.game.num_actions - 1}, "
-                f"but env {index} got {actions[index]}."
-            )
-        if self.autoreset_mode is AutoresetMode.DISABLED and self.episodes.status.any():
+        if actions.dtype is not _INT64 or not actions.flags.carray:
+            actions = actions.astype(np.int64)
+        if self.autoreset_mode is _DISABLED and self.episodes.status.any():
             raise gym.error.ResetNeeded(
                 f"Env {self.episodes.status.argmax()} has ended and autoreset is disabled. "
                 "Call reset(options={'reset_mask': ...}) first."
             )
         if self._raises_on_illegal:
+            self._check_in_space(actions)
             legal = self.action_masks()[np.arange(self.num_envs), actions]
             for index in np.flatnonzero(~legal & (self.episodes.status == 0)).tolist():
                 raise illegal_action(self.game, self.episodes.states.get(index), actions[index])
         return actions
+
+    def _check_in_space(self, actions: Array) -> None:
+        if (index := self._view.first_outside(actions)) >= 0:
+            raise PlygroundError(
+                f"An action is a whole number from 0 to {self.game.num_actions - 1}, "
+                f"but env {index} got {actions[index]}."
+            )
 
     def _checked_reset_mask(self, given: Any) -> Array:
         mask = np.asarray(given)

@@ -42,10 +42,11 @@ class EpisodeView(Compiled):
                     is_over = game.to_move(afterstate) == TERMINAL or game.is_goal(afterstate)
                     masks[index, action], ends[index, action] = True, is_over
 
-    def write_ends(self, terminations: Array, truncations: Array) -> None:
+    def write_ends(self, ends: Array) -> None:
+        """Fill a row of terminations and a row of truncations."""
         for index in range(self.episodes.count):
             status = self.episodes.status[index]
-            terminations[index], truncations[index] = status & TERMINATED, status & TRUNCATED
+            ends[0, index], ends[1, index] = status & TERMINATED, status & TRUNCATED
 
     def first_outside(self, actions: Array) -> int:
         """The first env whose action is outside the action space, or -1."""

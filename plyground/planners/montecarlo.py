@@ -1,5 +1,6 @@
 """Flat Monte Carlo: each action is worth the mean of some rollouts from its afterstate."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from plyground.core.evaluator import Units
 from plyground.core.game import Array
 from plyground.core.streams import STREAMS, Streams
 from plyground.jit import Compiled, is_compiled
-from plyground.planners.planner import Planner
-from plyground.planners.rollouts import NOT_A_NUMBER, Rollouts, check_horizon, rollout_parts
+from plyground.planners.lane_rollouts import make_rollouts
+from plyground.planners.rollouts import NOT_A_NUMBER, check_horizon, rollout_parts
+from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.positions import Positions
 from plyground.util.errors import PlygroundError, check_int
@@ -26,18 +28,37 @@ class _Afterstates(Compiled):
     def __init__(self, starts: Batch, units: Units) -> None:
         self.starts = starts
         self.units = units
-        self.gains = np.zeros(starts.capacity)
+        self.gains, self.totals, self.worths = (np.zeros(starts.capacity) for _ in range(3))
 
-    def add(self, state: Any, search: int) -> None:
-        game = self.starts.game
+    def add(self, state: Any, search: int, streams: Array) -> None:
+        """Search 0 starts the list afresh. `streams` has a row for each search."""
+        starts, game = self.starts, self.starts.game
+        if search == 0:
+            starts.size[0] = 0
+        for purpose in range(STREAMS):
+            starts.streams.counters[STREAMS * search + purpose] = streams[search, purpose]
         for action in range(game.num_actions):
             legal, afterstate, points = game.attempt(state, action)
             if legal:
-                row = self.starts.add(afterstate, game.to_move(state), action)
-                self.starts.searches[row], self.gains[row] = search, self.units.gain(points)
+                row = starts.add(afterstate, game.to_move(state), action)
+                starts.searches[row] = search
+                self.gains[row], self.totals[row] = self.units.gain(points), 0.0
+
+    def tally(self, repeats: int, played: int, streams: Array) -> int:
+        """Count a round, which brings the rollouts to `played`. Returns the number of rows."""
+        starts = self.starts
+        for search in range(len(streams)):
+            for purpose in range(STREAMS):
+                streams[search, purpose] = starts.streams.counters[STREAMS * search + purpose]
+        for row in range(starts.size[0]):
+            self.totals[row] += repeats * starts.values[row]
+            self.worths[row] = self.gains[row] + self.units.discount * (self.totals[row] / played)
+            if math.isnan(self.worths[row]):
+                raise PlygroundError(NOT_A_NUMBER)
+        return int(starts.size[0])
 
 
-class MonteCarlo(Planner):
+class MonteCarlo(TrustedPlanner):
     """Plays rollouts after each action, and takes the action with the best mean.
 
     rollouts: for each action. The default is 30, or as many as fit in `seconds` if that is set.
@@ -70,18 +91,19 @@ class MonteCarlo(Planner):
             self.rules, self._at_once * actions, streams=Streams(STREAMS * self._at_once)
         )
         self._afterstates = _Afterstates(self._starts, self.evaluator.units())
-        self._rollouts = Rollouts(
-            self._starts, self.in_rules(actor), self.evaluator, check_horizon(horizon), self._round
+        actor, horizon = self.in_rules(actor), check_horizon(horizon)
+        self._rollouts = make_rollouts(
+            self._starts, actor, self.evaluator, horizon, self._round, self._at_once
         )
         self.compiled = is_compiled(self._rollouts)
 
     def search(self, state: Any) -> Analysis:
         self.clock.start(self.warm_up, state)
         worths, played = self._play([self.root(state)], self.streams)
-        actions = self._starts.origins[: len(worths)].tolist()
+        actions, values = self._starts.origins[: len(worths)].tolist(), worths.tolist()
         return Analysis(
-            actions[int(worths.argmax())],
-            values=dict(zip(actions, worths.tolist(), strict=True)),
+            actions[values.index(max(values))],
+            values=dict(zip(actions, values, strict=True)),
             visits=dict.fromkeys(actions, played),
             depth=1,
             nodes=played * len(actions),
@@ -103,31 +125,27 @@ class MonteCarlo(Planner):
         return self.search_many(positions).actions
 
     def warm_up(self, state: Any) -> None:
-        self._begin([self.root(state)])
+        streams = self.streams.copy()
+        self._afterstates.add(self.root(state), 0, streams)
         self._rollouts.begin(1)
         self._rollouts.run(1)
-
-    def _begin(self, roots: list[Any]) -> int:
-        self._starts.size[0] = 0
-        for search, root in enumerate(roots):
-            self._afterstates.add(root, search)
-        return int(self._starts.size[0])
+        self._afterstates.tally(1, 1, streams)
 
     def _play(self, roots: list[Any], streams: Array) -> tuple[Array, int]:
-        """The worth of each row of `_starts`, and how many rollouts each had."""
-        count, counters = self._begin(roots), self._starts.streams.counters[: streams.size]
-        counters[:] = streams.ravel()
-        returns, totals, played = self._starts.values[:count], np.zeros(count), 0
+        """The worth of each row of `_starts` until the next search, and each one's rollouts."""
+        afterstates, played, count = self._afterstates, 0, 0
+        for search, root in enumerate(roots):
+            afterstates.add(root, search, streams)
         while played < self.rollouts and not (played and self.clock.expired()):
             repeats = min(self._round, self.rollouts - played)
             self._rollouts.begin(repeats)
-            if not any(self._rollouts.run(work) >= 0 for work in self.clock.slices()):
+            for work in self.clock.slices():
+                if self._rollouts.run(work) >= 0:
+                    break
+            else:
                 break
-            totals, played = totals + repeats * returns, played + repeats
-        streams[:] = counters.reshape(streams.shape)
-        # If not one round fitted in the time, the returns so far are the best guide there is.
-        futures = totals / played if played else returns
-        worths = self._afterstates.gains[:count] + self.evaluator.discount * futures
-        if np.isnan(worths.sum()):
-            raise PlygroundError(NOT_A_NUMBER)
-        return worths, played
+            played += repeats
+            count = afterstates.tally(repeats, played, streams)
+        if not played:  # The returns so far are the best guide there is.
+            count = afterstates.tally(1, 1, streams)
+        return afterstates.worths[:count], played

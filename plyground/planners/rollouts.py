@@ -21,7 +21,7 @@ NOT_A_NUMBER = "The search met a reward or a value that is NaN. Check the game a
 _PROGRESS = np.dtype([("moves", "i8"), ("weight", "f8")])
 
 
-class _Lanes(Compiled):
+class RunningRollouts(Compiled):
     """The rollouts in progress. Each adds to the value of its origin, a row of `starts`."""
 
     def __init__(self, starts: Batch, units: Units, repeats: int) -> None:
@@ -58,8 +58,8 @@ class _Lanes(Compiled):
     def settle(self, rolls: bool, draws: bool, weight: float) -> int:
         """Perhaps let chance move, and retire finished games. Returns how many run on."""
         running, kept = self.running, 0
-        for lane in range(running.size[0]):
-            state, origin = running.states.get(lane), np.uint64(running.origins[np.uint64(lane)])
+        for row in range(running.size[0]):
+            state, origin = running.states.get(row), np.uint64(running.origins[np.uint64(row)])
             mover = self.game.to_move(state)
             if rolls:
                 state, mover = self.roll(state, origin, weight)
@@ -79,16 +79,16 @@ class _Lanes(Compiled):
     @inline
     def move(self, weight: float) -> None:
         game, running = self.game, self.running
-        for lane in range(running.size[0]):
-            state = running.states.get(lane)
+        for row in range(running.size[0]):
+            state = running.states.get(row)
             mover = game.to_move(state) if game.players == 2 else 0
-            afterstate, points = game.apply(state, self.actions[lane])
-            self.earn(np.uint64(running.origins[lane]), weight, mover, points)
-            running.states.put(lane, afterstate)
+            afterstate, points = game.apply(state, self.actions[row])
+            self.earn(np.uint64(running.origins[row]), weight, mover, points)
+            running.states.put(row, afterstate)
 
     def add_futures(self, weight: float) -> None:
-        for lane in range(self.running.size[0]):
-            self.starts.values[self.running.origins[lane]] += weight * self.running.values[lane]
+        for row in range(self.running.size[0]):
+            self.starts.values[self.running.origins[row]] += weight * self.running.values[row]
 
 
 class Rollouts(Evaluator):
@@ -108,11 +108,11 @@ class Rollouts(Evaluator):
         self.evaluator = evaluator
         self.horizon = horizon
         self.repeats = repeats
-        self.lanes = _Lanes(starts, evaluator.units(), repeats)
+        self.rollouts = RunningRollouts(starts, evaluator.units(), repeats)
         self.progress = np.zeros(1, _PROGRESS)
 
     def value(self, state: Any, player: int) -> float:
-        starts = self.lanes.starts
+        starts = self.rollouts.starts
         starts.size[0] = 0
         starts.add(state, player, 0)
         self.begin(self.repeats)
@@ -121,48 +121,55 @@ class Rollouts(Evaluator):
 
     def begin(self, repeats: int) -> None:
         """Start this many rollouts from each state, at most as many as there is room for."""
-        self.lanes.start(repeats)
+        self.rollouts.start(repeats)
         self.progress[0]["moves"], self.progress[0]["weight"] = 0, 1.0 / repeats
 
     def run(self, work: int) -> int:
         """Play about `work` moves. Returns how many it played, or -1 if there are more to play."""
-        lanes, progress, played = self.lanes, self.progress[0], 0
+        rollouts, progress, played = self.rollouts, self.progress[0], 0
         moves, weight = progress["moves"], progress["weight"]
-        while lanes.running.size[0] and moves < self.horizon:
+        while rollouts.running.size[0] and moves < self.horizon:
             if played >= work:
                 progress["moves"], progress["weight"] = moves, weight
                 return -1
-            if lanes.running.size[0] == 1 and not self.actor.batched:
+            if rollouts.running.size[0] == 1 and not self.actor.batched:
                 made, weight = self.play_alone(min(self.horizon - moves, work - played), weight)
                 moves, played = moves + made, played + made
                 continue
-            running = lanes.settle(True, True, weight)
-            self.actor.choose_all(lanes.running.states, running, lanes.words, lanes.actions)
-            lanes.move(weight)
+            running = rollouts.settle(True, True, weight)
+            self.actor.choose_all(
+                rollouts.running.states, running, rollouts.words, rollouts.actions
+            )
+            rollouts.move(weight)
             moves, played, weight = moves + 1, played + running, weight * self.discount
-        lanes.settle(self.evaluator.of_states, False, weight)
-        self.evaluator.evaluate_batch(lanes.running)
-        lanes.add_futures(weight)
+        self.add_values(weight)
         return played
 
+    @inline
+    def add_values(self, weight: float) -> None:
+        """Value the games that have reached the horizon."""
+        self.rollouts.settle(self.evaluator.of_states, False, weight)
+        self.evaluator.evaluate_batch(self.rollouts.running)
+        self.rollouts.add_futures(weight)
+
     def play_alone(self, limit: int, weight: float) -> tuple[int, float]:
-        """The same moves for one lane, with its state in registers, which is quicker.
+        """The same moves for one rollout, with its state in registers, which is quicker.
 
         Returns the moves made, and the new weight.
         """
-        lanes, made = self.lanes, 0
-        state, origin = lanes.running.states.get(0), np.uint64(lanes.running.origins[0])
+        rollouts, made = self.rollouts, 0
+        state, origin = rollouts.running.states.get(0), np.uint64(rollouts.running.origins[0])
         while made < limit:
-            state, mover = lanes.roll(state, origin, weight)
+            state, mover = rollouts.roll(state, origin, weight)
             if mover == TERMINAL:
-                lanes.starts.values[origin] += weight * lanes.units.final(state)
-                lanes.running.size[0] = 0
+                rollouts.starts.values[origin] += weight * rollouts.units.final(state)
+                rollouts.running.size[0] = 0
                 break
-            action = self.actor.choose(state, lanes.starts.word(origin, ACTOR_STREAM))
+            action = self.actor.choose(state, rollouts.starts.word(origin, ACTOR_STREAM))
             state, points = self.game.apply(state, action)
-            lanes.earn(origin, weight, mover, points)
+            rollouts.earn(origin, weight, mover, points)
             made, weight = made + 1, weight * self.discount
-        lanes.running.states.put(0, state)
+        rollouts.running.states.put(0, state)
         return made, weight
 
 
@@ -173,7 +180,7 @@ def rollout_parts(env: Any, rollout: Any, value: Any) -> tuple[Actor, Evaluator]
     """
     actor = make_policy("random" if rollout is None else rollout, env).as_actor()
     own = actor.own_evaluator() if value is None else None
-    return actor, own or make_evaluator(REWARDS_ONLY if value is None else value, actor.game)
+    return actor, own or make_evaluator(REWARDS_ONLY if value is None else value, actor.game, env)
 
 
 def check_horizon(horizon: int | str | None) -> int:

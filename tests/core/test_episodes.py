@@ -87,7 +87,8 @@ def test_a_batched_opponent_is_asked_once_for_all_who_wait():
     assert opponent.calls == [50, 20]
 
 
-def test_a_step_that_an_opponent_interrupted_is_completed_by_the_next():
+@pytest.mark.parametrize("make", [gym.make, gym.make_vec])
+def test_a_step_that_an_opponent_interrupted_can_be_taken_again(make):
     answers = [KeyboardInterrupt, 8]
 
     def opponent(observation, mask):
@@ -95,12 +96,13 @@ def test_a_step_that_an_opponent_interrupted_is_completed_by_the_next():
             raise answer
         return answer
 
-    env = gym.make("TicTacToe-v0", seat=0, opponent=opponent)
+    env = make("TicTacToe-v0", seat=0, opponent=opponent)
     env.reset(seed=0)
+    action = 0 if make is gym.make else [0]
     with pytest.raises(KeyboardInterrupt):
-        env.step(0)
-    env.step(0)
-    assert env.unwrapped.state == "X.......O"
+        env.step(action)
+    env.step(action)
+    assert seen(env.unwrapped.episodes, 0) == ("X.......O", 0, 0, 0, 1, 0)
 
 
 @pytest.mark.parametrize("mode", ["NextStep", "SameStep"])

@@ -2,9 +2,10 @@
 
 from plyground.envs.game2048.bitboard import Bitboard2048
 from plyground.envs.game2048.boards import parse_size
+from plyground.envs.game2048.lanes import Lanes2048
 from plyground.envs.game2048.rules import Game2048
 
-__all__ = ["Bitboard2048", "Game2048", "make_2048", "parse_size"]
+__all__ = ["Bitboard2048", "Game2048", "Lanes2048", "make_2048", "parse_size"]
 
 
 def make_2048(

@@ -86,8 +86,7 @@ class GameVecEnv(VecEnv):
         self._actions = actions
 
     def step_wait(self) -> VecEnvStepReturn:
-        rewards, terminated, truncated = self.batch.advance(self._actions)
-        observations, info = self.batch.observe()
+        observations, rewards, terminated, truncated, info = self.batch.advance(self._actions)
         ended = terminated | truncated
         infos = self._infos(info) if self.full_infos else [{} for _ in range(self.num_envs)]
         self._returns += rewards
