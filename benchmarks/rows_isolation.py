@@ -1,6 +1,8 @@
 """Isolation's move generator, against a plain Python board that counts the same way."""
 
 from harness import Contender, Row, Setup, rate
+from rows_deep import one_thread
+from workloads import network_opponent
 
 import plyground
 from plyground.envs.isolation.counting import SequenceCounter
@@ -49,11 +51,19 @@ def move_counting(setup: Setup) -> tuple[Contender, Contender]:
     )
 
 
+def opponent(setup: Setup) -> tuple[Contender, Contender]:
+    one_thread()
+    return setup.both_versions(network_opponent, 256)
+
+
 ROWS: dict[str, Row] = {
     "isolation-counting": Row(
         "Isolation, 5-ply move sequences counted a second",
         "a plain Python board",
         200,
         move_counting,
+    ),
+    "network-opponent": Row(
+        "256 Isolation envs against a torch network (steps/s)", "plyground 0.1.0", None, opponent
     ),
 }

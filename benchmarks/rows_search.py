@@ -72,4 +72,10 @@ ROWS = {
         2,
         lambda setup: setup.both_versions(decisions, "ntuple"),
     ),
+    "montecarlo": Row(
+        "`montecarlo`, `predict` on one observation (moves/s)",
+        "plyground 0.1.0",
+        5,
+        lambda setup: setup.both_versions(decisions, "montecarlo"),
+    ),
 }

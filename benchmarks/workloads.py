@@ -65,6 +65,29 @@ def decisions(spec: str) -> Contender:
     return decide
 
 
+def network_opponent(count: int) -> Contender:
+    """Steps of Isolation, with random legal moves against a small convolutional network."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    layers = nn.Conv2d(4, 16, 3, padding=1), nn.ReLU(), nn.Flatten(), nn.Linear(16 * 49, 49)
+    opponent = plyground.TorchModel(nn.Sequential(*layers), outputs="policy")
+    envs = gym.make_vec("Isolation-v0", count, opponent=opponent)
+    _, info = envs.reset(seed=0)
+    noises = np.random.default_rng(0).random((5, count, 49))
+
+    def play() -> int:
+        nonlocal info
+        for noise in noises:
+            info = envs.step((info["action_mask"] + noise).argmax(1))[4]
+        return len(noises) * count
+
+    play()
+    return play
+
+
 if __name__ == "__main__":
     name, *arguments, seconds = sys.argv[1:]
     print(rate(globals()[name](*map(json.loads, arguments)), float(seconds)))

@@ -197,6 +197,7 @@ class _OneForEachSearch(LaneRollouts):
 
 
 def can_use_lanes(actor: Actor, horizon: int) -> bool:
+    """Whether these rollouts are random, in a game that offers lanes."""
     return type(actor) is Actor and horizon > 0 and lane_rules(actor.game) is not None
 
 

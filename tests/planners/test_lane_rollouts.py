@@ -83,6 +83,23 @@ def test_many_rollouts_of_a_search_differ_and_ignore_other_searches_and_pauses()
     assert len(set(reached)) == len(reached) > 45
 
 
+@pytest.mark.parametrize("options", [{}, {"rollouts": 20, "horizon": 9}])
+def test_mcts_searches_a_batch_in_lanes_as_it_does_each_position_alone(options):
+    def make():  # A function as the value spares compiling the search around the rollouts.
+        value = lambda boards: (boards == 0).sum(axis=(1, 2))  # noqa: E731
+        settings = {"simulations": 6, "batch": 1, "horizon": None} | options
+        return plyground.MCTS(GAME, value=value, seed=0, **settings)
+
+    boards = np.random.default_rng(0).integers(5, size=(37, 4, 4), dtype=np.uint8)
+    together, alone = make(), make()
+    found = together.analyze_batch(boards)
+    assert isinstance(together._search.rollouts, LaneRollouts)
+    for row in (0, 17, 36):
+        alone.seed(0)
+        values = alone.analyze(boards[row]).values
+        np.testing.assert_equal(found.values[row, list(values)], list(values.values()))
+
+
 def decide():
     env = plyground.make_game("Game2048-v0", observation="exponents")
     board = np.array([[16, 15, 15, 1], [2, 3, 4, 5], [1, 1, 3, 2], [0, 0, 0, 0]], np.uint8)

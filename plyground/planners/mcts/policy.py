@@ -10,6 +10,7 @@ from plyground.core.game import SCORE, Array
 from plyground.core.states import states_of
 from plyground.core.streams import random_uniforms
 from plyground.jit import is_compiled
+from plyground.planners.lane_rollouts import can_use_lanes
 from plyground.planners.mcts.forest import Forest, tree_bytes
 from plyground.planners.mcts.gumbel import Gumbel
 from plyground.planners.mcts.proofs import NoProofs, Proofs
@@ -43,7 +44,7 @@ _DEFAULT_MAX_NODES = 1_000_000
 _INFORMED_HORIZON = 2
 _NETWORK_BATCH = 32
 #: Trees grown in step. Without a network to feed, a few stay in the processor's cache.
-_NETWORK_TREES, _DENSE_TREES, _TREES, _FOREST_BYTES = 1_024, 64, 16, 1 << 30
+_NETWORK_TREES, _VECTOR_TREES, _TREES, _FOREST_BYTES = 1_024, 64, 16, 1 << 30
 #: The root's Dirichlet concentrations add up to this, as in KataGo (Wu, 2019).
 _CONCENTRATION = 10.83
 
@@ -126,7 +127,8 @@ class MCTS(TrustedPlanner):
         has_dense = not all(isinstance(source, Evaluator) for source in sources)
         self.batched = (has_network or has_dense) and not (seconds or self.reuse)
         fitting = _FOREST_BYTES // tree_bytes(self.rules, self._capacity)
-        most = _NETWORK_TREES if has_network else _DENSE_TREES if has_dense else _TREES
+        uses_vectors = has_dense or can_use_lanes(self._actor, self._horizon)
+        most = _NETWORK_TREES if has_network else _VECTOR_TREES if uses_vectors else _TREES
         self._most_trees = 1 if seconds or self.reuse else max(1, min(most, fitting))
         self._grow(1)
         self.compiled = is_compiled(self._search)

@@ -6,9 +6,9 @@ from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, Array
 from plyground.jit import Compiled, Fixed
+from plyground.planners.lane_rollouts import make_rollouts
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.mcts.simulation import Simulations
-from plyground.planners.rollouts import Rollouts
 from plyground.policies.lookahead import Lookahead
 
 
@@ -31,7 +31,8 @@ class TreeSearch(Compiled):
         self.guesses = Fixed(evaluator.informed and not evaluator.of_states)
         self.lookahead = Lookahead(evaluator, 0 if self.guesses else 1)
         self.rolls_out = bool(horizon or not (self.guesses or prior is evaluator))
-        self.rollouts = Rollouts(simulations.leaves, actor, evaluator, horizon, repeats)
+        trees = len(simulations.forest.trees)
+        self.rollouts = make_rollouts(simulations.leaves, actor, evaluator, horizon, repeats, trees)
         self.is_rolling = np.zeros(1, np.bool_)
 
     def run(self, trees: int, work: int) -> bool:
