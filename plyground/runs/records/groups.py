@@ -26,7 +26,7 @@ from plyground.runs.records.statistics import (
     Scale,
     bounded_interval,
     hull,
-    student_margin,
+    skewed_interval,
 )
 from plyground.util.errors import PlygroundError, brief, unknown
 
@@ -69,14 +69,14 @@ def collapse(comparison: Compared) -> Compared:
     grouped.groups, grouped.policies, grouped.pairs = {}, [], []
     grouped.games = [replace(g, policy=entry_of.get(g.policy, g.policy)) for g in comparison.games]
     games = games_by_policy(grouped.games)
-    margins: dict[str, float | None] = {}
+    margins: dict[str, Interval | None] = {}
     for name in dict.fromkeys(entry_of.get(p.spec, p.spec) for p in comparison.policies):
         if name in comparison.groups:
             members = [comparison[label] for label in comparison.groups[name]]
             margins[name] = _across([member.mean for member in members if member.games])
             grouped.policies.append(_pool(comparison, name, games[name]))
         else:
-            margins[name] = 0.0
+            margins[name] = 0.0, 0.0
             grouped.policies.append(comparison[name])
     paired = {(p.a, p.b): p for p in comparison.pairs if not {p.a, p.b} & entry_of.keys()}
     for a, b in itertools.combinations(grouped.policies, 2):
@@ -85,7 +85,9 @@ def collapse(comparison: Compared) -> Compared:
         elif shared := seed_differences(games[a.spec], games[b.spec]):
             scale = comparison.scale(games[a.spec] + games[b.spec])
             difference, reach = float(np.mean(shared)), scale.high - scale.low
-            bounds = _widen(scale.difference(shared), difference, margins[a.spec], margins[b.spec])
+            theirs = margins[b.spec]
+            opposite = theirs and (theirs[1], theirs[0])
+            bounds = _widen(scale.difference(shared), difference, margins[a.spec], opposite)
             if bounds and scale.is_closed:
                 bounds = max(bounds[0], -reach), min(bounds[1], reach)
             grouped.pairs.append(Pair(a.spec, b.spec, difference, bounds))
@@ -135,14 +137,18 @@ def _interval(
     return scale.clip(_widen(scale.mean(list(seed_scores(games).values())), mean, _across(runs)))
 
 
-def _across(means: Sequence[float | None]) -> float | None:
-    """The luck of training, which one run cannot show."""
-    return student_margin(np.array(means, float)) if len(means) > 1 else None
+def _across(means: Sequence[float | None]) -> Interval | None:
+    """How far down and up the luck of training reaches, which one run cannot show."""
+    if len(values := np.array(means, float)) < 2:
+        return None
+    centre = float(values.mean())
+    low, high = skewed_interval(values) if np.ptp(values) else (centre, centre)
+    return centre - low, high - centre
 
 
-def _widen(bounds: Interval | None, mean: float, *margins: float | None) -> Interval | None:
+def _widen(bounds: Interval | None, mean: float, *margins: Interval | None) -> Interval | None:
     """Add independent errors to each side of an interval."""
     if bounds is None or None in margins:
         return None
-    margin = math.hypot(*filter(None, margins))
-    return mean - math.hypot(mean - bounds[0], margin), mean + math.hypot(bounds[1] - mean, margin)
+    downs, ups = zip(*filter(None, margins), strict=True)
+    return mean - math.hypot(mean - bounds[0], *downs), mean + math.hypot(bounds[1] - mean, *ups)

@@ -79,7 +79,7 @@ def skewed_interval(values: Values) -> Interval:
     skewness = float(np.mean(((np.asarray(values) - mean) / spread) ** 3))
     skewness *= count**2 / ((count - 1) * (count - 2)) if count > 2 else 0
     # A small sample often misses its tail, so assume about a log-normal one, away from zero.
-    assumed = 3 * spread * mean / float(np.mean(np.abs(values))) ** 2
+    assumed = 4 * spread * mean / float(np.mean(np.abs(values))) ** 2
     shift = error * (2 * (margin / error) ** 2 + 1) / (6 * math.sqrt(count))
     low, high = min(0, skewness, assumed), max(0, skewness, assumed)
     return mean - margin + shift * low, mean + margin + shift * high
