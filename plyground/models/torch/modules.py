@@ -35,11 +35,17 @@ def is_cpu_float32(module: nn.Module) -> bool:
 def evaluating(module: nn.Module) -> Iterator[None]:
     """No gradients, dropout or batch statistics, and afterwards the modes that it had."""
     training = [part for part in module.modules() if part.training]
-    for part in training:
-        part.training = False
+    _set_training(training, False)
     try:
         with torch.no_grad():
             yield
     finally:
-        for part in training:
-            part.training = True
+        _set_training(training, True)
+
+
+def _set_training(parts: list[nn.Module], mode: bool) -> None:
+    for part in parts:
+        if "training" in vars(part):  # Module's own setattr costs as much as a small layer.
+            vars(part)["training"] = mode
+        else:  # TorchScript keeps it elsewhere.
+            part.training = mode
