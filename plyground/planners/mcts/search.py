@@ -25,6 +25,7 @@ class TreeSearch(Compiled):
         repeats: int,
     ) -> None:
         self.simulations = simulations
+        self.leaves = _Leaves(simulations)
         self.has_prior = Fixed(prior is not None)
         self.prior = prior or Evaluator(evaluator.game)
         # Afterstate values give each new node's actions a first guess, so bad ones go untried.
@@ -51,7 +52,7 @@ class TreeSearch(Compiled):
                     return False
                 self.is_rolling[0], work = False, work - played
             if self.guesses and self.rollouts.horizon == 0:
-                self.use_best_guesses()
+                self.leaves.use_best_guesses()
             simulations.finish()
         return False
 
@@ -63,9 +64,16 @@ class TreeSearch(Compiled):
         if self.guesses:
             count = leaves.size[0]
             self.lookahead.action_values(leaves.states, count, leaves.players, simulations.guesses)
-        if self.rolls_out or self.has_chance_leaves():
+        if self.rolls_out or self.leaves.has_chance_leaves():
             self.rollouts.begin(self.rollouts.repeats)
             self.is_rolling[0] = True
+
+
+class _Leaves(Compiled):
+    """Loops over the leaves. They need no evaluator, and so compile even beside a torch network."""
+
+    def __init__(self, simulations: Simulations) -> None:
+        self.simulations = simulations
 
     def use_best_guesses(self) -> None:
         """With no rollout, a leaf where a player moves is worth its best guess."""
