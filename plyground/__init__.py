@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from plyground.envs.checking import check_game
     from plyground.evaluate.comparison import compare
     from plyground.evaluate.grading.grades import grade
+    from plyground.evaluate.recording.trajectories import record
     from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
     from plyground.models.torch.architectures import PolicyValue as PolicyValue
@@ -99,6 +100,7 @@ __all__ = [
     "make_game",
     "make_policy",
     "probability_of_improvement",
+    "record",
     "register_game",
     "register_heuristic",
     "register_policy",
@@ -127,6 +129,7 @@ _LAZY = {
     "load_results": "plyground.report.results",
     "load_tournament": "plyground.report.results",
     "probability_of_improvement": "plyground.runs.records.aggregates",
+    "record": "plyground.evaluate.recording.trajectories",
     "solve": "plyground.planners.solver.solving",
     "tournament": "plyground.evaluate.tournaments",
     "train_model": "plyground.train.training",

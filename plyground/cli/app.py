@@ -22,6 +22,7 @@ COMMANDS = {
     "tune": "tune",
     "tournament": "tournament",
     "grade": "grade",
+    "record": "record",
     "solve": "solve",
     "analyze": "analyze",
     "play": "play",

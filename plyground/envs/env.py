@@ -165,6 +165,12 @@ class GameEnv(gym.Env[Any, Any]):
         if self._window:
             self._window.close()
 
+    def _drop_opponent(self) -> None:
+        """Stop at both players' turns, as a batch with `opponent="self"` does."""
+        limits = ("max_illegal_moves", "illegal_terminates")
+        self.episodes = Episodes(self.game, 1, **{n: getattr(self.episodes, n) for n in limits})
+        self._episode, self._seeded_from = LoneEpisode(self.episodes), None
+
     def _present(self, score: float, statistic: int) -> tuple[Any, dict[str, Any]]:
         if self._window is not None:
             self.render()

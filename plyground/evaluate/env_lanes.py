@@ -61,7 +61,8 @@ class NativeLanes:
         is_cut = (status > TERMINATED) | (moves + 1 >= self._most_moves)
         if player.watch and found:
             ends, after = ((status & TERMINATED) > 0, is_cut), self._states_in(rows)
-            player.watch(Round(self._seeds[rows], moves, positions, found, rewards, *ends, after))
+            seeds, movers = self._seeds[rows], positions.states.movers(len(rows))
+            player.watch(Round(seeds, moves, positions, found, rewards, *ends, after, movers))
         self._elapsed[rows] += (time.perf_counter() - started) / len(rows)
         row = rows[moves.argmax()]
         player.patience.check(player.label, self._seeds[row], moves.max() + 1, self._elapsed[row])

@@ -1,5 +1,6 @@
 """One policy playing seeded games of an env, one at a time."""
 
+import copy
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -139,7 +140,9 @@ class Player:
         if self._has_step_limit:
             positions.steps = np.array([steps_taken(game.env)[0] for game in games])
         actions, found, seconds = choose(self.policy, positions, bool(self.watch))
-        rewards = []
+        rewards, watched = [], games if self.watch else []
+        movers = np.array([self.game.to_move(game.state) for game in watched])
+        shown = [copy.deepcopy(game.observation) for game in watched]  # An env may reuse it.
         for game, state, action in zip(games, states, actions.tolist(), strict=True):
             game.company = len(games)
             rewards.append(game.step(state, action, seconds))
@@ -147,8 +150,9 @@ class Player:
             rows = [(game.seed, game.moves - 1, game.terminated, game.truncated) for game in games]
             seeds, moves, terminations, truncations = map(np.array, zip(*rows, strict=True))
             after = states_of(seen, [live_state(game.env, seen) for game in games])
-            ends = terminations, truncations
-            self.watch(Round(seeds, moves, positions, found, np.array(rewards), *ends, after))
+            led_to = np.array(rewards), terminations, truncations, after
+            shown_after = [copy.deepcopy(game.observation) for game in games]
+            self.watch(Round(seeds, moves, positions, found, *led_to, movers, shown, shown_after))
 
     def settle(
         self, record: GameRecord, state: Any, episodes: Episodes | None, row: int = 0
@@ -158,9 +162,10 @@ class Player:
         if episodes:
             record.illegal_moves = int(episodes.steps[row] - episodes.moves[row])
             record.forfeited = self.game.players == 2 and bool(episodes.illegal_runs[row])
-        if record.forfeited:
+        if episodes and record.forfeited:
             self._forfeit_score = self._forfeit_score or faults.forfeit_score(self.game)
-            score = min(score, self._forfeit_score)
+            is_own = episodes.movers[row] == episodes.seats[row]  # In self-play, perhaps not.
+            score = min(score, self._forfeit_score) if is_own else max(score, -self._forfeit_score)
         record.score = int(score) if float(score).is_integer() else float(score)
         if name := self.game.statistic_name:
             record.statistics[name] = self.game.statistic(state)
@@ -185,7 +190,7 @@ class EnvGame:
         return live_state(self.env, self.player.game)
 
     def reset(self) -> None:
-        self.env.reset(seed=self.seed)
+        self.observation = self.env.reset(seed=self.seed)[0]
         self.terminated = self.is_over = self.player.game.to_move(self.state) == TERMINAL
 
     def step(self, state: Any, action: int, seconds: float) -> float:
@@ -198,7 +203,7 @@ class EnvGame:
             self._trail.add(action)
         if self._episodes is None and 0 <= action < game.num_actions:
             self._illegal_moves += not game.is_legal(state, action)
-        _, given, terminated, truncated, _ = self.env.step(action)
+        self.observation, given, terminated, truncated, _ = self.env.step(action)
         faults.check_finite(reward := float(given), "reward", self.seed)
         self._rewards += reward
         self._seconds += seconds

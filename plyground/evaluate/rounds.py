@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 from plyground.core.game import Array
 from plyground.core.states import States
@@ -28,6 +29,11 @@ class Round:
     truncations: Array
     #: Where the moves led.
     after: States
+    #: Who moved. Through wrappers, `positions` does not know.
+    players: Array
+    #: What the envs returned before and after the moves, if each game has an env of its own.
+    shown: list[Any] | None = None
+    shown_after: list[Any] | None = None
 
 
 Watch = Callable[[Round], None]
@@ -38,7 +44,7 @@ def choose(
 ) -> tuple[Array, Analyses | None, float]:
     """The actions, their analyses if they are watched, and each one's share of the time."""
     started, count = time.perf_counter(), len(positions)
-    found = policy.search_many(positions) if is_watched and _plays_its_search(policy) else None
+    found = policy.search_many(positions) if is_watched and plays_its_search(policy) else None
     chosen = policy.act_many(positions) if found is None else found.actions
     seconds = (time.perf_counter() - started) / count
     actions = checked_actions(policy.game, chosen, count, "The policy")
@@ -48,7 +54,7 @@ def choose(
     return actions, found, seconds
 
 
-def _plays_its_search(policy: Policy) -> bool:
+def plays_its_search(policy: Policy) -> bool:
     """Not so for a subclass that rewrites `act` and leaves its parent's search."""
     written = (
         vars(kind).keys() & {"act", "search", "search_many"} for kind in type(policy).__mro__

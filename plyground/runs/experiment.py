@@ -48,7 +48,8 @@ class Experiment:
         self.folder: Path | None = None
         self._held, self._playing = ExitStack(), ExitStack()
         self._held.enter_context(keeping_inputs())
-        self._files = self._held.enter_context(opened.recording())
+        #: Those that policies have been made from.
+        self.files = self._held.enter_context(opened.recording())
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -63,9 +64,9 @@ class Experiment:
         objects: Mapping[str, Any] | None = None,
     ) -> None:
         """A resumed run must have the same `settings`, and the same weights in `objects`."""
-        self._job, self._workers = job, Workers(job, workers, self.executor, self._files)
+        self._job, self._workers = job, Workers(job, workers, self.executor, self.files)
         if self.out is not None:
-            settings = {**settings, **model_digests(self._files, objects)}
+            settings = {**settings, **model_digests(self.files, objects)}
             self.folder = self._held.enter_context(
                 run_folder(
                     self.out, settings, resume=self.resume, force=self.force, report=self.report

@@ -23,14 +23,21 @@ def scratch_for(path: Path) -> Iterator[Path]:
 
     It lies in a folder of its own, which also catches any scratch file that a library makes.
     """
-    sweep(path.parent)
-    folder = path.with_name(f".plyground-{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial")
-    folder.mkdir()
-    try:
+    with scratch_folder(path.parent) as folder:
         yield (scratch := folder / path.name)
         with scratch.open("rb+") as written:
             os.fsync(written.fileno())
         scratch.replace(path)
+
+
+@contextmanager
+def scratch_folder(parent: Path) -> Iterator[Path]:
+    """A hidden folder that goes when the block ends or, after a kill, at the next `sweep`."""
+    sweep(parent)
+    folder = parent / f".plyground-{_HOST}-{os.getpid()}-{uuid.uuid4().hex[:8]}.partial"
+    folder.mkdir()
+    try:
+        yield folder
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 

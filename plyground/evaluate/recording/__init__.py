@@ -1,0 +1,1 @@
+"""Recording the games of `compare`, move by move."""
