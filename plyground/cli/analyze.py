@@ -19,7 +19,6 @@ from plyground.ui.moments import value_text
 from plyground.util.errors import PlygroundError
 from plyground.util.files import decode_text, read_text
 from plyground.util.limits import MAX_TEXT_BYTES
-from plyground.util.settings import parse_assignments
 from plyground.util.text import printable
 
 
@@ -37,7 +36,7 @@ def command(
     imports: o.Imports = None,
 ) -> None:
     """Give each action's value in one position, and the best action."""
-    game = make_game(env, **game_arguments(parse_assignments("--env", env_kwargs or [])))
+    game = make_game(env, **game_arguments(o.env_arguments(env_kwargs)))
     spec = policy or view_for(game).adviser
     player = make_policy(spec, game)
     if position == "-":

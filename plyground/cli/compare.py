@@ -8,7 +8,6 @@ from plyground.cli import options as o
 from plyground.cli.experiments import run_and_print
 from plyground.evaluate.comparison import compare
 from plyground.evaluate.config import CompareConfig, parse_groups
-from plyground.util.settings import parse_assignments
 
 GroupFlags = Annotated[
     list[str] | None,
@@ -45,7 +44,6 @@ def command(
     flags |= o.given(seconds_per_move=seconds_per_move, side_by_side=side_by_side)
     if members := parse_groups(groups or []):
         flags["groups"] = [{"name": name, "members": own} for name, own in members.items()]
-    arguments = parse_assignments("--env", env_kwargs or [])
-    settings = CompareConfig.merge(config, flags, specs or [], arguments)
+    settings = CompareConfig.merge(config, flags, specs or [], o.env_arguments(env_kwargs))
     folder = {"out": out, "report": report, "resume": resume, "force": force}
     run_and_print(compare, cluster, as_json, **settings.arguments(), **folder)

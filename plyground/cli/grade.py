@@ -8,7 +8,6 @@ import typer
 from plyground.cli import options as o
 from plyground.cli.experiments import run_and_print
 from plyground.evaluate.grading.grades import grade
-from plyground.util.settings import parse_assignments
 
 PositionsFile = Annotated[
     Path | None,
@@ -45,6 +44,6 @@ def command(
     flags = o.given(env=env, policies=specs or [], positions=positions, games=games, seed=seed)
     flags |= o.given(max_states=max_states, workers=workers, side_by_side=side_by_side)
     flags |= o.given(seconds_per_move=seconds_per_move)
-    flags["env_kwargs"] = parse_assignments("--env", env_kwargs or [])
+    flags["env_kwargs"] = o.env_arguments(env_kwargs)
     folder = {"out": out, "report": report, "resume": resume, "force": force}
     run_and_print(grade, cluster, as_json, **flags, **folder)

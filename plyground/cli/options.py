@@ -10,6 +10,7 @@ import typer
 from plyground.envs.registry import import_module
 from plyground.util.errors import PlygroundError, brief, check_int
 from plyground.util.limits import MAX_SEED
+from plyground.util.settings import parse_assignments
 
 
 def _import_modules(modules: list[str] | None) -> list[str] | None:
@@ -101,3 +102,13 @@ Sets = Annotated[
 def given(**values: Any) -> dict[str, Any]:
     """The flags that the user gave."""
     return {name: value for name, value in values.items() if value is not None}
+
+
+def env_arguments(env_kwargs: list[str] | None) -> dict[str, Any]:
+    return parse_assignments("--env", env_kwargs or [])
+
+
+def overrides(sets: list[str] | None, env_kwargs: list[str] | None, **flags: Any) -> dict[str, Any]:
+    """What a command line changes in its config."""
+    arguments = {f"env_kwargs.{name}": value for name, value in env_arguments(env_kwargs).items()}
+    return parse_assignments("--set", sets or []) | arguments | given(**flags)

@@ -12,7 +12,6 @@ from plyground.envs.registry import GAMES, game_arguments, make_game, resolve_id
 from plyground.policies.registry import make_policy
 from plyground.ui.controls import Playing
 from plyground.ui.session import Session
-from plyground.util.settings import parse_assignments
 
 
 def command(
@@ -31,7 +30,7 @@ def command(
     imports: o.Imports = None,
 ) -> None:
     """Play a game yourself, with undo and hints."""
-    arguments = parse_assignments("--env", env_kwargs or []) | o.given(opponent=opponent)
+    arguments = o.env_arguments(env_kwargs) | o.given(opponent=opponent)
     if resolve_id(env) in GAMES:
         game = make_game(env, **game_arguments(arguments))
         if game.players == 2:

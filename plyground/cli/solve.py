@@ -8,7 +8,6 @@ from plyground.cli.output import print_json
 from plyground.envs.registry import GAMES, make_game, resolve_id
 from plyground.envs.unwrap import find_game
 from plyground.planners.solver.solving import solve
-from plyground.util.settings import parse_assignments
 
 
 def command(
@@ -22,7 +21,7 @@ def command(
     imports: o.Imports = None,
 ) -> None:
     """Find the exact value of a small game under perfect play."""
-    arguments = parse_assignments("--env", env_kwargs or [])
+    arguments = o.env_arguments(env_kwargs)
     game = make_game(env, **arguments) if resolve_id(env) in GAMES else find_game(env)
     solution = solve(game, target_tile=target_tile, max_states=max_states, progress=True)
     if as_json:

@@ -6,9 +6,8 @@ import typer
 
 from plyground.cli import options as o
 from plyground.cli.experiments import run_and_print
-from plyground.evaluate.tournament_config import TournamentConfig
+from plyground.evaluate.config import TournamentConfig
 from plyground.evaluate.tournaments import tournament
-from plyground.util.settings import parse_assignments
 
 TwoPlayerEnv = Annotated[
     str | None, typer.Argument(metavar="ENV", help="A two-player env's id, such as Isolation-v0.")
@@ -65,7 +64,6 @@ def command(
     flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
     flags |= o.given(seconds_per_move=seconds_per_move, margin=margin, opening_moves=opening_moves)
     flags |= o.given(opponents=opponents or None, side_by_side=side_by_side)
-    arguments = parse_assignments("--env", env_kwargs or [])
-    settings = TournamentConfig.merge(config, flags, specs or [], arguments)
+    settings = TournamentConfig.merge(config, flags, specs or [], o.env_arguments(env_kwargs))
     folder = {"out": out, "report": report, "resume": resume, "force": force}
     run_and_print(tournament, cluster, as_json, **settings.arguments(), **folder)

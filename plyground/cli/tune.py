@@ -3,7 +3,6 @@
 from plyground.cli import options as o
 from plyground.cli.experiments import run_and_print
 from plyground.tuning.search import tune
-from plyground.util.settings import parse_assignments
 
 
 def command(
@@ -21,9 +20,6 @@ def command(
     imports: o.Imports = None,
 ) -> None:
     """Search for a heuristic's weights. The last line printed is the winner's spec."""
-    arguments = parse_assignments("--env", env_kwargs or [])
-    overrides = parse_assignments("--set", sets or [])
-    overrides |= {f"env_kwargs.{name}": value for name, value in arguments.items()}
-    overrides |= o.given(seconds=seconds, workers=workers, seed=seed)
+    overrides = o.overrides(sets, env_kwargs, seconds=seconds, workers=workers, seed=seed)
     folder = {"out": out, "resume": resume, "force": force}
     run_and_print(tune, cluster, as_json, config=config, overrides=overrides, **folder)

@@ -14,7 +14,6 @@ from plyground.ui import controls, saving
 from plyground.ui.session import Session
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.progress import progress_bar
-from plyground.util.settings import parse_assignments
 
 #: Good Tetris players never finish, so a saved game has a limit.
 _SAVED_MOVES, _MAX_SAVED_MOVES = 50_000, 500_000
@@ -47,7 +46,7 @@ def command(
         _check_out(out, window, force)
     instead = "To save the game, add --out game.html or --out game.gif."
     screen = None if out else choose_screen(window, instead)
-    session = Session(env, parse_assignments("--env", env_kwargs or []), seed or 0, position)
+    session = Session(env, o.env_arguments(env_kwargs), seed or 0, position)
     policy = make_policy(spec, session.env)
     _begin(session, policy, start)
     last_move = start + (max_moves or (_SAVED_MOVES if out else sys.maxsize))

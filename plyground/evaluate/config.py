@@ -1,8 +1,8 @@
-"""The config of a comparison, which a tournament's extends."""
+"""The configs of a comparison and of a tournament."""
 
 import glob
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field
 
@@ -14,11 +14,16 @@ from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import PathLike
 from plyground.util.settings import Count, Natural, Positive, Settings, read_config
 
+#: Specs, or tables of a `name`, its options and perhaps a `label`. See `sweep`.
+Policies = list[str | dict[str, Any]]
+
 
 class GamesConfig(Settings):
+    #: What to ask for if the env or the policies are missing.
+    _LEAST: ClassVar[str] = "one policy, as in `Game2048-v0 random greedy`"
+
     env: str
-    #: Specs, or tables of a `name`, its options and perhaps a `label`. See `sweep`.
-    policies: list[str | dict[str, Any]]
+    policies: Policies
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     games: Count = 100
     seed: Natural = 0
@@ -40,21 +45,16 @@ class GamesConfig(Settings):
         values = read_config(config or {}, overrides)
         if isinstance(own := values.get("policies", []), list):
             values["policies"] = [*specs, *own]
-        if "env" not in values or not (values["policies"] or values.get("groups")):
+        if "env" not in values or not any(map(values.get, ("policies", "groups", "opponents"))):
             raise PlygroundError(
-                "Give an env and at least one policy, as in `Game2048-v0 random greedy`, or a "
-                "--config that has them. `plyground list` shows the choices."
+                f"Give an env and at least {cls._LEAST}, or a --config that has them. "
+                "`plyground list` shows the choices."
             )
         return cls.check(values, str(config or "The command line"))
 
     def arguments(self) -> dict[str, Any]:
-        """The keyword arguments for `compare`."""
-        given = ({"name": one} if isinstance(one, str) else one for one in self.policies)
-        tables = [table for one in given for table in sweep(one)]
-        labels = [table.pop("label", None) for table in tables]
-        specs = [Spec.of(table) for table in tables]
-        unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])
-        return self.model_dump() | {"policies": dict(zip(unique, specs, strict=True))}
+        """The keyword arguments for `compare` or `tournament`."""
+        return self.model_dump() | {"policies": _labelled(self.policies)}
 
 
 class Group(Settings):
@@ -68,8 +68,7 @@ class CompareConfig(GamesConfig):
 
     def arguments(self) -> dict[str, Any]:
         """A group's member that is not among the policies joins them."""
-        plain: dict[str, Any] = self.model_dump() | {"policies": {}}
-        arguments = super().arguments() if self.policies else plain
+        arguments = super().arguments()
         groups: dict[str, list[str]] = {}
         for group in self.groups:
             groups.setdefault(group.name, []).extend(group.members)
@@ -83,6 +82,30 @@ class CompareConfig(GamesConfig):
                         )
                     arguments["policies"] |= {spec: spec for spec in specs}
         return arguments | {"groups": groups}
+
+
+class TournamentConfig(GamesConfig):
+    _LEAST: ClassVar[str] = "two policies, as in `Isolation-v0 random alphabeta`"
+
+    #: With these, `policies` play them and not each other. Alone, they play each other.
+    opponents: Policies = Field(default_factory=list)
+    opening_moves: Natural = 2
+    margin: float | None = None
+
+    def arguments(self) -> dict[str, Any]:
+        own, others = (self.policies, self.opponents) if self.policies else (self.opponents, [])
+        sides = {"policies": _labelled(own), "opponents": _labelled(others) or None}
+        return self.model_dump() | sides
+
+
+def _labelled(policies: Policies) -> dict[str, Spec]:
+    given = ({"name": one} if isinstance(one, str) else one for one in policies)
+    if not (tables := [table for one in given for table in sweep(one)]):
+        return {}
+    labels = [table.pop("label", None) for table in tables]
+    specs = [Spec.of(table) for table in tables]
+    unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])
+    return dict(zip(unique, specs, strict=True))
 
 
 def parse_groups(flags: Sequence[str]) -> dict[str, list[str]]:

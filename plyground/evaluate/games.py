@@ -38,11 +38,8 @@ class GamesJob(SideBySideJob):
         keeps_trails: bool = False,
         side_by_side: int | None = None,
     ) -> None:
-        super().__init__(side_by_side)
-        self.env = env
-        self.policies = dict(policies)
+        super().__init__(env, policies, seconds_per_move, side_by_side)
         self.max_moves = max_moves
-        self.defaults = {"seconds": seconds_per_move} if seconds_per_move else {}
         self.keeps_trails = keeps_trails
         self._copies: list[gym.Env[Any, Any]] = []
 

@@ -6,11 +6,14 @@ decides that a game has failed: one that cannot be played among others is played
 
 import time
 from collections import deque
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
-from plyground.evaluate import faults
+from plyground.core.game import AnyGame
+from plyground.evaluate import faults, notes
+from plyground.evaluate.player import make_seeded
 from plyground.planners.base import Planner
 from plyground.policies.actions import BadAction
 from plyground.policies.policy import Policy
@@ -18,6 +21,7 @@ from plyground.policies.simple import ActorPolicy
 from plyground.runs import crashes
 from plyground.runs.crashes import Task
 from plyground.runs.job import Job
+from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure
 from plyground.util.errors import check_int
 from plyground.util.generators import global_generator_states, global_generators_seeded
@@ -52,10 +56,21 @@ class _DrewGlobally(Exception):
 
 
 class SideBySideJob(Job):
-    """A job whose tasks share batches wherever `lanes` is above 1."""
+    """A job whose tasks share batches wherever `lanes` is above 1.
 
-    def __init__(self, side_by_side: int | None) -> None:
+    `seconds` is the budget of each planner whose spec sets none.
+    """
+
+    def __init__(
+        self,
+        env: EnvRecipe,
+        policies: Mapping[str, Any],
+        seconds: float | None = None,
+        side_by_side: int | None = None,
+    ) -> None:
         super().__init__()
+        self.env, self.policies = env, dict(policies)
+        self.defaults = {"seconds": seconds} if seconds else {}
         if side_by_side is not None:
             side_by_side = check_int("side_by_side", side_by_side, 1, MAX_SIDE_BY_SIDE)
         self.side_by_side = side_by_side
@@ -123,6 +138,37 @@ class SideBySideJob(Job):
         if (text := f"The games of {crashes.players_name(task)} {text}") not in self._said:
             self._said.add(text)
             faults.say(text)
+
+
+class RulesJob(SideBySideJob):
+    """A job that sets its positions by the rules alone, and steps no env."""
+
+    def find_rules(self, env: Any) -> AnyGame:
+        raise NotImplementedError
+
+    def first_state(self) -> Any:
+        """A position for policies to warm up in."""
+        raise NotImplementedError
+
+    @property
+    def game(self) -> AnyGame:
+        return self.once(None, lambda: self.find_rules(self.env.make()))
+
+    def player(self, label: str) -> Policy:
+        spec = self.policies[label]
+        return self.once(label, lambda: make_seeded(label, spec, self.game, self.defaults))
+
+    def warm_up(self, label: str) -> None:
+        if (label, "warm") not in self.made:
+            self.made[label, "warm"] = state = self.first_state()
+            # A task will meet the same error, and report it in full.
+            with suppress(*faults.GAME_ERRORS), global_generators_seeded(0):
+                crashes.as_turn(label, self.player(label).warm_up, state)
+
+    def notes(self) -> list[str]:
+        """What a reader of the results must know about how they were played."""
+        policies = {label: self.player(label) for label in self.policies}
+        return notes.budget_notes(self.policies, policies) if self.defaults else []
 
 
 def _stretch(

@@ -21,19 +21,10 @@ class TrustedPlanner(Planner):
 
     _is_trusted = True
 
-    def __init__(
-        self,
-        env: Any,
-        *,
-        value: Any = None,
-        seconds: float | None = None,
-        seed: int | None = None,
-    ) -> None:
-        super().__init__(env, value=value, seconds=seconds, seed=seed)
-        self.rules, self.evaluator = (
-            self._step_limit.rules,
-            self._step_limit.evaluator(self._game_values),
-        )
+    def __init__(self, env: Any, *, seed: int | None = None, **options: Any) -> None:
+        super().__init__(env, seed=seed, **options)
+        self.rules = self._step_limit.rules
+        self.evaluator = self._step_limit.evaluator(self._game_values)
         self.streams = start_streams(derive_seed(seed, "policy"))
 
     def root(self, state: Any) -> Any:

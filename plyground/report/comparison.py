@@ -2,10 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-import pydantic
 
 from plyground.report import figures, strength, tables
 from plyground.report.document import Document, Plot
@@ -15,16 +13,12 @@ from plyground.report.series import find_series
 from plyground.report.tables import Listing
 from plyground.runs.records import replays
 from plyground.runs.records.comparison import PolicySummary
-from plyground.runs.records.failures import Failure
 from plyground.runs.records.groups import Groups, resolve_groups
-from plyground.runs.records.stored import MAX_RESULTS_BYTES
 from plyground.util.errors import PlygroundError
-from plyground.util.files import read_json
 
 _MOST_DOTS = 200
 _MOST_TILES = 8
 _MOST_ENTRIES_FOR_ALL_PAIRS = 4
-_MOST_FAILURES = 20
 
 
 def comparison_report(folder: Path, groups: Groups | None) -> Document:
@@ -49,8 +43,8 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
         notes=tables.notes(result),
         plots=_plots(stored, result),
         listings=group_listings(stored),
-        replays=[_explained(replay, stored) for replay in read_replays(folder)],
-        facts=sources(stored.policies) | result.versions,
+        replays=[_explained(replay, stored) for replay in replays.read_replays(folder)],
+        facts=tables.sources(stored.policies) | result.versions,
     )
     if result.pairs:
         document.listings.append(Listing("Paired differences", tables.pairs_table(result), 2))
@@ -58,7 +52,7 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
         document.listings.append(Listing("Each run", tables.summary_table(stored)))
     if failures := result.failures:
         document.summary += f" {len(failures):,} game(s) failed, and are left out of the figures."
-        document.listings.append(failures_listing(failures))
+        document.listings.append(tables.failures_listing(failures))
     return document
 
 
@@ -99,30 +93,6 @@ def _explained(replay: replays.Replay, stored: Comparison) -> replays.Replay:
         for name in (name for name, runs in stored.groups.items() if game.policy in runs):
             replay.note += f" The table's median is of all the runs of {name} together."
     return replay
-
-
-def sources(policies: Sequence[Any]) -> dict[str, str]:
-    return {p.spec: p.source for p in policies if p.source and p.source != p.spec}
-
-
-def failures_listing(failures: Sequence[Failure]) -> Listing:
-    rows = [[f.policy, f.error, str(f.seed), str(f.move)] for f in failures[:_MOST_FAILURES]]
-    table = [["policy", "error", "seed", "move"], *rows]
-    return Listing("Failed games", table, 2, "results.json lists them all.")
-
-
-def read_replays(folder: Path) -> list[replays.Replay]:
-    path = folder / replays.REPLAYS_FILE
-    if not path.exists():
-        return []
-    stored = read_json(path, MAX_RESULTS_BYTES, replays.FORMAT).get("replays")
-    try:
-        read = pydantic.TypeAdapter(list[replays.Replay]).validate_python(stored)
-        if all(len(one.frames) == len(one.scores) == len(one.actions) + 1 for one in read):
-            return read
-    except pydantic.ValidationError:
-        pass
-    raise PlygroundError(f"{path} is damaged. Delete it to draw the report without replays.")
 
 
 def _scores(result: Comparison, entries: Sequence[PolicySummary], inks: Mapping[str, str]) -> Plot:

@@ -7,10 +7,10 @@ from pathlib import Path
 from plyground.report import figures, tables
 from plyground.report.document import Document, Plot
 from plyground.report.markup import notebook_html
+from plyground.report.results import short_repr
 from plyground.report.tables import Listing
 from plyground.runs.records.grading import GradingRecord, Mark
 from plyground.runs.records.statistics import Interval
-from plyground.util.errors import brief
 
 _MARK_COLUMNS = ["positions", "mistakes", "95% interval", "regret", "95% interval"]
 _NOTES = {
@@ -18,7 +18,6 @@ _NOTES = {
     "illegal_moves": "An illegal move is a mistake, with the regret of the worst legal move.",
     "failed": "Positions in which a policy raised are left out of every other figure.",
 }
-_MOST_FAILURES, _IN_A_REPR = 20, 4
 
 
 class Grading(GradingRecord):
@@ -31,19 +30,17 @@ class Grading(GradingRecord):
         return notebook_html(_title(self), _listings(self), _notes(self))
 
     def __repr__(self) -> str:
-        shown = [f"{brief(one.spec)} {_percent(one.mistake_rate)}" for one in self.policies]
-        shown[_IN_A_REPR:] = ["..."] * (len(shown) > _IN_A_REPR)
-        return f"<Grading on {self.env}, mistakes: {', '.join(shown)}>"
+        rates = {one.spec: _percent(one.mistake_rate) for one in self.policies}
+        return short_repr(self, "mistakes", rates)
 
 
 def grading_report(folder: Path) -> Document:
     result = Grading._read(folder)
     main, *listings = _listings(result)
     if result.failures:
-        rows = [[one.policy, one.error, str(one.seed)] for one in result.failures[:_MOST_FAILURES]]
+        rows = [[f.policy, f.error, str(f.seed)] for f in result.failures[: tables.MOST_FAILURES]]
         table = [["policy", "error", "position"], *rows]
         listings.append(Listing("Failures", table, 2, "results.json lists them all."))
-    sources = {p.spec: p.source for p in result.policies if p.source and p.source != p.spec}
     return Document(
         kind="Grading",
         title=tables.env_title(result.env, result.env_kwargs),
@@ -52,7 +49,7 @@ def grading_report(folder: Path) -> Document:
         notes=_notes(result),
         plots=[_plot(result)] if any(policy.positions for policy in result.policies) else [],
         listings=listings,
-        facts=sources | {"seed": str(result.seed)} | result.versions,
+        facts=tables.sources(result.policies) | {"seed": str(result.seed)} | result.versions,
     )
 
 

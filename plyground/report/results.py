@@ -30,7 +30,7 @@ class Comparison(ComparisonRecord):
 
     def __repr__(self) -> str:
         means = {one.spec: tables.number(one.mean) for one in self.grouped().policies}
-        return _short_repr(self, "mean", means)
+        return short_repr(self, "mean", means)
 
     def grouped(self) -> Self:
         """The same results with each group as one entry, as tables and figures show them."""
@@ -57,7 +57,7 @@ class Tournament(TournamentRecord):
         scores = {
             one.spec: "-" if one.score is None else f"{one.score:.0%}" for one in self.policies
         }
-        return _short_repr(self, "score", scores)
+        return short_repr(self, "score", scores)
 
 
 class Tuning(TuningRecord):
@@ -78,7 +78,7 @@ class Tuning(TuningRecord):
         return notebook_html(tables.env_title(self.env, self.env_kwargs), winner_listings(self), [])
 
     def __repr__(self) -> str:
-        return _short_repr(self, f"mean {self.objective}", {self.spec: tables.number(self.mean)})
+        return short_repr(self, f"mean {self.objective}", {self.spec: tables.number(self.mean)})
 
 
 def group_listings(stored: ComparisonRecord) -> list[Listing]:
@@ -123,9 +123,7 @@ def _tournament_tables(result: Tournament) -> _Shown:
     return title, listings, crosstables.notes(result)
 
 
-def _short_repr(
-    result: Comparison | Tournament | Tuning, measure: str, cells: dict[str, str]
-) -> str:
+def short_repr(result: Any, measure: str, cells: dict[str, str]) -> str:
     shown = [f"{brief(label)} {cell}" for label, cell in list(cells.items())[:_IN_A_REPR]]
     shown += [f"and {len(cells) - len(shown):,} more"] * (len(cells) > len(shown))
     return f"<{type(result).__name__} on {result.env}, {measure}: {', '.join(shown)}>"

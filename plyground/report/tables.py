@@ -10,6 +10,7 @@ from rich.cells import cell_len
 
 from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
 from plyground.runs.records.comparison import ComparisonRecord, PolicySummary
+from plyground.runs.records.failures import Failure
 from plyground.runs.records.statistics import Interval, Values, rate_interval
 from plyground.util.text import printable
 
@@ -18,6 +19,7 @@ Table = list[list[str]]
 
 BEST, CLOSE = "★", "☆"
 FEW_RUNS = 20
+MOST_FAILURES = 20
 FEW_RUNS_NOTE = (
     "A few runs can miss a kind of run. If one in five fails, the interval for the mean of 3 to "
     "10 runs holds only 74% to 88% of the time."
@@ -205,6 +207,17 @@ def pairs_table(comparison: ComparisonRecord) -> Table:
         verdict = "" if bounds and bounds[0] > 0 else "not clear"
         table.append([a, b, number(pair.difference, scale), interval(bounds, scale), verdict])
     return table
+
+
+def failures_listing(failures: Sequence[Failure]) -> Listing:
+    rows = [[f.policy, f.error, str(f.seed), str(f.move)] for f in failures[:MOST_FAILURES]]
+    table = [["policy", "error", "seed", "move"], *rows]
+    return Listing("Failed games", table, 2, "results.json lists them all.")
+
+
+def sources(policies: Sequence[Any]) -> dict[str, str]:
+    """The spec behind each label that is not its spec."""
+    return {p.spec: p.source for p in policies if p.source and p.source != p.spec}
 
 
 def table_text(table: Table, labels: int = 1) -> str:

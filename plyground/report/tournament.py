@@ -9,13 +9,12 @@ from plyground.core.game import AnyGame
 from plyground.envs.registry import game_arguments, make_game
 from plyground.policies.stored import stored_env
 from plyground.report import crosstables, figures, tables
-from plyground.report.comparison import failures_listing, read_replays, sources
 from plyground.report.document import Document, Plot
 from plyground.report.figures import Canvas, colour
 from plyground.report.results import Tournament, load_tournament
 from plyground.runs.folder import report_folder
 from plyground.runs.records import matches
-from plyground.runs.records.replays import Recorder, Replay, write_replays
+from plyground.runs.records.replays import Recorder, Replay, read_replays, write_replays
 from plyground.runs.records.tournament import Standing
 from plyground.util.errors import PlygroundError
 from plyground.util.text import printable
@@ -33,7 +32,7 @@ def tournament_report(folder: Path) -> Document:
         listings=[crosstables.cross_listing(result)],
         notes=crosstables.notes(result),
         replays=_replays(result, folder),
-        facts=sources(result.policies) | result.versions,
+        facts=tables.sources(result.policies) | result.versions,
     )
     rated = [one for one in result.policies if one.rating is not None]
     if ranked := sorted(rated, key=lambda one: -(one.rating or 0)):
@@ -41,7 +40,7 @@ def tournament_report(folder: Path) -> Document:
     if result.forfeits:
         document.listings.append(crosstables.forfeits_listing(result, _MOST_FORFEITS))
     if result.failures:
-        document.listings.append(failures_listing(result.failures))
+        document.listings.append(tables.failures_listing(result.failures))
     return document
 
 

@@ -1,10 +1,12 @@
 """What an experiment asks of its workers."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeVar, cast
 
 from plyground.runs import crashes
 from plyground.runs.crashes import Task
+
+Made = TypeVar("Made")
 
 
 class Job:
@@ -23,6 +25,12 @@ class Job:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"made": {}}
+
+    def once(self, key: Any, make: Callable[[], Made]) -> Made:
+        """What `make` gave the first time that this worker asked for `key`."""
+        if key not in self.made:
+            self.made[key] = make()
+        return cast(Made, self.made[key])
 
     def warm_up(self, label: str) -> None:
         """Compile a policy, so that no task's time includes it."""

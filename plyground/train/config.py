@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from plyground.envs.registry import resolve_id
 from plyground.util.limits import MAX_WORKERS
@@ -11,7 +11,7 @@ from plyground.util.settings import Count, Natural, Positive, Settings
 
 class TrainConfig(Settings):
     algorithm: str
-    env: str = "Game2048-v0"
+    env: Annotated[str, AfterValidator(resolve_id)] = "Game2048-v0"
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     seed: Natural = 0
     #: Threads. Unset means one for each core.
@@ -20,11 +20,6 @@ class TrainConfig(Settings):
     seconds: Positive | None = None
     steps: Count | None = None
     checkpoint_seconds: Positive = 120.0
-
-    @field_validator("env")
-    @classmethod
-    def _registered(cls, env: str) -> str:
-        return resolve_id(env)
 
     @model_validator(mode="after")
     def _has_budget(self) -> Self:

@@ -55,14 +55,14 @@ def value_text(value: float, largest: float) -> str:
     return f"{value:,.{max(0, min(6, decimals))}f}"
 
 
-def value_bars(view: GameView, analysis: Analysis, most: int = _MOST_BARS) -> list[Bar]:
+def value_bars(view: GameView, analysis: Analysis) -> list[Bar]:
     """The best few actions. Four directions keep their rows, so that the eye can follow them."""
     values = analysis.values
     finite = [value for value in values.values() if math.isfinite(value)] or [0.0]
     low, high, largest = min(finite), max(finite), max(map(abs, finite))
     actions = sorted(values, key=lambda action: (action != analysis.action, -values[action]))
     bars = []
-    for action in range(4) if values and view.directions else actions[:most]:
+    for action in range(4) if values and view.directions else actions[:_MOST_BARS]:
         text, worth = "-", None
         if action in values:
             text = value_text(values[action], largest)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from plyground.util.errors import PlygroundError
 from plyground.util.formats import parse_versioned
@@ -15,18 +15,25 @@ from plyground.util.limits import MAX_TEXT_BYTES
 from plyground.util.scratch import scratch_for
 
 PathLike = str | os.PathLike[str]
+Held = TypeVar("Held")
 
 _inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
 
 
 @contextmanager
+def holding(variable: ContextVar[Any], value: Held) -> Iterator[Held]:
+    token = variable.set(value)
+    try:
+        yield value
+    finally:
+        variable.reset(token)
+
+
+@contextmanager
 def keeping_inputs() -> Iterator[None]:
     """Wraps a command, so that its run folder can spare the files that it has read."""
-    token = _inputs.set(inputs())
-    try:
+    with holding(_inputs, inputs()):
         yield
-    finally:
-        _inputs.reset(token)
 
 
 def inputs() -> set[Path]:

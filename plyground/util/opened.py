@@ -1,12 +1,12 @@
 """The files that policies are made from, by the names that the user gave them."""
 
 import os
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from pathlib import Path
 
-from plyground.util.files import PathLike
+from plyground.util.files import PathLike, holding
 
 _recorded = ContextVar[dict[str, Path] | None]("recorded", default=None)
 _copies = ContextVar[Mapping[str, Path] | None]("copies", default=None)
@@ -18,25 +18,14 @@ def note(source: PathLike, path: Path) -> None:
         files[os.fspath(source)] = path
 
 
-@contextmanager
-def recording() -> Iterator[dict[str, Path]]:
+def recording() -> AbstractContextManager[dict[str, Path]]:
     """The files behind the policies that are made in this block."""
-    files: dict[str, Path] = {}
-    token = _recorded.set(files)
-    try:
-        yield files
-    finally:
-        _recorded.reset(token)
+    return holding(_recorded, {})
 
 
-@contextmanager
-def replaying(files: Mapping[str, Path]) -> Iterator[None]:
+def replaying(files: Mapping[str, Path]) -> AbstractContextManager[object]:
     """Policies that are made in this block open these files, wherever their names point."""
-    token = _copies.set(files)
-    try:
-        yield
-    finally:
-        _copies.reset(token)
+    return holding(_copies, files)
 
 
 def pinned(source: PathLike) -> Path | None:

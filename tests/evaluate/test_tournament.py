@@ -15,7 +15,7 @@ import plyground
 from plyground import TERMINAL, PlygroundError, tournament
 from plyground.envs.registry import GAMES
 from plyground.evaluate import fixtures, referee
-from plyground.evaluate.tournament_config import TournamentConfig
+from plyground.evaluate.config import TournamentConfig
 from plyground.report.results import load_tournament
 from plyground.runs.portable import EnvRecipe
 from plyground.runs.records import matches

@@ -10,9 +10,8 @@ import pytest
 
 import plyground
 from plyground.policies.analysis import Analysis
-from plyground.report.comparison import read_replays
 from plyground.report.pages import replay_page
-from plyground.runs.records.replays import Recorder
+from plyground.runs.records.replays import Recorder, read_replays
 
 NASTY = "</script><img src=x onerror=alert(1)> $\\frac$ & \"'{{7*7}}"
 

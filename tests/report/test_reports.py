@@ -14,10 +14,10 @@ from scipy import stats
 import plyground
 from plyground import PlygroundError
 from plyground.evaluate import comparison, highlights, trails
-from plyground.report.comparison import read_replays
 from plyground.report.markup import latex_table, markdown_table
 from plyground.report.tables import interval
 from plyground.report.writing import write_report
+from plyground.runs.records.replays import read_replays
 from plyground.runs.records.scenes import Scene
 
 

@@ -11,7 +11,7 @@ import pytest
 from scipy import stats
 
 import plyground
-from plyground.report.comparison import comparison_report, read_replays
+from plyground.report.comparison import comparison_report
 from plyground.report.results import load_tuning
 from plyground.runs.records.comparison import (
     GameRecord,
@@ -20,6 +20,7 @@ from plyground.runs.records.comparison import (
     summarize,
 )
 from plyground.runs.records.groups import iqm_interval
+from plyground.runs.records.replays import read_replays
 
 
 def made_up(scores, **fields):

@@ -20,8 +20,7 @@ from plyground import Cell, GameView, PlygroundError
 from plyground.core.drawing import place_at
 from plyground.core.view import picture_of, sketch_of, view_for
 from plyground.envs.pasting.positions import parse_position
-from plyground.report.comparison import read_replays
-from plyground.runs.records.replays import Recorder, Replay
+from plyground.runs.records.replays import Recorder, Replay, read_replays
 from plyground.ui.controls import Playing
 from plyground.ui.session import Session
 from plyground.ui.terminal import TerminalScreen

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Mapping
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
@@ -10,11 +10,9 @@ from plyground.core.game import AnyGame
 from plyground.core.streams import derive_seed, start_streams
 from plyground.evaluate import faults
 from plyground.evaluate.grading.exam import Exam, rules_of
-from plyground.evaluate.player import make_seeded
 from plyground.evaluate.rounds import choose
-from plyground.evaluate.side_by_side import Lanes, Outcomes, SideBySideJob, keeps_games_apart
+from plyground.evaluate.side_by_side import Lanes, Outcomes, RulesJob, keeps_games_apart
 from plyground.policies.actions import checked_action
-from plyground.policies.policy import Policy
 from plyground.policies.positions import Positions
 from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure
@@ -22,7 +20,7 @@ from plyground.runs.records.grading import Answer
 from plyground.util.generators import global_generators_seeded
 
 
-class AnswersJob(SideBySideJob):
+class AnswersJob(RulesJob):
     """A task is a label and a question's number. The policy starts afresh for each."""
 
     entry_type = Answer
@@ -37,34 +35,17 @@ class AnswersJob(SideBySideJob):
         seconds_per_move: float | None = None,
         side_by_side: int | None = None,
     ) -> None:
-        super().__init__(side_by_side)
-        self.env = env
-        self.policies = dict(policies)
+        super().__init__(env, policies, seconds_per_move, side_by_side)
         self.seed = seed
-        self.defaults = {"seconds": seconds_per_move} if seconds_per_move else {}
 
-    @property
-    def game(self) -> AnyGame:
-        if None not in self.made:
-            self.made[None] = rules_of(self.env.make())
-        game: AnyGame = self.made[None]
-        return game
+    def find_rules(self, env: Any) -> AnyGame:
+        return rules_of(env)
 
-    def player(self, label: str) -> Policy:
-        if label not in self.made:
-            self.made[label] = make_seeded(label, self.policies[label], self.game, self.defaults)
-        policy: Policy = self.made[label]
-        return policy
+    def first_state(self) -> Any:
+        return next(iter(self.exam.questions.values())).state
 
     def tasks(self) -> list[tuple[str, int]]:
         return [(label, number) for label in self.policies for number in self.exam.questions]
-
-    def warm_up(self, label: str) -> None:
-        if (label, "warm") not in self.made:
-            self.made[label, "warm"] = first = next(iter(self.exam.questions.values()))
-            # A position will meet the same error, and report it in full.
-            with suppress(*faults.GAME_ERRORS), global_generators_seeded(0):
-                self.player(label).warm_up(first.state)
 
     def play(self, task: tuple[str, int]) -> Answer | Failure:
         label, number = task

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from plyground.evaluate import notes
 from plyground.evaluate.grading.answering import AnswersJob
 from plyground.evaluate.grading.drawn import draw_exam
 from plyground.evaluate.grading.marking import mark_answers, paired_rates, policy_grade
@@ -97,7 +96,7 @@ def grade(
             pairs=paired_rates(exam, marked),
             seconds_per_move=seconds_per_move,
             failures=failures,
-            notes=notes.budget_notes(labelled, players) if seconds_per_move else [],
+            notes=job.notes(),
             answers=[one for rows in marked.values() for one in rows],
         )
         run.publish(result)

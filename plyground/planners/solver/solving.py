@@ -61,12 +61,8 @@ def solve(
         return Solution(values.value(game.initial_state()), values.states)
 
 
-def _say_nothing(done: float, note: str) -> None:
-    pass
-
-
 def exact_values(
-    game: AnyGame, target: int | None, max_states: int | None, report: Report = _say_nothing
+    game: AnyGame, target: int | None, max_states: int | None, report: Report = lambda *_: None
 ) -> ExactValues:
     """Something whose `value(state)` solves the game from its start or any afterstate."""
     require_listed_outcomes(game, "The solver")

@@ -7,10 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import pydantic
+
 from plyground.core.game import CHANCE, AnyGame
 from plyground.policies.analysis import Analysis
 from plyground.runs.records.scenes import Scene, upgraded
-from plyground.util.files import write_text
+from plyground.runs.records.stored import MAX_RESULTS_BYTES
+from plyground.util.errors import PlygroundError
+from plyground.util.files import read_json, write_text
 
 FORMAT = 2
 REPLAYS_FILE = "replays.json"
@@ -126,3 +130,17 @@ class Recorder:
 def write_replays(folder: Path, replays: Sequence[Replay]) -> None:
     stored = {"format": FORMAT, "replays": [vars(replay) for replay in replays]}
     write_text(folder / REPLAYS_FILE, json.dumps(stored, separators=(",", ":")) + "\n")
+
+
+def read_replays(folder: Path) -> list[Replay]:
+    path = folder / REPLAYS_FILE
+    if not path.exists():
+        return []
+    stored = read_json(path, MAX_RESULTS_BYTES, FORMAT).get("replays")
+    try:
+        read = pydantic.TypeAdapter(list[Replay]).validate_python(stored)
+        if all(len(one.frames) == len(one.scores) == len(one.actions) + 1 for one in read):
+            return read
+    except pydantic.ValidationError:
+        pass
+    raise PlygroundError(f"{path} is damaged. Delete it to draw the report without replays.")

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import (
+    AfterValidator,
     Field,
     PlainSerializer,
     PlainValidator,
     StrictFloat,
-    field_validator,
     model_validator,
 )
 
@@ -29,6 +29,18 @@ Spread = Annotated[Positive, Field(le=1e12)]
 Games = Annotated[Count, Field(le=MAX_GAMES)]
 
 
+def check_names(given: Sequence[str]) -> list[str]:
+    names = [name.lower() for name in given]
+    if not 1 <= len(names) <= MAX_FEATURES:
+        raise ValueError(f"name from 1 to {MAX_FEATURES} heuristics")
+    for name in names:
+        if not name.isidentifier() or parse_sum(name) != [(1.0, name)]:
+            raise ValueError(f"{brief(name)} is not one heuristic's name")
+        if names.count(name) > 1:
+            raise ValueError(f"{name} is listed twice")
+    return names
+
+
 def _with_room_for_weights(given: Any) -> Spec:
     if not isinstance(given, str | dict | Spec):
         raise ValueError("give a spec, as text or as a table")
@@ -43,7 +55,7 @@ Template = Annotated[Spec, PlainValidator(_with_room_for_weights), PlainSerializ
 
 class TuneConfig(Settings):
     method: str
-    env: str
+    env: Annotated[str, AfterValidator(resolve_id)]
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     #: A spec or its table. The weights become its `value`, unless it has PLACEHOLDER.
     policy: Template = Spec.of("greedy")
@@ -58,11 +70,6 @@ class TuneConfig(Settings):
     seconds: Positive | None = None
     #: Stop after the generation in which a candidate's mean reaches this.
     target: StrictFloat | None = None
-
-    @field_validator("env")
-    @classmethod
-    def _registered(cls, env: str) -> str:
-        return resolve_id(env)
 
     @property
     def names(self) -> list[str]:
@@ -83,13 +90,8 @@ class TuneConfig(Settings):
 class EvolutionConfig(TuneConfig):
     """For the methods that would otherwise go on for ever."""
 
-    features: list[str]
+    features: Annotated[list[str], AfterValidator(check_names)]
     generations: Count | None = None
-
-    @field_validator("features")
-    @classmethod
-    def _plain_names(cls, features: list[str]) -> list[str]:
-        return check_names(features)
 
     @model_validator(mode="after")
     def _has_budget(self) -> Self:
@@ -100,18 +102,6 @@ class EvolutionConfig(TuneConfig):
     @property
     def names(self) -> list[str]:
         return self.features
-
-
-def check_names(given: Sequence[str]) -> list[str]:
-    names = [name.lower() for name in given]
-    if not 1 <= len(names) <= MAX_FEATURES:
-        raise ValueError(f"name from 1 to {MAX_FEATURES} heuristics")
-    for name in names:
-        if not name.isidentifier() or parse_sum(name) != [(1.0, name)]:
-            raise ValueError(f"{brief(name)} is not one heuristic's name")
-        if names.count(name) > 1:
-            raise ValueError(f"{name} is listed twice")
-    return names
 
 
 def rounded(weights: Any) -> Weights:
