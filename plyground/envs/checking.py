@@ -165,12 +165,8 @@ class _Walk:
         game, mover = self.game, self._twice("to_move")
         if not isinstance(mover, Integral) or int(mover) not in range(TERMINAL, game.players):
             players = "0" if game.players == 1 else "0, 1"
-            hint = " For two players, set players = 2" if mover == 1 else ""
-            raise _Fault(
-                f"to_move must return {players}, CHANCE or TERMINAL, not {mover!r}.{hint}".rstrip(
-                    "."
-                )
-            )
+            hint = ". For two players, set players = 2" if mover == 1 else ""
+            raise _Fault(f"to_move must return {players}, CHANCE or TERMINAL, not {mover!r}{hint}")
         observation = self._observe()
         if int(mover) >= 0 and game.offers("from_observation"):
             self._check_inverse(observation)
@@ -294,11 +290,8 @@ def _written_moves(game: AnyGame, state: Any) -> list[tuple[int, Any, float]]:
         end = game.write_moves(state, moves, 1)
     except Exception as error:
         raise _Fault(f"write_moves raised {type(error).__name__}: {error}") from error
-    if (
-        not isinstance(end, Integral)
-        or not 1 <= int(end) <= len(moves.actions)
-        or moves.actions[0] != -1
-    ):
+    is_in_range = isinstance(end, Integral) and 1 <= int(end) <= len(moves.actions)
+    if not is_in_range or moves.actions[0] != -1:
         raise _Fault("write_moves must write from row end on, and return the new end")
     return [
         (int(moves.actions[row]), moves.afterstates.get(row), float(moves.points[row]))

@@ -167,9 +167,8 @@ def _remote(env: Any, name: str) -> list[Any]:
 
 def _lone_envs(env: Any) -> list[Any]:
     """A lone env, or those that a vector env keeps in a list, with their wrappers."""
-    return (
-        [env] if isinstance(env, gym.Env) else getattr(getattr(env, "unwrapped", env), "envs", [])
-    )
+    inner = getattr(env, "unwrapped", env)
+    return [env] if isinstance(env, gym.Env) else getattr(inner, "envs", [])
 
 
 def _first_env(env: Any) -> Any:

@@ -10,7 +10,8 @@ from plyground.core.batch import Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator, Heuristic
 from plyground.core.game import SCORE, AnyGame, Array
 from plyground.core.states import States
-from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.envs.foreign.plain import PlainGame
+from plyground.models.averaged import of_afterstates
 from plyground.util.errors import PlygroundError, brief, check_float
 
 ValueFunction = Callable[[Array], Any]
@@ -42,7 +43,7 @@ class FunctionValues(BatchedEvaluator):
         self.of_states = isinstance(game, PlainGame)
 
     def for_afterstates(self) -> Evaluator:
-        return StepRewards(self.game).for_afterstates() if self.of_states else self
+        return of_afterstates(self)
 
     def evaluate_batch(self, batch: Batch) -> None:
         if count := int(batch.size[0]):

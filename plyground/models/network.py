@@ -12,10 +12,10 @@ from plyground.core.batch import Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator
 from plyground.core.game import REWARD_KINDS, AnyGame, Array
 from plyground.core.states import States
-from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.registry import make_game
 from plyground.jit import python_only
-from plyground.models.averaged import AveragedValues
+from plyground.models.averaged import of_afterstates
 from plyground.models.dense.layers import Branches, NotDense
 from plyground.models.dense.values import dense_values
 from plyground.models.model import Model, ModelInfo, ModelValues
@@ -193,9 +193,7 @@ class NetworkValues(BatchedEvaluator, ModelValues):
             batch.take_values(values, model.values_the_mover)
 
     def for_afterstates(self) -> Evaluator:
-        if isinstance(self.game, PlainGame):
-            return StepRewards(self.game).for_afterstates()
-        return AveragedValues(self) if self.of_states else self
+        return of_afterstates(self)
 
     def source(self) -> object:
         return self.model.network

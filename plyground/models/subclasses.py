@@ -11,11 +11,11 @@ from plyground.core.batch import Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator, copy_units
 from plyground.core.game import AnyGame, Array
 from plyground.envs.definition import compiling, jit_helpers_of
-from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.sameness import same_rules
 from plyground.jit import inline, is_compiled
 from plyground.jit.functions import is_ours
-from plyground.models.averaged import AveragedValues
+from plyground.models.averaged import of_afterstates
 from plyground.models.functions import checked_values
 from plyground.util.errors import PlygroundError, brief, check_float
 
@@ -56,9 +56,7 @@ class _Adopted(Evaluator):
         return type(self), (self.own,)
 
     def for_afterstates(self) -> Evaluator:
-        if isinstance(self.game, PlainGame):
-            return StepRewards(self.game).for_afterstates()
-        return AveragedValues(self) if self.of_states else self
+        return of_afterstates(self)
 
 
 class _Singles(_Adopted):

@@ -5,6 +5,8 @@ from plyground.runs.records.ratings import is_bounded
 from plyground.runs.records.statistics import Interval
 from plyground.runs.records.tournament import TournamentRecord
 
+_RESULT_COLUMNS = ("policy", "games", "won-drawn-lost", "score", "95% interval", "Elo")
+
 
 def rules_text(result: TournamentRecord) -> str:
     text = (
@@ -16,32 +18,18 @@ def rules_text(result: TournamentRecord) -> str:
 
 def standings(result: TournamentRecord) -> Listing:
     """The highest rating first."""
-    table = [
-        [
-            *("policy", "games", "won-drawn-lost", "score", "95% interval", "Elo"),
-            *("timeouts", "illegal", "ms/move", "slowest"),
-        ]
-    ]
+    table = [[*_RESULT_COLUMNS, "timeouts", "illegal", "ms/move", "slowest"]]
     ranked = sorted(result.policies, key=lambda one: (one.rating is None, -(one.rating or 0)))
     for one in ranked:
         rating = "-"
         if one.rating is not None and one.rating_ci95:
             rating = "{:+} [{:+}, {:+}]".format(*map(round, (one.rating, *one.rating_ci95)))
-        table.append(
-            [
-                *(
-                    one.spec,
-                    f"{one.games:,}",
-                    f"{one.wins}-{one.draws - one.truncated}-{one.losses}",
-                ),
-                *("-" if one.score is None else f"{one.score:.1%}", percents(one.ci95), rating),
-                *(str(one.timeouts), str(one.illegal_moves)),
-                *(
-                    milliseconds(ms) + "*" * one.side_by_side
-                    for ms in (one.ms_per_move, one.slowest_ms)
-                ),
-            ]
-        )
+        record = f"{one.wins}-{one.draws - one.truncated}-{one.losses}"
+        score = "-" if one.score is None else f"{one.score:.1%}"
+        results = one.spec, f"{one.games:,}", record, score, percents(one.ci95), rating
+        mark = "*" * one.side_by_side
+        times = milliseconds(one.ms_per_move) + mark, milliseconds(one.slowest_ms) + mark
+        table.append([*results, str(one.timeouts), str(one.illegal_moves), *times])
     add_counts(table, ranked, {"failed": "failed", "truncated": "cut short"})
     return Listing(
         "Standings", table, note="A draw scores half. Ratings average zero. Intervals are 95%."

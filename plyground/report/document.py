@@ -63,9 +63,8 @@ def write_document(document: Document, folder: Path) -> Path:
         write_text(folder / "table.tex", latex_table(main.table, main.labels, document.notes))
         page = render_page("report.html", document.replays, document=document, images=images)
         write_text(folder / "report.html", page)
-        for name in (
-            ledger.names() - wanted
-        ):  # An earlier report's figure would contradict this one.
+        # An earlier report's figure would contradict this one.
+        for name in ledger.names() - wanted:
             if name.startswith("figures/") and not (folder / "figures").is_symlink():
                 (folder / name).unlink()
                 ledger.rewrite(ledger.names())

@@ -28,11 +28,8 @@ def html_table(listing: Listing) -> Markup:
             kind = ' class="label" style="text-align: left"' * (column < listing.labels)
             cells[column] = Markup(f"<{tag}{kind}>{cell}</{tag}>")
         rows.append(f"<tr>{''.join(cells)}</tr>")
-    kind = (
-        ' class="narrow"'
-        if len(listing.table[0]) <= 3
-        else ' class="pairs"' * (listing.labels == 2)
-    )
+    is_narrow = len(listing.table[0]) <= 3
+    kind = ' class="narrow"' if is_narrow else ' class="pairs"' * (listing.labels == 2)
     return Markup("\n".join([f"<table{kind}>", *rows, "</table>"]))
 
 

@@ -79,12 +79,8 @@ def _parts(value: Any) -> dict[str, Any]:
         return {}
     if isinstance(value, dict | list | tuple):
         items = value.items() if isinstance(value, dict) else enumerate(value)
-        is_small = len(value) <= _ITEMS
-        return (
-            {str(key): item for key, item in items if isinstance(key, str | int)}
-            if is_small
-            else {}
-        )
+        looked_at = items if len(value) <= _ITEMS else ()
+        return {str(key): item for key, item in looked_at if isinstance(key, str | int)}
     if isinstance(value, partial):
         return {"func": value.func, "args": value.args, **value.keywords}
     if isinstance(value, MethodType):

@@ -150,13 +150,9 @@ class _Generations:
 
     def conclude(self, scorer: Scorer, stopped_by: str) -> Tuning:
         config, weights, seconds = self.config, self._winner(), scorer.seconds
-        spec, seeds = (
-            scorer.job.label(weights),
-            range(config.seed, config.seed + config.final_games),
-        )
-        scores = scorer.score(
-            [spec], seeds, lambda share, _: self.run.show(share, "scoring the winner")
-        )
+        spec = scorer.job.label(weights)
+        seeds, note = range(config.seed, config.seed + config.final_games), "scoring the winner"
+        scores = scorer.score([spec], seeds, lambda share, _: self.run.show(share, note))
         return Tuning(
             method=config.method,
             env=config.env,

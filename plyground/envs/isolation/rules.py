@@ -14,6 +14,7 @@ from plyground.core.evaluator import Evaluator
 from plyground.core.game import TERMINAL, Array, Game
 from plyground.envs.isolation import geometry, heuristics
 from plyground.envs.isolation.geometry import MAX_CELLS, MAX_SIDE, NOWHERE
+from plyground.envs.move_lists import after_moves
 from plyground.jit import Compiled, inline, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount, shift_right, wrapping_add
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int, unknown
@@ -205,14 +206,7 @@ class Isolation(Game[Position], Compiled):
             moves = moves.tolist()
         if not isinstance(moves, list | tuple):
             raise PlygroundError(f"moves must be a list of actions, not {brief(moves)}.")
-        state = self.initial_state()
-        for number, move in enumerate(moves, 1):
-            action = check_int(f"Move {number}", move, 0, self.num_actions - 1)
-            if not self.is_legal(state, action):
-                legal = self.legal_actions(state)
-                reason = f"The legal actions are {legal}" if legal else "The game is over"
-                raise PlygroundError(f"Move {number}, action {action}, is illegal. {reason}.")
-            state, _ = self.apply(state, action)
+        state: Position = after_moves(self, moves)
         return state
 
     def action_name(self, action: int) -> str:

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, extras_of
+from plyground.envs.move_lists import after_moves
 from plyground.envs.pasting.boards import read_board
 from plyground.envs.pasting.spellings import read_json, read_moves
-from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.errors import PlygroundError, brief
+
+_WITH_CHANCE = "Give it from_options."
 
 
 def parse_position(game: AnyGame, text: str, source: str = "The position") -> Any:
@@ -36,13 +39,13 @@ def _parse(game: AnyGame, text: str) -> Any:
         if game.offers("from_options"):
             return game.from_options(data)
         if isinstance(data.get("moves"), list):
-            return _after_moves(game, read_moves(game, text, data["moves"]))
+            return after_moves(game, read_moves(game, text, data["moves"]), _WITH_CHANCE)
     elif game.offers("from_observation") and np.shape(np.array(data, object)) == space.shape != ():
         return _from_list(game, data)
     elif (state := read_board(game, text)) is not None:
         return state
     elif (moves := read_moves(game, text, data)) or data == []:
-        return _after_moves(game, moves)
+        return after_moves(game, moves, _WITH_CHANCE)
     forms = ["the moves so far"] * (not game.offers("outcome") and not game.offers("sample"))
     forms += ["its reset options as JSON"] * game.offers("from_options")
     forms += ["its board, or an observation as JSON"] * game.offers("from_observation")
@@ -60,15 +63,3 @@ def _from_list(game: AnyGame, data: list[Any]) -> Any:
     except (ValueError, TypeError, OverflowError):
         pass
     raise PlygroundError(f"The list is not an observation in {brief(space)}.")
-
-
-def _after_moves(game: AnyGame, moves: list[Any]) -> Any:
-    state = game.initial_state()
-    for number, move in enumerate(moves, 1):
-        action = check_int(f"Move {number}", move, 0, game.num_actions - 1)
-        if game.to_move(state) == CHANCE:
-            raise PlygroundError("Moves do not fix a game with chance. Give it from_options.")
-        if action not in game.legal_actions(state):
-            raise PlygroundError(f"Move {number}, action {action}, is illegal.")
-        state, _ = game.apply(state, action)
-    return state

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import CHANCE, AnyGame, Array
+from plyground.envs.move_lists import after_moves, has_chance
 from plyground.evaluate.grading.exam import Exam, Question
 from plyground.util.errors import PlygroundError, brief, check_float, check_int
 from plyground.util.files import PathLike, read_text
@@ -61,9 +62,11 @@ def _parse(game: AnyGame, line: str) -> tuple[_Moves, Question]:
             raise PlygroundError(f'It needs a list called "{key}", as in {_EXAMPLE}.')
     if not isinstance(name := keys.get("set"), str | int | None):
         raise PlygroundError(f'"set" must be a name, not {brief(name)}.')
-    last = game.num_actions - 1
-    moves = tuple(check_int(f"Move {n}", a, 0, last) for n, a in enumerate(keys["moves"], 1))
-    state = _replay(game, moves)
+    state, moves = after_moves(game, keys["moves"]), tuple(map(int, keys["moves"]))
+    if (mover := game.to_move(state)) == CHANCE:
+        raise has_chance(game)
+    if mover < 0:
+        raise PlygroundError(f"The game is over after {len(moves)} moves.")
     scores = _scores(game, state, keys["scores"])
     return moves, Question(state, scores, 0, "" if name is None else str(name).strip())
 
@@ -73,28 +76,6 @@ def _keys_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(keys) < len(pairs):
         raise PlygroundError("It gives a key twice.")
     return keys
-
-
-def _replay(game: AnyGame, moves: _Moves) -> Any:
-    state = game.initial_state()
-    for number, action in enumerate(moves):
-        _check_turn(game, state, number)
-        is_legal, after, _ = game.attempt(state, action)
-        if not is_legal:
-            raise PlygroundError(
-                f"Move {number + 1}, action {action}, is illegal. Actions count from 0, and the "
-                f"legal ones are {brief(game.legal_actions(state))}."
-            )
-        state = after
-    _check_turn(game, state, len(moves))
-    return state
-
-
-def _check_turn(game: AnyGame, state: Any, moves: int) -> None:
-    if (mover := game.to_move(state)) == CHANCE:
-        raise PlygroundError(f"{game.env_id} has chance, so moves alone do not give a position.")
-    if mover < 0:
-        raise PlygroundError(f"The game is over after {moves} moves.")
 
 
 def _scores(game: AnyGame, state: Any, given: list[Any]) -> Array:

@@ -11,7 +11,7 @@ from plyground.jit import inline, is_compiled
 from plyground.jit.by_address import call_at
 from plyground.jit.callback import call_python
 from plyground.jit.memory import tail
-from plyground.models.averaged import AveragedValues
+from plyground.models.averaged import of_afterstates
 from plyground.models.dense.layers import (
     NO_BRANCH,
     SCORES_HEAD,
@@ -130,7 +130,7 @@ class DenseValues(ModelValues):
         return float(sign_for(game, max(mover, 0) if self.values_the_mover else 0, player) * value)
 
     def for_afterstates(self) -> Evaluator:
-        return AveragedValues(self) if self.of_states else self
+        return of_afterstates(self)
 
     def source(self) -> object:
         return self.original.model.network

@@ -95,9 +95,8 @@ class Recorder:
         if analysis:
             replay.options.append([int(option) for option in values])
             replay.values.append([self._rounded(value) for value in values.values()])
-            if (
-                max(analysis.visits.values(), default=0) > 1
-            ):  # Other searches mark each move with 1.
+            # Other searches mark each move with 1.
+            if max(analysis.visits.values(), default=0) > 1:
                 replay.visits += [[]] * (len(replay.values) - 1 - len(replay.visits))
                 replay.visits.append([int(analysis.visits.get(option, 0)) for option in values])
         for option in {action, *values} - replay.action_names.keys():
