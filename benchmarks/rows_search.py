@@ -62,7 +62,7 @@ ROWS = {
     "expectimax": Row(
         "Expectimax at the same heuristic, depth and cut-off (moves/s)",
         "nneonneo/2048-ai",
-        4,
+        6,
         expectimax,
     ),
     "mcts": Row("MCTS, full random rollouts (simulations/s)", "OpenSpiel's C++ MCTS", 75, mcts),

@@ -250,6 +250,28 @@ def _tile(typing_context: Any, vector: Any, lanes: Any) -> Any:
     return signature, lambda _, builder, __, args: _shuffle(builder, args[0], args[0], order)
 
 
+def _from_items(typing_context: Any, numbers: Any) -> Any:
+    kind = _VectorType(types.unliteral(numbers[0]), len(numbers))
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = context.get_value_type(kind)(None)
+        for lane, number in enumerate(cgutils.unpack_tuple(builder, args[0])):
+            vector = builder.insert_element(vector, number, cgutils.int32_t(lane))
+        return vector
+
+    return kind(types.UniTuple(kind.dtype, kind.lanes)), emit
+
+
+def _items(typing_context: Any, vector: Any) -> Any:
+    kind = types.UniTuple(vector.dtype, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        lanes = map(cgutils.int32_t, range(vector.lanes))
+        return context.make_tuple(builder, kind, [builder.extract_element(*args, n) for n in lanes])
+
+    return kind(vector), emit
+
+
 def _select(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
     kind = _common(chosen, other)
     signature = kind and mask == _mask_of(kind) and kind(mask, kind, kind)
@@ -347,6 +369,11 @@ splat: Callable[[Any, Any, int], Vector] = twinned(
 tile: Callable[[Vector, int], Vector] = twinned(
     _tile, lambda one, lanes: _twin(np.resize(one, lanes))
 )
+#: A tuple of numbers as a vector, and the reverse.
+from_items: Callable[[tuple[Any, ...]], Vector] = twinned(
+    _from_items, lambda numbers: _twin(np.array(numbers))
+)
+items: Callable[[Vector], tuple[Any, ...]] = twinned(_items, lambda one: tuple(one.tolist()))
 #: `select(mask, chosen, other)`, lane by lane. One of the two may be a plain number.
 select: Callable[[Vector, Any, Any], Vector] = twinned(_select, _select_twin)
 #: Lane by lane, and the second if either is NaN.

@@ -12,6 +12,7 @@ from plyground.envs.game2048.boards import Board
 from plyground.envs.game2048.nibbles import ONES, spread, transpose
 from plyground.jit import inline
 from plyground.jit.bits import popcount
+from plyground.util.pages import aligned_zeros
 
 FEATURES = (
     "rows",
@@ -143,7 +144,7 @@ class TabulatedLines(Heuristic):
     def __init__(self, general: WeightedFeatures) -> None:
         super().__init__(general.game, general.floor)
         self.general = general
-        self.table = np.empty(1 << 16)
+        self.table = aligned_zeros(1 << 16, np.float64)
         general.tabulate(self.table)
 
     @inline

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import CHANCE, AnyGame, Array
+from plyground.core.game import CHANCE, AnyGame
 from plyground.jit import is_compiled
 from plyground.planners.expectimax.search import ExpectimaxSearch
 from plyground.planners.expectimax.tape import LeafTape
@@ -49,52 +49,57 @@ class Expectimax(TrustedPlanner):
         self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
         cutoff = check_float("cutoff", cutoff, 0, 1)
         self._search = ExpectimaxSearch(self._tape or self.evaluator, cutoff)
-        self._row = np.zeros(self.game.num_actions)
+        self._watch = self._search.branches.watch
         self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
         self.batched = self.evaluator.batched and seconds is None
 
     def search(self, state: Any) -> Analysis:
         self.clock.start(self.warm_up, state)
-        state, branches = self.root(state), self._search.branches
+        state, search = self.root(state), self._search
         deepest = self.depth or self._auto_depth(state)
-        analysis, branches.watch.work[0] = Analysis(0), 0
+        analysis, earlier_work = Analysis(0), self._watch.work.item()
         for depth in range(1 if self.clock.seconds else deepest, deepest + 1):
-            if not self._walk([(state, depth, self._row)], depth == 1):
+            if not self._search_to(state, depth):
                 break
-            worths = enumerate(self._row.tolist())
+            worths = enumerate(search.root_values.tolist())
             analysis.values = {action: worth for action, worth in worths if not math.isnan(worth)}
             analysis.depth = depth
-            if depth == deepest or not branches.root[0]["hit_depth"] or self.clock.expired():
+            if depth == deepest or not search.branches.root[0]["hit_depth"] or self.clock.expired():
                 break
         analysis.action = max(analysis.values, key=analysis.values.__getitem__)
         analysis.visits = dict.fromkeys(analysis.values, 1)
-        analysis.nodes = branches.watch.work.item()
+        analysis.nodes = self._watch.work.item() - earlier_work
         return analysis
 
     def search_many(self, positions: Positions) -> Analyses:
-        if self.clock.seconds:  # Each position has its own time.
+        if not (self._tape and self.batched):
             return super().search_many(positions)
         roots, found = self.roots(positions), Analyses.blank(len(positions), self.game.num_actions)
         depths = [self.depth or self._auto_depth(root) for root in roots]
-        self._walk(list(zip(roots, depths, found.values, strict=True)), must_finish=True)
+
+        def walk(row: int) -> bool:
+            self._walk(roots[row], depths[row])
+            found.values[row] = self._search.root_values
+            return True
+
+        self._tape.play(walk, len(roots), self.clock, must_finish=True)
         found.actions, found.visits = np.nanargmax(found.values, 1), 1 - np.isnan(found.values)
         return found.finish(positions.masks())
 
     def warm_up(self, state: Any) -> None:
         if not self.depth:
             self._auto_depth(self.root(state))
-        self._walk([(self.root(state), 1, self._row)], must_finish=True)
+        self._search_to(self.root(state), 1)
 
-    def _walk(self, searches: list[tuple[Any, int, Array]], must_finish: bool) -> bool:
-        """Fill in the values of each state at its depth. Returns whether there was time."""
-
-        def walk(index: int) -> bool:
-            slices = self.clock.slices(must_finish=must_finish)
-            return self._search.branches.watch.run(slices, self._search.run, *searches[index])
-
+    def _search_to(self, state: Any, depth: int) -> bool:
+        """Returns whether there was time. There always is for depth 1."""
         if self._tape:
-            return self._tape.play(walk, len(searches), self.clock, must_finish)
-        return all(map(walk, range(len(searches))))
+            return self._tape.play(lambda _: self._walk(state, depth), 1, self.clock, depth == 1)
+        return self._walk(state, depth)
+
+    def _walk(self, state: Any, depth: int) -> bool:
+        slices = self.clock.slices(must_finish=depth == 1)
+        return self._watch.run(slices, self._search.run, state, depth)
 
     def _auto_depth(self, state: Any) -> int:
         actions = self.rules.legal_actions(state)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import CHANCE, TERMINAL, Array
+from plyground.core.game import CHANCE, TERMINAL
 from plyground.jit import Compiled, inline
 from plyground.planners.expectimax.branches import Branches
 
@@ -15,6 +15,7 @@ class ExpectimaxSearch(Compiled):
         self.evaluator = evaluator
         self.cutoff = cutoff
         self.branches = Branches(evaluator, cutoff)
+        self.root_values = np.zeros(evaluator.game.num_actions)
 
     def average(self, state: Any, depth: int, reach: float, level: int) -> float:
         """An afterstate's value: the mean, over chance, of the mover's best action.
@@ -56,13 +57,13 @@ class ExpectimaxSearch(Compiled):
                 root["hit_depth"] |= depth == 1
         return is_known, value
 
-    def run(self, state: Any, depth: int, values: Array) -> None:
-        """Write each action's value to the player who is to move. An illegal one has NaN."""
+    def run(self, state: Any, depth: int) -> None:
+        """Fill in `root_values`, for the player who is to move. An illegal action has NaN."""
         branches, root = self.branches, self.branches.root[0]
         root["player"], root["hit_depth"] = branches.game.to_move(state), 0
         branches.table.clear()
         self.average(state, depth, 1.0, 0)
-        for action in range(len(values)):
-            values[action] = np.nan
+        for action in range(len(self.root_values)):
+            self.root_values[action] = np.nan
         for row in range(branches.outcomes[0]["end"]):
-            values[branches.listed.actions[row]] = branches.moves[row]["worth"]
+            self.root_values[branches.listed.actions[row]] = branches.moves[row]["worth"]

@@ -9,6 +9,7 @@ from plyground.core.states import make_states
 from plyground.core.streams import Streams
 from plyground.jit import Compiled, Fixed, inline, is_compiled
 from plyground.jit.memory import prefetch
+from plyground.util.pages import aligned_zeros
 
 _SLOTS = 1 << 18
 #: The low bits of an entry's key hold its depth. The slot already stands for those of the hash.
@@ -27,7 +28,7 @@ class Transpositions(Compiled):
         # A compiled state's 64-bit hash stands for it. Python's hashes collide too easily.
         self.keeps_states = Fixed(not is_compiled(game))
         self.states = make_states(game, _SLOTS if self.keeps_states else 1)
-        self.entries = np.zeros(_SLOTS, _ENTRY)
+        self.entries = aligned_zeros(_SLOTS, _ENTRY)
         self.salts = Streams()
         self.salt = np.zeros(1, np.int64)
 
