@@ -97,13 +97,15 @@ class Watch(Compiled):
 
         def next_slice() -> int:
             if (work := next(slices, None)) is None:
-                raise _OutOfTime
+                raise _OutOfTime(slices)
             return work
 
         try:
             self.slice[1], self.slice[0] = id(next_slice), self.work.item() + next_slice()
             search(*arguments)
-        except _OutOfTime:
+        except _OutOfTime as late:
+            if late.args[0] is not slices:  # It is for a search that this one is part of.
+                raise
             return False
         finally:
             self.slice[0] = _NEVER

@@ -20,9 +20,9 @@ from plyground.envs.definition import compiling
 from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.unwrap import step_limit
 from plyground.jit import is_compiled, python_only
-from plyground.planners.kernel import Kernel
 from plyground.planners.kit import Kit
 from plyground.planners.step_limit import StepLimit
+from plyground.planners.twin import CompiledTwin
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
 from plyground.policies.positions import Positions
@@ -99,7 +99,7 @@ class Planner(Policy):
         self._step_limit = StepLimit(self.game, self._limit_in(env), env)
         self._kit_streams = Streams(STREAMS)
         self._kit_streams.counters[:] = start_streams(derive_seed(seed, "policy"))[0]
-        self._kernel = Kernel()
+        self._compiled_twin = CompiledTwin()
 
     # What a subclass writes.
 
@@ -154,7 +154,7 @@ class Planner(Policy):
     @functools.cached_property
     def compiled(self) -> bool:  # type: ignore[override]
         """Whether it runs as machine code throughout."""
-        return self._improves() and self._kernel.of(self) is not self
+        return self._improves() and self._compiled_twin.of(self) is not self
 
     @_on_the_clock
     def search(self, state: Any) -> Analysis:
@@ -222,7 +222,7 @@ class Planner(Policy):
         return self._step_limit.each(positions)
 
     def _run_kernel(self, root: Any, iterations: int) -> None:
-        kernel = self._kernel.of(self)
+        kernel = self._compiled_twin.of(self)
         with nullcontext() if kernel is self else compiling(type(self).__name__, _AS_PYTHON):
             self._kit.watch.run(self._kit_slices(), kernel._call_improve, root, iterations)
 

@@ -49,7 +49,7 @@ class Expectimax(TrustedPlanner):
         self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
         cutoff = check_float("cutoff", cutoff, 0, 1)
         self._search = ExpectimaxSearch(self._tape or self.evaluator, cutoff)
-        self._watch = self._search.branches.watch
+        self._watch = self._search.successors.watch
         self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
         self.batched = self.evaluator.batched and seconds is None
 
@@ -64,7 +64,11 @@ class Expectimax(TrustedPlanner):
             worths = enumerate(search.root_values.tolist())
             analysis.values = {action: worth for action, worth in worths if not math.isnan(worth)}
             analysis.depth = depth
-            if depth == deepest or not search.branches.root[0]["hit_depth"] or self.clock.expired():
+            if (
+                depth == deepest
+                or not search.successors.root[0]["hit_depth"]
+                or self.clock.expired()
+            ):
                 break
         analysis.action = max(analysis.values, key=analysis.values.__getitem__)
         analysis.visits = dict.fromkeys(analysis.values, 1)

@@ -36,7 +36,7 @@ _MOVE = np.dtype([("hash", "i8"), ("gain", "f8"), ("worth", "f8")])
 _ROOT = np.dtype([("player", "i8"), ("hit_depth", "i8")])
 
 
-class Branches(Compiled):
+class Successors(Compiled):
     def __init__(self, evaluator: Evaluator, cutoff: float) -> None:
         self.game = game = evaluator.game
         self.evaluator = evaluator

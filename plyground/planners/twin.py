@@ -1,4 +1,4 @@
-"""A planner holds a clock and an env, which cannot compile. Its kernel is a twin without them."""
+"""A planner holds a clock and an env, which cannot compile. Its twin does without them."""
 
 import functools
 import inspect
@@ -9,7 +9,7 @@ from plyground.jit import Compiled, is_compiled
 from plyground.jit.functions import is_ours, kernel_members
 
 
-class Kernel:
+class CompiledTwin:
     """Keeps the twin, and makes another when an attribute of the planner is set anew."""
 
     def __init__(self) -> None:
@@ -17,7 +17,7 @@ class Kernel:
         self.twin: Any = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Kernel, ()
+        return CompiledTwin, ()
 
     def of(self, planner: Any) -> Any:
         """The twin, or the planner itself if some part of it is Python."""
@@ -32,7 +32,7 @@ class Kernel:
 
 def _attributes(planner: Any) -> dict[str, Any]:
     """Those that its own methods name, and the kit's."""
-    names = _names_used(type(planner))
+    names = _names_used(planner.__class__)
     used = {name: value for name, value in vars(planner).items() if name in names}
     if is_ours(type(planner.game)) or planner._step_limit.steps:
         used["game"] = planner.rules  # Only a user's own game checks its arguments itself.
