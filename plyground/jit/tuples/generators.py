@@ -38,7 +38,7 @@ def _skip_shortcut(block: ir.Block) -> None:
     branch = block.terminator
     truth = values.get(branch.cond.name) if isinstance(branch, ir.Branch) else None
     test = values.get(truth.args[0].name) if getattr(truth, "op", None) == "call" else None  # type: ignore[union-attr]
-    if test is None or getattr(test, "fn", None) is not operator.is_:
+    if test is None or getattr(test, "op", None) != "binop" or test.fn is not operator.is_:
         return
     if test.rhs.name.startswith("$common_constant") and isinstance(
         built_in := values.get(test.rhs.name), ir.Global
