@@ -7,7 +7,7 @@ import numba
 import numpy as np
 from harness import Contender, Row, Setup, rate
 
-from plyground.evaluate.games import GamesJob
+from plyground.evaluate.games_job import GamesJob
 from plyground.runs.portable import EnvRecipe
 
 ENVS = 1024

@@ -24,11 +24,11 @@ from plyground.planners.mcts import MCTS
 from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
 from plyground.planners.solver.policy import Optimal
+from plyground.policies.adapting import adapt
 from plyground.policies.analysis import Analysis
 from plyground.policies.outsiders import batched
 from plyground.policies.policy import Policy
 from plyground.policies.registry import make_policy, register_policy
-from plyground.policies.relays import adapt
 from plyground.policies.simple import Greedy, NTuple, Random
 from plyground.util.errors import PlygroundError
 

@@ -10,7 +10,7 @@ from safetensors.numpy import save_file
 
 import plyground
 from plyground import PlygroundError
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 from plyground.evaluate.config import GamesConfig
 from plyground.train.td import learner as td
 from plyground.util.settings import read_config, shipped_configs

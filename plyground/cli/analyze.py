@@ -10,7 +10,7 @@ from plyground.cli import options as o
 from plyground.cli.output import print_json
 from plyground.core.game import AnyGame
 from plyground.core.view import view_for
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 from plyground.envs.registry import game_arguments, make_game
 from plyground.policies.analysis import Analysis
 from plyground.policies.registry import make_policy

@@ -10,7 +10,6 @@ from plyground.cli.output import print_json
 from plyground.evaluate.recording.trajectories import Recording, record
 from plyground.runs.records.failures import PolicyFailed
 from plyground.util.errors import PlygroundError
-from plyground.util.settings import parse_assignments
 from plyground.util.text import printable
 
 OneSpec = Annotated[str, typer.Argument(metavar="SPEC", help="A policy, such as mcts or runs/td.")]
@@ -48,7 +47,7 @@ def command(
 
     flags = o.given(games=games, seed=seed, out=out, minari=minari, max_moves=max_moves)
     flags |= o.given(seconds_per_move=seconds_per_move, side_by_side=side_by_side)
-    flags["env_kwargs"] = parse_assignments("--env", env_kwargs or [])
+    flags["env_kwargs"] = o.env_arguments(env_kwargs)
     try:
         show(record(env, spec, workers=workers, force=force, progress=True, **flags))
     except PolicyFailed as error:

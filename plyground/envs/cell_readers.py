@@ -7,7 +7,7 @@ import numpy as np
 
 from plyground.core.game import AnyGame, Array
 from plyground.core.grid import CellReading, FittedGrid, Grid
-from plyground.envs.definition import compiling, jit_helper
+from plyground.envs.users_code import compiling, jit_helper
 from plyground.jit import Compiled, Fixed, inline, is_compiled
 
 

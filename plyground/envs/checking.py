@@ -14,8 +14,8 @@ import numpy as np
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, Game, extras_of
 from plyground.core.states import Moves
 from plyground.core.view import check_view
+from plyground.envs.both_forms import BothForms, Difference
 from plyground.envs.foreign.plain import PlainGame
-from plyground.envs.forms import BothForms, Difference
 from plyground.envs.grid_checking import check_grid
 from plyground.envs.registry import make_game
 from plyground.envs.unwrap import find_game

@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from plyground.core.actor import Actor
 from plyground.core.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, Opposed
 from plyground.core.game import AnyGame, Array
+from plyground.envs.display import EnvWindow
 from plyground.envs.views import LoneEpisode
-from plyground.envs.window import EnvWindow
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]

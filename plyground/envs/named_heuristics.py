@@ -9,7 +9,7 @@ from typing import Any
 
 from plyground.core.evaluator import Evaluator, Heuristic
 from plyground.core.game import CHANCE, AnyGame
-from plyground.envs.definition import compiling, jit_helper
+from plyground.envs.users_code import compiling, jit_helper
 from plyground.jit import inline, is_compiled
 from plyground.util.errors import PlygroundError
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
-from plyground.evaluate.games import GamesJob
+from plyground.evaluate.games_job import GamesJob
 from plyground.evaluate.highlights import TRAILS_FILE, highlights
 from plyground.evaluate.trails import TrailedGame
 from plyground.report.results import Comparison

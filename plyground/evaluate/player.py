@@ -28,7 +28,7 @@ from plyground.policies.registry import make_policy
 from plyground.runs.records.comparison import GameRecord
 from plyground.runs.records.failures import Failure
 from plyground.util.errors import PlygroundError
-from plyground.util.generators import global_generators_seeded
+from plyground.util.global_generators import global_generators_seeded
 
 MOVES_IN_A_CALL = 10_000
 

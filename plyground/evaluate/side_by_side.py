@@ -24,7 +24,7 @@ from plyground.runs.job import Job
 from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure
 from plyground.util.errors import check_int
-from plyground.util.generators import global_generator_states, global_generators_seeded
+from plyground.util.global_generators import global_generator_states, global_generators_seeded
 from plyground.util.limits import MAX_SIDE_BY_SIDE
 
 #: Finished games are handed on this often.

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from typing import Any
 
 from plyground.envs.registry import ENV_ARGUMENTS
-from plyground.evaluate.fixtures import MatchesJob
+from plyground.evaluate.matches_job import MatchesJob
 from plyground.evaluate.referee import MatchRules
 from plyground.report.results import Tournament
 from plyground.report.writing import write_report

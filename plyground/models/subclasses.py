@@ -10,9 +10,9 @@ import numpy as np
 from plyground.core.batch import Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator, copy_units
 from plyground.core.game import AnyGame, Array
-from plyground.envs.definition import compiling, jit_helpers_of
 from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.sameness import same_rules
+from plyground.envs.users_code import compiling, jit_helpers_of
 from plyground.jit import inline, is_compiled
 from plyground.jit.functions import is_ours
 from plyground.models.averaged import of_afterstates

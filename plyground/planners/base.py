@@ -16,9 +16,9 @@ from plyground.core.clock import Clock
 from plyground.core.evaluator import Evaluator, Heuristic, familiar
 from plyground.core.game import Array
 from plyground.core.streams import STREAMS, Streams, derive_seed, start_streams
-from plyground.envs.definition import compiling
 from plyground.envs.foreign.plain import PlainGame
 from plyground.envs.unwrap import step_limit
+from plyground.envs.users_code import compiling
 from plyground.jit import is_compiled, python_only
 from plyground.planners.kit import Kit
 from plyground.planners.step_limit import StepLimit

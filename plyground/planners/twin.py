@@ -4,7 +4,7 @@ import functools
 import inspect
 from typing import Any
 
-from plyground.envs.definition import jit_helpers_of, names_in
+from plyground.envs.users_code import jit_helpers_of, names_in
 from plyground.jit import Compiled, is_compiled
 from plyground.jit.functions import is_ours, kernel_members
 

@@ -141,8 +141,8 @@ class SB3Policy(PredictorPolicy):
 
     def __init__(self, env: Any, model: Any, shown_by: Any) -> None:
         from plyground.models.sb3.model import sight_in
+        from plyground.models.sb3.sight import Sight
         from plyground.models.sb3.spaces import check_actions
-        from plyground.models.sb3.wrappers import Sight
 
         super().__init__(env, model)
         network = getattr(model, "policy", model)

@@ -25,7 +25,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
             or is_instance(value, "stable_baselines3.common.policies", "BasePolicy")
         ):
             return super().reducer_override(value)
-        from plyground.models.sb3.wrappers import without_envs
+        from plyground.models.sb3.sight import without_envs
 
         state = vars(value) | {name: None for name in _FOR_TRAINING if name in vars(value)}
         for name in ("env", "_vec_normalize_env"):

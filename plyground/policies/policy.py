@@ -16,9 +16,9 @@ from plyground.envs.unwrap import find_game, live_state, live_states, own_game
 from plyground.jit import is_compiled
 from plyground.policies.actions import checked_action
 from plyground.policies.analysis import Analyses, Analysis
+from plyground.policies.locking import Turns, take_turns
+from plyground.policies.observation_reader import Reader, reader_for
 from plyground.policies.positions import Positions
-from plyground.policies.reading import Reader, reader_for
-from plyground.policies.turns import Turns, take_turns
 from plyground.util.errors import PlygroundError, brief
 
 _FOR_ONE = ("search", "act", "sample")

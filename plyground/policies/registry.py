@@ -6,11 +6,12 @@ from typing import Any
 from plyground.envs.foreign.relabelled import View
 from plyground.envs.registry import GAMES, resolve_id
 from plyground.envs.unwrap import find_game, make_plain_env, own_game, wrapped_view
+from plyground.policies.adapting import Adaptation, Adapted
 from plyground.policies.names import POLICIES, register_policy, registered, resolve
 from plyground.policies.outsiders import PredictorPolicy, SB3Policy, function_policy
 from plyground.policies.policy import Policy
 from plyground.policies.recognition import OUTSIDERS, Kind, as_model, kind_of
-from plyground.policies.relays import Adaptation, Adapted, ThroughWrappers
+from plyground.policies.relays import ThroughWrappers
 from plyground.policies.simple import ModelPolicy
 from plyground.util.errors import PlygroundError, brief
 

@@ -1,4 +1,4 @@
-"""A comparison as tables of text, which the terminal and the reports share."""
+"""Tables of text, which the terminal and the reports share: their cells, and a comparison's."""
 
 import itertools
 import math

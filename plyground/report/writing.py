@@ -8,10 +8,10 @@ from pathlib import Path
 from plyground.report.comparison import comparison_report
 from plyground.report.document import Document, write_document
 from plyground.report.grades import grading_report
-from plyground.report.learning import learning_report
-from plyground.report.methods import is_run, members
+from plyground.report.learning_curves import learning_report
 from plyground.report.tournament import tournament_report
 from plyground.report.training import training_report
+from plyground.report.training_runs import is_run, members
 from plyground.report.tuning import tuning_report
 from plyground.runs.records.groups import Groups
 from plyground.runs.records.stored import RESULTS_FILE, read_results

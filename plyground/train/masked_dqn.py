@@ -11,7 +11,7 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
 from plyground.core.game import Array
-from plyground.models.sb3.wrappers import what_is_normalized
+from plyground.models.sb3.sight import what_is_normalized
 
 
 class _MaskedReplay(ReplayBuffer):

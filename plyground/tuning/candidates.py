@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plyground.envs.unwrap import find_game
-from plyground.evaluate.games import GamesJob
+from plyground.evaluate.games_job import GamesJob
 from plyground.evaluate.player import Player, make_seeded
 from plyground.evaluate.trails import TrailedGame
 from plyground.runs.crashes import Task
@@ -18,7 +18,7 @@ from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure, describe_failures
 from plyground.runs.records.statistics import mean_interval
 from plyground.runs.records.tuning import Score, Weights
-from plyground.tuning.methods.method import TuneConfig
+from plyground.tuning.config import TuneConfig
 from plyground.util.errors import RunFailed, check_choice
 
 

@@ -15,16 +15,17 @@ from plyground.runs.folder import write_config
 from plyground.runs.records.stored import RESULTS_FILE, versions
 from plyground.runs.records.tuning import Trial, Weights, write_trials
 from plyground.tuning.candidates import CandidatesJob, Scorer
+from plyground.tuning.config import TuneConfig
 from plyground.tuning.methods.cmaes import CmaesConfig, CmaesTuner
 from plyground.tuning.methods.genetic import GeneticConfig, GeneticTuner
 from plyground.tuning.methods.grid import GridConfig, GridTuner
-from plyground.tuning.methods.method import Method, TuneConfig
+from plyground.tuning.methods.tuner import Tuner
 from plyground.util.errors import check_choice
 from plyground.util.files import PathLike
 from plyground.util.limits import MAX_GAMES, check_memory
 from plyground.util.settings import read_config
 
-METHODS: dict[str, tuple[type[TuneConfig], Callable[[Any], Method]]] = {
+METHODS: dict[str, tuple[type[TuneConfig], Callable[[Any], Tuner]]] = {
     "grid": (GridConfig, GridTuner),
     "genetic": (GeneticConfig, GeneticTuner),
     "cmaes": (CmaesConfig, CmaesTuner),
@@ -88,7 +89,7 @@ def _checked_config(
 class _Generations:
     """The generations of one run. Each plays new seeds, so that luck does not pile up."""
 
-    def __init__(self, config: TuneConfig, method: Method, run: Experiment) -> None:
+    def __init__(self, config: TuneConfig, method: Tuner, run: Experiment) -> None:
         self.run = run
         self.config = config
         self.method = method

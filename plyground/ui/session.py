@@ -7,7 +7,7 @@ from typing import Any
 from plyground.core.game import TERMINAL
 from plyground.core.view import view_for
 from plyground.envs.env import GameEnv
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 from plyground.envs.unwrap import find_game, live_state
 from plyground.evaluate.player import take_step
 from plyground.policies.grammar import name_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from plyground.core.drawing import place_at
 from plyground.core.view import sketch_of
-from plyground.envs.window import draw_frame, open_display
+from plyground.envs.display import draw_frame, open_display
 from plyground.ui import pictures
 from plyground.ui.moments import Moment
 

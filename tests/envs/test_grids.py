@@ -14,7 +14,7 @@ from rich.table import Table
 import plyground
 from plyground import PlygroundError
 from plyground.envs.pasting.numbers import read_numbers
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 
 TILES = [0, 2, 4, 16, 128, 1024]
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 import plyground
 from plyground import PlygroundError
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 
 BOARD = [[0, 2, 0, 1024], [0, 16, 8, 0], [0, 0, 0, 0], [2, 0, 131072, 0]]
 

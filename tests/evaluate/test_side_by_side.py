@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 import plyground
 from plyground import batched
 from plyground.evaluate import faults
-from plyground.evaluate.games import GamesJob
+from plyground.evaluate.games_job import GamesJob
 from plyground.runs.portable import EnvRecipe
 
 ENV, PIG = "Game2048-v0", "Pig-v0"

@@ -14,7 +14,7 @@ from own_games import Scramble
 import plyground
 from plyground import TERMINAL, PlygroundError, tournament
 from plyground.envs.registry import GAMES
-from plyground.evaluate import fixtures, referee
+from plyground.evaluate import matches_job, referee
 from plyground.evaluate.config import TournamentConfig
 from plyground.report.results import load_tournament
 from plyground.runs.portable import EnvRecipe
@@ -108,7 +108,7 @@ def test_a_late_move_loses_but_compiling_is_not_timed(monkeypatch):
 def test_planners_are_given_the_limit_less_the_margin():
     specs = {"default": "book:plies=1", "own": "alphabeta:seconds=0.01"}
     rules = referee.MatchRules(0.5, 0.125, 2, None)
-    job = fixtures.MatchesJob(EnvRecipe("Isolation-v0"), specs, rules)
+    job = matches_job.MatchesJob(EnvRecipe("Isolation-v0"), specs, rules)
     assert (job.player("default").then.seconds, job.player("own").seconds) == (0.375, 0.01)
 
 

@@ -10,7 +10,7 @@ from numba.cpython.unsafe.tuple import tuple_setitem
 
 import plyground
 from plyground import Compiled, replace
-from plyground.envs.definition import jit_helpers_of
+from plyground.envs.users_code import jit_helpers_of
 
 LINES = [(0, 1, 2), (3, 4, 5), (6, 7, 8), (0, 4, 8)]
 NEIGHBOURS = ((1, 3), (0, 2, 4), (), (7,))

@@ -5,7 +5,7 @@ import pytest
 
 import plyground
 from plyground import CHANCE, TERMINAL, PlygroundError
-from plyground.policies.reading import reader_for
+from plyground.policies.observation_reader import reader_for
 
 GAMES = [
     ("Game2048-v0", {}),

@@ -10,7 +10,7 @@ from PIL import Image
 from scipy import stats
 
 from plyground import PlygroundError, write_report
-from plyground.report.curves import points_of
+from plyground.report.averaging import points_of
 from plyground.runs.records.progress import read_progress
 
 

@@ -19,7 +19,7 @@ import plyground
 from plyground import Cell, GameView, PlygroundError
 from plyground.core.drawing import place_at
 from plyground.core.view import picture_of, sketch_of, view_for
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 from plyground.runs.records.replays import Recorder, Replay, read_replays
 from plyground.ui.controls import Playing
 from plyground.ui.session import Session

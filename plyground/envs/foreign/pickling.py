@@ -164,7 +164,7 @@ class LocalPickler(WholePickler):
     def load(self) -> tuple[Any, list[Any]]:
         """A copy of the env, and the random generators in it."""
         made = self._copy_copiers()
-        reader = _Reader(io.BytesIO(self.file.getvalue()))
+        reader = _LocalUnpickler(io.BytesIO(self.file.getvalue()))
         reader.objects = {**self.swaps, **self.shared, **made}
         env, generators = reader.load(), reader.load()
         return env, generators + [new for new in made.values() if isinstance(new, _GENERATORS)]
@@ -211,7 +211,7 @@ class LocalPickler(WholePickler):
         }
 
 
-class _Reader(pickle.Unpickler):
+class _LocalUnpickler(pickle.Unpickler):
     objects: dict[int, Any]
 
     def persistent_load(self, key: int) -> Any:

@@ -17,7 +17,7 @@ from gymnasium.vector.utils import batch_space
 from plyground.core.game import AnyGame
 from plyground.envs.env import GameEnv
 from plyground.util.errors import PlygroundError
-from plyground.util.generators import global_generators_seeded
+from plyground.util.global_generators import global_generators_seeded
 
 _PROBE_STEPS = 500
 #: Gymnasium's and SB3's wrappers that draw or check. A probe must not reach them.

@@ -1,4 +1,4 @@
-"""How an n-tuple network reads a 2048 board. See `models.ntuple.values.Reader`.
+"""How an n-tuple network reads a 2048 board. See `models.ntuple.values.TupleReader`.
 
 From its lowest bit, a table's index has the low two bits of each cell's exponent, in the order of
 the cells, and then their high two bits. Similar boards so share cache lines and pages, which makes

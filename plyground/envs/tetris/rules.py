@@ -11,9 +11,9 @@ from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, TERMINAL, Array, Game
 from plyground.envs.tetris import heuristics
 from plyground.envs.tetris.bitrows import BitRows, Board
+from plyground.envs.tetris.boards import check_no_full_row, parse_cells
 from plyground.envs.tetris.features import FEATURES, Features
 from plyground.envs.tetris.pieces import PIECE_NAMES, PIECES, SHAPES, SPAN, Cells
-from plyground.envs.tetris.positions import check_no_full_row, parse_cells
 from plyground.envs.tetris.turns import OVER, TO_DRAW, after_placing, phase
 from plyground.jit import Compiled, inline, python_only
 from plyground.jit.bits import lowest_bit, popcount

@@ -17,7 +17,7 @@ from plyground.policies.positions import Positions
 from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure
 from plyground.runs.records.grading import Answer
-from plyground.util.generators import global_generators_seeded
+from plyground.util.global_generators import global_generators_seeded
 
 
 class AnswersJob(RulesJob):

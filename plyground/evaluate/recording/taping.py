@@ -11,7 +11,7 @@ import numpy as np
 from plyground.core.game import Game
 from plyground.envs.env import GameEnv
 from plyground.envs.unwrap import own_game
-from plyground.evaluate.games import GamesJob
+from plyground.evaluate.games_job import GamesJob
 from plyground.evaluate.player import Player
 from plyground.evaluate.recording.room import Room
 from plyground.evaluate.recording.rows import row_type, rows_of

@@ -116,7 +116,7 @@ class Indexer(Compiled):
 
 
 class GridReader(Compiled):
-    """A `Reader` whose places are indices, and then whether the game is over. One for a thread."""
+    """A `TupleReader` for one thread. A place is indices, and then whether the game is over."""
 
     def __init__(self, game: AnyGame, indexer: Indexer, turns: list[int]) -> None:
         self.game = game

@@ -111,7 +111,7 @@ class GridTuples(Tuples):
 
 
 def own_reader(game: AnyGame) -> Any:
-    """The class of `Reader` that a game brings, or None."""
+    """The class of `TupleReader` that a game brings, or None."""
     return game.tuple_reader() if hasattr(game, "tuple_reader") else None
 
 

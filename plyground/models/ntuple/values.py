@@ -13,7 +13,7 @@ from plyground.models.model import ModelInfo, ModelValues
 _MARGIN = 1e-6
 
 
-class Reader(Protocol):
+class TupleReader(Protocol):
     """Finds a state's weights: one for each feature, which is one tuple in one symmetry.
 
     `GridReader` serves any game with a grid. A game whose `tuple_reader()` gives a class of its
@@ -74,7 +74,9 @@ class Sums(Compiled):
 
 
 class NTupleValues(ModelValues):
-    def __init__(self, game: AnyGame, info: ModelInfo, reader: Reader, bound: float = 0.0) -> None:
+    def __init__(
+        self, game: AnyGame, info: ModelInfo, reader: TupleReader, bound: float = 0.0
+    ) -> None:
         super().__init__(game, info)
         self.weights = reader.weights
         self.reader = reader

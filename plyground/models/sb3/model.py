@@ -20,9 +20,9 @@ from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame, Array
 from plyground.models.dense.layers import Branches
 from plyground.models.network import ForeignModel, view_shaped
-from plyground.models.sb3.passes import forward, read_policy
+from plyground.models.sb3.forward import forward, read_policy
+from plyground.models.sb3.sight import STATISTICS_HINT, Sight, Training, normalizer_of
 from plyground.models.sb3.spaces import check_actions
-from plyground.models.sb3.wrappers import STATISTICS_HINT, Sight, Training, normalizer_of
 from plyground.models.torch.modules import evaluating, is_cpu_float32
 from plyground.util.errors import PlygroundError, brief
 

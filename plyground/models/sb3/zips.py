@@ -18,8 +18,8 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from plyground.core.game import Array
+from plyground.models.sb3.forward import POLICY_MODULES
 from plyground.models.sb3.model import SB3Model
-from plyground.models.sb3.passes import POLICY_MODULES
 from plyground.models.sb3_policies import (
     BoardExtractor,
     NetworkExtractor,

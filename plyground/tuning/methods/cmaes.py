@@ -10,15 +10,8 @@ from pydantic import Field, model_validator
 
 from plyground.core.streams import derive_seed
 from plyground.runs.records.tuning import Weights
-from plyground.tuning.methods.method import (
-    MAX_CANDIDATES,
-    EvolutionConfig,
-    Games,
-    Method,
-    Spread,
-    Weight,
-    rounded,
-)
+from plyground.tuning.config import MAX_CANDIDATES, EvolutionConfig, Games, Spread, Weight
+from plyground.tuning.methods.tuner import Tuner, rounded
 from plyground.util.errors import unknown
 from plyground.util.settings import Count
 
@@ -41,7 +34,7 @@ class CmaesConfig(EvolutionConfig):
         return self
 
 
-class CmaesTuner(Method):
+class CmaesTuner(Tuner):
     def __init__(self, config: CmaesConfig) -> None:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # About its own optional plotting.

@@ -8,14 +8,8 @@ from pydantic import Field, field_validator
 
 from plyground.core.streams import derive_seed
 from plyground.runs.records.tuning import Weights
-from plyground.tuning.methods.method import (
-    MAX_CANDIDATES,
-    EvolutionConfig,
-    Method,
-    Spread,
-    Weight,
-    rounded,
-)
+from plyground.tuning.config import MAX_CANDIDATES, EvolutionConfig, Spread, Weight
+from plyground.tuning.methods.tuner import Tuner, rounded
 from plyground.util.settings import Count, Fraction
 
 
@@ -36,7 +30,7 @@ class GeneticConfig(EvolutionConfig):
         return bounds
 
 
-class GeneticTuner(Method):
+class GeneticTuner(Tuner):
     def __init__(self, config: GeneticConfig) -> None:
         self.config = config
         self.random = np.random.default_rng(derive_seed(config.seed, "genetic"))

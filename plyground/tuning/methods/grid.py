@@ -8,14 +8,8 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from plyground.runs.records.tuning import Weights
-from plyground.tuning.methods.method import (
-    MAX_CANDIDATES,
-    Games,
-    Method,
-    TuneConfig,
-    Weight,
-    check_names,
-)
+from plyground.tuning.config import MAX_CANDIDATES, Games, TuneConfig, Weight, check_names
+from plyground.tuning.methods.tuner import Tuner
 
 
 class GridConfig(TuneConfig):
@@ -37,7 +31,7 @@ class GridConfig(TuneConfig):
         return list(self.weights)
 
 
-class GridTuner(Method):
+class GridTuner(Tuner):
     """One generation, so that every combination plays the same seeds."""
 
     def __init__(self, config: GridConfig) -> None:

@@ -12,7 +12,7 @@ import pytest
 import plyground
 from plyground import TERMINAL, Grid, PlygroundError
 from plyground.envs.connect_four import heuristics, rules
-from plyground.envs.pasting.positions import parse_position
+from plyground.envs.pasting.parsing import parse_position
 
 ID = "ConnectFour-v0"
 FOURS = [

@@ -10,9 +10,9 @@ import numpy as np
 from plyground.report import figures, tables
 from plyground.report.document import Document, Plot
 from plyground.report.figures import Canvas
-from plyground.report.methods import Env, Method, common_env, gather
 from plyground.report.results import load_results
 from plyground.report.tables import Listing
+from plyground.report.training_runs import Env, Method, common_env, gather
 from plyground.runs.records.comparison import PolicySummary
 from plyground.runs.records.groups import Groups
 from plyground.runs.records.progress import SCORES

@@ -8,7 +8,7 @@ import numpy as np
 
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, extras_of
 from plyground.envs.move_lists import after_moves
-from plyground.envs.pasting.boards import read_board
+from plyground.envs.pasting.shown_boards import read_board
 from plyground.envs.pasting.spellings import read_json, read_moves
 from plyground.util.errors import PlygroundError, brief
 

@@ -17,7 +17,7 @@ from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure
 from plyground.runs.records.matches import Fixture, MatchInPlay, RefereedMatch
 from plyground.util.errors import PlygroundError
-from plyground.util.generators import global_generators_seeded
+from plyground.util.global_generators import global_generators_seeded
 
 _OPENING_DRAWS = 1_000
 

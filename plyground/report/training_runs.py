@@ -13,7 +13,7 @@ import numpy as np
 
 from plyground.core.game import Array
 from plyground.envs.registry import GAMES
-from plyground.report.curves import Curve, Points, average, points_of
+from plyground.report.averaging import Curve, Points, average, points_of
 from plyground.report.tables import env_title
 from plyground.runs.folder import stored_config
 from plyground.runs.records.groups import Groups, matching
@@ -40,7 +40,7 @@ Env = tuple[str, Mapping[str, Any]]
 
 
 @dataclass
-class Run:
+class LoggedRun:
     path: Path
     columns: Columns
     config: Mapping[str, Any]
@@ -71,7 +71,7 @@ class Run:
 class Method:
     """The runs that share a name: the training seeds of one learner."""
 
-    def __init__(self, name: str, runs: Sequence[Run]) -> None:
+    def __init__(self, name: str, runs: Sequence[LoggedRun]) -> None:
         self.name, self.runs = name, runs
         for run in runs:
             if not any(map(run.has, SCORES)):
@@ -173,10 +173,10 @@ def _file(path: Path) -> Path:
     return progress_path(path) if path.is_dir() else path
 
 
-def _read(path: Path) -> Run:
+def _read(path: Path) -> LoggedRun:
     file = _file(path)
     has_folder = path.is_dir() or path.name == PROGRESS_FILE
-    return Run(path, read_progress(file), stored_config(file.parent) if has_folder else {})
+    return LoggedRun(path, read_progress(file), stored_config(file.parent) if has_folder else {})
 
 
 def common_env(envs: Mapping[Path, Env]) -> str:

@@ -16,7 +16,7 @@ from plyground.evaluate.trails import TrailedGame
 from plyground.runs.portable import EnvRecipe, is_as_made
 from plyground.runs.records.comparison import GameRecord
 from plyground.runs.records.failures import Failure
-from plyground.util.generators import global_generators_seeded
+from plyground.util.global_generators import global_generators_seeded
 
 #: Envs that are stepped in Python gain little from more, and each copy takes memory.
 _MOST_COPIES = 64

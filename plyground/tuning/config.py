@@ -1,4 +1,4 @@
-"""What every tuning method shares: its config's keys, and the ask-and-tell protocol."""
+"""The keys that every tuning config has."""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
@@ -102,28 +102,3 @@ class EvolutionConfig(TuneConfig):
     @property
     def names(self) -> list[str]:
         return self.features
-
-
-def rounded(weights: Any) -> Weights:
-    """To six digits, so that the spec which is printed is exactly the one that played."""
-    return tuple(float(f"{weight:.6g}") + 0.0 for weight in weights)
-
-
-class Method:
-    """Proposes a generation of candidates, and hears how they did.
-
-    What it proposes depends only on its config and on what it was told, so a run resumes by
-    telling it the stored results again.
-    """
-
-    def ask(self) -> list[Weights]:
-        """The next generation. Empty when there is nothing more to try."""
-        raise NotImplementedError
-
-    def tell(self, means: Sequence[float]) -> None:
-        """The mean objective of each candidate that `ask` last gave. Higher is better."""
-        raise NotImplementedError
-
-    def favourite(self) -> Weights | None:
-        """Its choice of winner, or None for the candidate that had the best mean."""
-        return None
