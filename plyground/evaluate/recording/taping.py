@@ -73,7 +73,7 @@ class TapingJob(GamesJob):
         self.folder, self.rooms, self.games = folder, rooms, games
         self._check_room(2 * games * self.row_type.itemsize)
 
-    def watch(self, moved: Round) -> None:  # type: ignore[override]
+    def watch(self, moved: Round) -> None:
         if self._stopped_by:
             raise self._stopped_by
         tape, env = self._tape(), self.taped.env
