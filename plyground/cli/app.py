@@ -14,21 +14,11 @@ from plyground.cli.output import stdout_reserved
 from plyground.util.errors import PlygroundError, RunFailed
 from plyground.util.files import keeping_inputs
 
-#: Each command's module in this package, whose `command` function runs it.
-COMMANDS = {
-    "list": "listing",
-    "compare": "compare",
-    "train": "train",
-    "tune": "tune",
-    "tournament": "tournament",
-    "grade": "grade",
-    "record": "record",
-    "solve": "solve",
-    "analyze": "analyze",
-    "play": "play",
-    "watch": "watch",
-    "report": "report",
-}
+#: Each has a module in this package, whose `command` function runs it.
+COMMANDS = (
+    *("list", "compare", "train", "tune", "tournament", "grade", "record"),
+    *("solve", "analyze", "play", "watch", "report"),
+)
 
 
 def _print_version(asked: bool) -> None:
@@ -56,7 +46,7 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        app.command(name)(importlib.import_module(f"plyground.cli.{COMMANDS[name]}").command)
+        app.command(name)(importlib.import_module(f"plyground.cli.{name}").command)
     return app
 
 

@@ -80,11 +80,8 @@ def compare(
         check_memory(f"The results of {games:,} games", games * len(players) * _RECORD_BYTES)
         members = resolve_groups(groups or {}, labelled)
         sources = {label: describe_policy(policy) for label, policy in labelled.items()}
-        settings: dict[str, Any] = {
-            "command": "compare",
-            "env": job.env.id,
-            "env_kwargs": job.env.kwargs,
-        }
+        settings: dict[str, Any] = {"command": "compare"}
+        settings |= {"env": job.env.id, "env_kwargs": job.env.kwargs}
         settings |= {"policies": list(sources.items()), "seed": seed}
         settings |= {"games": games, "max_moves": max_moves, "seconds": seconds_per_move}
         run.start(job, workers, settings, {"env_kwargs": job.env.kwargs, **labelled})

@@ -221,10 +221,8 @@ class EnvGame:
         while not self.is_over:
             playout.play(min(MOVES_IN_A_CALL, player.max_moves - self.moves))
             self.moves, status = int(episodes.steps[0]), episodes.status[0]
-            self._seconds, self.terminated = (
-                time.perf_counter() - started,
-                bool(status & TERMINATED),
-            )
+            self._seconds = time.perf_counter() - started
+            self.terminated = bool(status & TERMINATED)
             self.is_over = status != RUNNING or self.moves >= player.max_moves
             player.patience.check(player.label, self.seed, self.moves, self._seconds)
 

@@ -20,7 +20,7 @@ HEURISTICS: dict[str, dict[str, float]] = {
 }
 
 
-class WeightedFeatures(Heuristic):
+class IsolationHeuristic(Heuristic):
     game: Any  # The rules, which import this module.
 
     def __init__(self, game: Any, weights: Mapping[str, float]) -> None:

@@ -181,16 +181,8 @@ class Isolation(Game[Position], Compiled):
         planes, shape = np.asarray(observation), self.observation_space.shape
         if planes.shape != shape:
             raise PlygroundError(f"An observation has the shape {shape}, not {planes.shape}.")
-        visited, *pieces = (np.flatnonzero(plane).tolist() for plane in planes[:SEAT])
-        mover, waiter = (cells[0] if cells else NOWHERE for cells in pieces)
-        state = geometry.cell_set(visited), mover | waiter << 8
-        placed = [cell for cell in (waiter, mover) if cell != NOWHERE]
-        is_possible = (
-            len(set(placed) & set(visited)) == len(placed) == min(len(visited), 2)
-            and (waiter != NOWHERE or not visited)
-            and np.array_equal(self.observation(state), planes)
-        )
-        if not is_possible:
+        state = self.read_observation(np.array(planes == 1, np.int8, order="C"))
+        if not np.array_equal(self.observation(state), planes):
             raise PlygroundError(
                 "This is not an Isolation observation. Its planes of 0 and 1 are the visited "
                 "cells, the piece to move, the other piece, and the seat to move. Pieces stand "
@@ -238,4 +230,4 @@ class Isolation(Game[Position], Compiled):
         return heuristics.HEURISTICS
 
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
-        return heuristics.WeightedFeatures(self, weights)
+        return heuristics.IsolationHeuristic(self, weights)

@@ -40,7 +40,7 @@ def named_weights(width: int) -> dict[str, dict[str, float]]:
     }
 
 
-class WeightedFeatures(Heuristic):
+class TetrisHeuristic(Heuristic):
     """The weights are data, so that trying others compiles nothing."""
 
     def __init__(self, game: Any, weights: Mapping[str, float]) -> None:

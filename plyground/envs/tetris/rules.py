@@ -300,4 +300,4 @@ class Tetris(Game[State], Compiled):
         return heuristics.named_weights(self.width)
 
     def weighted_features(self, weights: Mapping[str, float]) -> Evaluator:
-        return heuristics.WeightedFeatures(self, weights)
+        return heuristics.TetrisHeuristic(self, weights)

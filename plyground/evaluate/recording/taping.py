@@ -77,10 +77,11 @@ class TapingJob(GamesJob):
         if self._stopped_by:
             raise self._stopped_by
         tape, env = self._tape(), self.taped.env
+        game = self.once(Game, lambda: own_game(env))
         try:
             for seed in moved.seeds[moved.moves == 0].tolist():
                 tape.begin(seed)
-            tape.add(*rows_of(moved, self.row_type, env.observation_space, self.made[Game]))
+            tape.add(*rows_of(moved, self.row_type, env.observation_space, game))
             self._check_room(tape.bytes * max(1, self.games / (tape.games + _DOUBT)))
         except (OSError, PlygroundError) as error:
             self._stopped_by = error
@@ -90,17 +91,11 @@ class TapingJob(GamesJob):
         for task, outcome in super().play_all(tasks):
             if self._stopped_by:  # No game is at fault, and each would meet it again.
                 raise self._stopped_by
-            yield (
-                task,
-                outcome if isinstance(outcome, Failure) else self._tape().finish(outcome.game),
-            )
+            has_failed = isinstance(outcome, Failure)
+            yield task, outcome if has_failed else self._tape().finish(outcome.game)
 
     def _tape(self) -> Tape:
-        if Tape not in self.made:
-            self.made[Tape] = Tape(self.folder, self.row_type.itemsize)
-            self.made[Game] = own_game(self.taped.env)
-        tape: Tape = self.made[Tape]
-        return tape
+        return self.once(Tape, lambda: Tape(self.folder, self.row_type.itemsize))
 
     def _check_room(self, row_bytes: float) -> None:
         for room in self.rooms:
