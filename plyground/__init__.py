@@ -52,6 +52,7 @@ if TYPE_CHECKING:
     from plyground.report.writing import write_report
     from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
     from plyground.runs.records.failures import PolicyFailed
+    from plyground.train.registry import register_learner
     from plyground.train.training import train_model
     from plyground.tuning.search import tune
 
@@ -103,6 +104,7 @@ __all__ = [
     "record",
     "register_game",
     "register_heuristic",
+    "register_learner",
     "register_policy",
     "replace",
     "solve",
@@ -130,6 +132,7 @@ _LAZY = {
     "load_tournament": "plyground.report.results",
     "probability_of_improvement": "plyground.runs.records.aggregates",
     "record": "plyground.evaluate.recording.trajectories",
+    "register_learner": "plyground.train.registry",
     "solve": "plyground.planners.solver.solving",
     "tournament": "plyground.evaluate.tournaments",
     "train_model": "plyground.train.training",

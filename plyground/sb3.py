@@ -36,9 +36,9 @@ def to_sb3(run: PathLike | Model, n_envs: int = 1, **arguments: Any) -> Maskable
     reward scale. `arguments` go to the algorithm, and may include another `env`.
     """
     model = run if isinstance(run, Model) else load_model(run)
-    if not (isinstance(model, TrainedModel) and model.has_scores):
+    if not (isinstance(model, TrainedModel) and model.network.architecture.head in ("policy", "q")):
         raise PlygroundError(
-            "Only a ppo or dqn run can become an SB3 model. "
+            "Only a ppo or dqn run of one of our networks can become an SB3 model. "
             "plyground.make_policy gives any other model SB3's predict."
         )
     info = model.info

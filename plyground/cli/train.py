@@ -3,8 +3,10 @@
 import shlex
 
 from plyground.cli import options as o
+from plyground.models.model import Model
+from plyground.runs.cluster import connect
 from plyground.train.training import train_model
-from plyground.util.settings import parse_assignments, read_config
+from plyground.util.settings import read_config
 
 
 def command(
@@ -17,15 +19,24 @@ def command(
     env_kwargs: o.EnvKwargs = None,
     resume: o.Resume = False,
     force: o.Force = False,
+    cluster: o.Cluster = None,
     imports: o.Imports = None,
 ) -> None:
     """Train a model. Its folder is then a policy, a rollout policy and a value."""
-    arguments = parse_assignments("--env", env_kwargs or [])
-    overrides = parse_assignments("--set", sets or [])
-    overrides |= {f"env_kwargs.{name}": value for name, value in arguments.items()}
-    overrides |= o.given(seconds=seconds, workers=workers, seed=seed)
+    overrides = o.overrides(sets, env_kwargs, seconds=seconds, workers=workers, seed=seed)
     module, _, _ = str(read_config(config, overrides).get("env", "")).rpartition(":")
-    model = train_model(config, out, overrides=overrides, resume=resume, force=force, progress=True)
+    with connect(cluster) as executor:
+        model = train_model(
+            config,
+            out,
+            overrides=overrides,
+            resume=resume,
+            force=force,
+            progress=True,
+            executor=executor,
+        )
+    if not isinstance(model, Model) or model.kind == "module":  # A spec cannot name it.
+        return print(f"Wrote {out}.")
     words = ["plyground", "compare", model.info.env, str(out)]
     for name, value in model.info.env_kwargs.items():
         words += ["--env", f"{name}={_flag_value(value)}"]

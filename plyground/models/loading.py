@@ -3,6 +3,7 @@
 import importlib
 import weakref
 from pathlib import Path
+from typing import Any
 
 from plyground.models.model import MODEL_FILE, Model, ModelInfo
 from plyground.util import opened
@@ -20,6 +21,7 @@ _KINDS = {
     "ntuple": "plyground.models.ntuple.model:NTupleNetwork",
     "grid-ntuple": "plyground.models.ntuple.model:GridNetwork",
     "torch": "plyground.models.torch.trained:TrainedModel",
+    "module": "plyground.models.torch.stored_module:StoredModule",
 }
 
 # A spec may name one large model twice, as rollout policy and as value.
@@ -50,20 +52,23 @@ def model_path(source: PathLike) -> Path:
     raise PlygroundError(f"There is no model at {brief(str(path))}.")
 
 
-def load_model(source: PathLike) -> Model:
+def load_model(source: PathLike, *, network: Any = None) -> Model:
     """Open a run folder, a model file, an SB3 zip, or a shipped network.
 
-    Those are "ntuple", for 2048, and "ntuple-ConnectFour-v0".
+    Those are "ntuple", for 2048, and "ntuple-ConnectFour-v0". A run that trained your own torch
+    module needs one like it as `network`, and its weights go into a copy of that.
     """
     note_input(path := model_path(source))
+    if network is not None:
+        return _read(path, network)
     key = path.resolve(), path.stat().st_mtime_ns, path.stat().st_size
     if (model := _open.get(key)) is None:
         model = _open[key] = _read(path)
     return model
 
 
-def _read(path: Path) -> Model:
-    if path.suffix.lower() == ".zip":
+def _read(path: Path, *network: Any) -> Model:
+    if path.suffix.lower() == ".zip" and not network:
         import_extra("sb3_contrib", "deep")
         from plyground.models.sb3.zips import read_zip
 
@@ -72,9 +77,11 @@ def _read(path: Path) -> Model:
     info = ModelInfo.check(header, f"The metadata of {path}")
     try:
         module, name = _KINDS[check_choice("kind of model", info.kind, _KINDS)].split(":")
-        if info.kind.lower() == "torch":
+        if info.kind.lower() in ("torch", "module"):
             import_extra("torch", "deep")
+        if network and info.kind.lower() != "module":
+            raise PlygroundError("It holds its own architecture, so leave `network` out.")
         kind: type[Model] = getattr(importlib.import_module(module), name)
-        return kind.from_tensors(tensors, info)
+        return kind.from_tensors(tensors, info, *network)
     except PlygroundError as error:
         raise PlygroundError(f"{path}: {error}") from None

@@ -46,6 +46,8 @@ class ModelValues(Evaluator):
             self.reward_kind = REWARD_KINDS.index(info.reward)
         self.reward_scale = info.reward_scale
         self.discount = info.discount
+        #: A prior that was fitted to a search's weights guides `mcts` without being asked to.
+        self.default_selection = "puct" if info.architecture.get("head") == "search" else None
 
 
 class Model:

@@ -33,7 +33,12 @@ class BoardExtractor(BaseFeaturesExtractor):
 class NetworkExtractor(BaseFeaturesExtractor):
     """A whole network as the extractor, since SB3's own heads would undo its symmetry."""
 
-    def __init__(self, observation_space: Space[Any], architecture: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        observation_space: Space[Any],
+        architecture: dict[str, Any],
+        module: nn.Module | None = None,
+    ) -> None:
         checked = NetworkDesign.check(architecture, "The architecture")
         if tuple(checked.shape) != observation_space.shape:
             raise PlygroundError(
@@ -41,7 +46,7 @@ class NetworkExtractor(BaseFeaturesExtractor):
                 f"not {observation_space.shape}."
             )
         super().__init__(observation_space, checked.actions + 1)
-        self.network = checked.build()
+        self.network = checked.build(module)
         self.network.fit_inputs(observation_space)
 
     def forward(self, observations: Tensor) -> Tensor:
@@ -102,10 +107,13 @@ class NetworkQPolicy(DQNPolicy):
         return _DuelingNetwork(**arguments).to(self.device)
 
 
-def policy_arguments(architecture: dict[str, Any]) -> dict[str, Any]:
+def policy_arguments(
+    architecture: dict[str, Any], module: nn.Module | None = None
+) -> dict[str, Any]:
     """The `policy_kwargs` of NetworkPolicy and NetworkQPolicy."""
+    own = {} if module is None else {"module": module}
     return {
         "net_arch": [],
         "features_extractor_class": NetworkExtractor,
-        "features_extractor_kwargs": {"architecture": architecture},
+        "features_extractor_kwargs": {"architecture": architecture, **own},
     }

@@ -65,8 +65,8 @@ class Workers:
         self._files = {name: path for name, path in (files or {}).items() if name not in SHIPPED}
         self.count = count_cores() if count is None else check_int("workers", count, 1, MAX_WORKERS)
         self._executor = executor
-        self._is_own_pool = executor is None
-        self._runs_here = executor is None and self.count == 1
+        self.is_own_pool = executor is None
+        self.runs_here = executor is None and self.count == 1
         self._cluster = Cluster.behind(executor)
         self._stack = ExitStack()
         self._key = uuid.uuid4().hex
@@ -81,9 +81,9 @@ class Workers:
     def guarding(self, folder: Path | None, resume: bool) -> Self:
         """If the run that is being resumed crashed, do not play its games in this process."""
         self._marker = folder / _MARKER if folder else None
-        if self._runs_here and resume and self._marker and self._marker.exists():
+        if self.runs_here and resume and self._marker and self._marker.exists():
             with suppress(PlygroundError):
-                self._parcel, self._runs_here = self._pack(), False
+                self._parcel, self.runs_here = self._pack(), False
         return self
 
     def __enter__(self) -> Self:
@@ -100,7 +100,7 @@ class Workers:
 
     def warm_up(self, label: str) -> None:
         """Compile a policy once, so that the workers find its code in the cache."""
-        if self._is_own_pool and not self._runs_here:
+        if self.is_own_pool and not self.runs_here:
             self._start()
             try:
                 self._finish(self._submit(inside_worker.warm_up, label))
@@ -111,7 +111,7 @@ class Workers:
 
     def map(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         """Each task and its outcome, as they finish. Tasks of the same policies come together."""
-        if self._runs_here:
+        if self.runs_here:
             for _, group in groupby(tasks, _policies):
                 yield from self.job.play_all(group)
             return
@@ -137,8 +137,8 @@ class Workers:
         for policies, group in groupby(tasks, _policies):
             own, size = list(group), 0
             if (lanes := self.job.lanes(own[0])) > 1:
-                rounds = math.ceil(len(own) / (self._width() * _REFILLS * lanes))
-                size = math.ceil(len(own) / (self._width() * rounds))
+                rounds = math.ceil(len(own) / (self.width() * _REFILLS * lanes))
+                size = math.ceil(len(own) / (self.width() * rounds))
             rest = iter(own)
             while batch := list(islice(rest, size or self._sizes.get(policies, 1))):
                 yield batch
@@ -151,7 +151,7 @@ class Workers:
         lost: list[Task] = []
         try:
             while True:
-                while not lost and len(running) < 2 * self._width():
+                while not lost and len(running) < 2 * self.width():
                     if not (batch := [again.popleft()] if again else next(batches, [])):
                         break
                     self._start()
@@ -182,12 +182,12 @@ class Workers:
 
     def _spool_for(self, batch: list[Task]) -> Spool | None:
         """Games side by side make a long batch, and its last must not hold up the others."""
-        is_long = self._is_own_pool and len(batch) > 1 and self.job.lanes(batch[0]) > 1
+        is_long = self.is_own_pool and len(batch) > 1 and self.job.lanes(batch[0]) > 1
         return Spool(Path(self._spools, uuid.uuid4().hex)) if is_long else None
 
     def _deaths(self) -> tuple[type[BaseException], ...]:
         """What a future raises when its worker died, and another can take its place."""
-        return (TerminatedWorkerError,) if self._is_own_pool else killed_worker_errors()
+        return (TerminatedWorkerError,) if self.is_own_pool else killed_worker_errors()
 
     def _traced_among(self, lost: list[Task]) -> dict[Task, str]:
         """The tasks that are known to have crashed a worker, each with its stack."""
@@ -226,7 +226,7 @@ class Workers:
             raise PlygroundError(
                 f"A policy cannot be sent to worker processes ({error}). Use workers=1."
             ) from error
-        files = {} if self._is_own_pool else self._files
+        files = {} if self.is_own_pool else self._files
         return job, {source: (path.name, path.read_bytes()) for source, path in files.items()}
 
     def _start(self) -> None:
@@ -258,7 +258,7 @@ class Workers:
 
     def _stop_own_pool(self) -> list[str]:
         """Returns the stacks of the workers that had crashed."""
-        if not (self._is_own_pool and self._executor):
+        if not (self.is_own_pool and self._executor):
             return []
         pool: Any = self._executor
         self._executor = None
@@ -275,7 +275,7 @@ class Workers:
             return future
 
     def _wait(self, futures: Iterable[Future[Any]]) -> set[Future[Any]]:
-        self._width()  # It says if a cluster has no workers.
+        self.width()  # It says if a cluster has no workers.
         return wait(futures, 0.5, FIRST_COMPLETED).done  # Ctrl-C gets through between waits.
 
     def _finish(self, future: Future[Any]) -> None:
@@ -283,7 +283,8 @@ class Workers:
             pass
         future.result()
 
-    def _width(self) -> int:
+    def width(self) -> int:
+        """How many tasks can run at once."""
         if self._cluster:
             self._cluster.look()
         own = self._cluster.width if self._cluster else getattr(self._executor, "_max_workers", 0)

@@ -7,6 +7,7 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,7 @@ import numpy as np
 from plyground.core.game import Array
 from plyground.runs.records.progress import FINAL_PROGRESS_FILE, PROGRESS_FILE
 from plyground.train.config import TrainConfig
-from plyground.util.errors import PlygroundError
+from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import write_text
 from plyground.util.progress import Report
 from plyground.util.tensors import read_tensors, write_tensors
@@ -40,16 +41,24 @@ class Run:
     """
 
     def __init__(
-        self, config: TrainConfig, folder: Path, report: Report, callback: Callback | None = None
+        self,
+        config: TrainConfig,
+        folder: Path,
+        report: Report,
+        callback: Callback | None = None,
+        executor: Executor | None = None,
     ) -> None:
         self.config = config
         self.folder = folder
+        self.executor = executor
         self.steps = 0
         #: Time spent learning, without compiling and checkpoints.
         self.seconds = 0.0
         self.rows: list[dict[str, float]] = []
         self._report = report
         self._callback = callback
+        self._snapshot: Callable[[], Snapshot] | None = None
+        self._slice_started = time.perf_counter()
         self._note = ""
         self._warned = False
         self._logged_fraction = 0.0
@@ -74,13 +83,13 @@ class Run:
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise PlygroundError(f"{path} is not a training checkpoint ({error!r}).") from None
 
-    def slices(self, snapshot: Callable[[], Snapshot]) -> Iterator[float]:
+    def slices(self, snapshot: Callable[[], Snapshot] | None = None) -> Iterator[float]:
         """Yield the fraction spent until it is 1 or the callback says stop, saving checkpoints.
 
         Ctrl-C, SIGTERM and the callback wait for the slice to end, so that what is saved is
         consistent and the callback's time is not counted.
         """
-        saved_at, goes_on = self.seconds, True
+        self._snapshot, saved_at, goes_on = snapshot, self.seconds, True
         with _deferred_signals() as signals:
             while goes_on and self.fraction < 1 and not signals:
                 logged, self._slice_started = len(self.rows), time.perf_counter()
@@ -89,14 +98,14 @@ class Run:
                 try:
                     goes_on = all(map(self._call_back, self.rows[logged:]))
                 except Exception:  # A tracker that is down must not cost the run.
-                    self._save(*snapshot())
+                    self.checkpoint()
                     raise
                 self._report(self.fraction, self._note)
                 if signals or self.seconds - saved_at >= self.config.checkpoint_seconds:
-                    self._save(*snapshot())
+                    self.checkpoint()
                     saved_at = self.seconds
             if signals and saved_at != self.seconds:
-                self._save(*snapshot())
+                self.checkpoint()
 
     def log_due(self) -> bool:
         """Whether to `log` now: about a hundred times in a run, and at its end."""
@@ -106,7 +115,7 @@ class Run:
     def log(self, **metrics: float) -> None:
         """Add a row to progress.csv. `mean_score` also goes on the progress bar."""
         self._logged_fraction = self.fraction
-        metrics = {name: np.asarray(value).item() for name, value in metrics.items()}
+        metrics = {name: _number(name, value) for name, value in metrics.items()}
         self.rows.append({"seconds": round(self.seconds, 3), "steps": self.steps, **metrics})
         if "mean_score" in metrics:
             self._note = f"{self.steps:,} steps, mean score {metrics['mean_score']:,.1f}"
@@ -143,10 +152,23 @@ class Run:
         self.seconds += now - self._slice_started
         self._slice_started = now
 
-    def _save(self, tensors: Mapping[str, Array], learner: Mapping[str, Any]) -> None:
+    def checkpoint(self) -> None:
+        """Save now, if `slices` was given a way to."""
+        if self._snapshot is None:
+            return
+        arrays, learner = self._snapshot()
+        tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
         header = {"steps": self.steps, "seconds": self.seconds, "rows": self.rows}
         header |= {"logged_fraction": self._logged_fraction, "learner": learner}
         write_tensors(self.folder / CHECKPOINT_FILE, tensors, header)
+
+
+def _number(name: str, value: Any) -> Any:
+    """From a number of Python's, NumPy's or torch's."""
+    number = value.item() if hasattr(value, "item") else value
+    if not isinstance(number, int | float):
+        raise PlygroundError(f"A run logs numbers, and {name} is {brief(value)}.")
+    return int(number) if isinstance(number, bool) else number
 
 
 def restore_arrays(stored: Mapping[str, Array], live: Mapping[str, Array]) -> None:

@@ -28,7 +28,8 @@ QUICK = {
     "dqn": SMALL | {"steps": 20_000, "target_interval": 256, "learning_rate": 0.01},
     "value-net": SMALL | {"steps": 20_000, "learning_rate": 0.01},
 }
-MODULES = {"ppo": ppo, "dqn": dqn, "value-net": value_net}
+LEARNERS = {"ppo": ppo.PPOLearner, "dqn": dqn.DQNLearner, "value-net": value_net.ValueNetLearner}
+CONFIGS = {"ppo": ppo.PPOConfig, "dqn": dqn.DQNConfig, "value-net": value_net.ValueNetConfig}
 
 
 @pytest.fixture(autouse=True)
@@ -85,7 +86,7 @@ def test_a_seed_fixes_the_run_and_an_interrupted_run_resumes(name, tmp_path, mon
     first, again = (train_model(name, tmp_path / f, overrides=settings).tensors() for f in "ab")
     np.testing.assert_equal(first, again)
 
-    trainer, seen = MODULES[name].Trainer, []
+    trainer, seen = LEARNERS[name], []
     learn = trainer.learn
 
     def state(learner):
@@ -157,9 +158,9 @@ def test_self_play_learns_both_seats_of_isolation(tmp_path):
 
 def test_the_shipped_configs_are_valid():
     configs = [read_config(name) for name in shipped_configs()]
-    deep = [config for config in configs if config.get("algorithm") in MODULES]
-    checked = [MODULES[config["algorithm"]].Config.check(config, "config") for config in deep]
-    assert {config.algorithm for config in checked} == MODULES.keys()
+    deep = [config for config in configs if config.get("algorithm") in CONFIGS]
+    checked = [CONFIGS[config["algorithm"]].check(config, "config") for config in deep]
+    assert {config.algorithm for config in checked} == CONFIGS.keys()
 
 
 @pytest.mark.parametrize(

@@ -11,35 +11,45 @@ from pydantic import Field, model_validator
 from torch import Tensor, nn
 
 from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
+from plyground.models.torch.modules import own_copy
 from plyground.models.torch.patterns import (
     LANES,
     MAX_SIDE,
     PatternEmbedding,
     table_rows,
 )
+from plyground.util.errors import PlygroundError
 from plyground.util.limits import MAX_ACTIONS, check_memory
 from plyground.util.settings import Count, Natural, Settings
 
 Width = Annotated[Count, Field(le=65_536)]
 Layers = Annotated[list[Width], Field(max_length=64)]
 Embedding = Annotated[Count, Field(le=1_024, multiple_of=LANES)]
-Head = Literal["value", "policy", "q"]
+Head = Literal["value", "policy", "q", "search"]
+#: Whole numbers in a Box are one-hot if each has at most so many values, and all so many in sum.
+_MAX_LEVELS, _MAX_CLASSES = 32, 4_096
+#: The planes that a residual network narrows to, before its dense layers.
+_SUMMARY = 8
 
 
 class NetworkDesign(Settings):
     """A network gives a score for each of `actions`, and then one value."""
 
     #: "policy" scores are logits, and "q" scores are advantages to add to the value.
+    #: "search" scores are logits that guide a search, and share all their layers with the value.
     head: Head
-    #: "patterns" embeds a board of sliding tiles. "mlp" takes any observation.
-    body: Literal["patterns", "mlp"]
+    #: "patterns" embeds a board of sliding tiles. "mlp" takes any observation, "resnet" any
+    #: board, and "own" is a user's module.
+    body: Literal["patterns", "mlp", "resnet", "own"]
     #: Of one observation.
     shape: list[Count] = Field(max_length=16)
     actions: Annotated[Natural, Field(le=MAX_ACTIONS)]
     layers: Layers
     embedding: Embedding = 16
-    #: For Discrete and MultiDiscrete observations: how many values each number takes.
+    #: For observations that are made one-hot: how many values each number takes.
     classes: list[Count] = Field(default_factory=list)
+    channels: Annotated[Count, Field(le=4_096)] | None = None
+    blocks: Annotated[Natural, Field(le=256)] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -50,29 +60,54 @@ class NetworkDesign(Settings):
         is_board = len(self.shape) in (2, 3) and all(2 <= n <= MAX_SIDE for n in self.shape[-2:])
         if self.body == "patterns" and not (is_board and self.actions in (0, 4)):
             raise ValueError("patterns need a 2048 board, or one like it")
+        if self.body == "resnet" and not (len(self.shape) in (2, 3) and self.channels):
+            raise ValueError(
+                "a resnet needs channels, and observations of the shape (planes, rows, cols) or "
+                f"(rows, cols). These have {tuple(self.shape)}"
+            )
         return self
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", exclude_none=True)
 
     @property
     def inputs(self) -> int:
         """The width of the first dense layer's input."""
         if self.body == "patterns":
             return self.embedding
+        if self.body == "resnet":
+            return _SUMMARY * math.prod(self.shape[-2:])
         return sum(self.classes) or math.prod(self.shape)
+
+    @property
+    def activations(self) -> int:
+        """About how many numbers a forward pass works out for one observation."""
+        planes = (self.channels or 0) * (1 + 2 * (self.blocks or 0))
+        return self.inputs + sum(self.layers) + planes * math.prod(self.shape[-2:]) // 8
 
     @property
     def weights(self) -> int:
         """About how many weights the network has."""
         sizes = [self.inputs, *self.layers, self.actions + 1]
         table = self.embedding * table_rows(*self.shape[-2:]) if self.body == "patterns" else 0
-        return table + 2 * sum(a * b for a, b in pairwise(sizes))
+        convolutions = (self.channels or 0) * (1 + 18 * (self.blocks or 0) * (self.channels or 0))
+        return table + convolutions + 2 * sum(a * b for a, b in pairwise(sizes))
 
-    def build(self) -> "Network":
+    def build(self, module: nn.Module | None = None) -> "Network":
+        """`module` is a user's own, of which the network gets a copy."""
+        if self.body == "own":
+            return OwnNetwork(self, own_copy(module).train())
         check_memory("This network", 8 * self.weights)
-        return (BoardNetwork if self.body == "patterns" else DenseNetwork)(self)
+        kinds = {"patterns": BoardNetwork, "mlp": DenseNetwork, "resnet": ResidualNetwork}
+        return kinds[self.body](self)
 
 
-def count_classes(space: Space[Any]) -> list[int]:
+def count_classes(space: Space[Any], in_boxes: bool = False) -> list[int]:
     """`NetworkDesign.classes` for an observation space."""
+    if in_boxes and isinstance(space, spaces.Box) and np.dtype(space.dtype).kind in "iu":
+        levels = space.high.astype(float) - space.low + 1
+        is_few = 2 < levels.max() <= _MAX_LEVELS and levels.sum() <= _MAX_CLASSES
+        return levels.astype(int).ravel().tolist() if is_few else []
     if isinstance(space, spaces.Discrete):
         return [int(space.n)]
     return space.nvec.ravel().tolist() if isinstance(space, spaces.MultiDiscrete) else []
@@ -126,39 +161,111 @@ def _on_columns(layer: nn.Module, columns: Tensor) -> Tensor:
     return columns.relu_()
 
 
-class DenseNetwork(Network):
-    """One MLP for the action scores and another for the value."""
+class ScalingNetwork(Network):
+    """Brings any observation's numbers near 0, or turns each into the index of its class."""
 
     centre: Tensor
     scale: Tensor
-    starts: Tensor
 
     def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__(architecture)
         self.register_buffer("centre", torch.zeros(math.prod(architecture.shape)))
         self.register_buffer("scale", torch.ones(math.prod(architecture.shape)))
-        starts = torch.as_tensor(np.cumsum([0, *architecture.classes])[:-1])
-        self.register_buffer("starts", starts, persistent=False)
-        actions = architecture.actions
-        self.scores = _mlp(architecture, actions, 0.01) if actions else None
-        self.value = _mlp(architecture, 1, 1.0)
 
     def fit_inputs(self, space: Space[Any]) -> None:
         if isinstance(space, spaces.Discrete | spaces.MultiDiscrete):
             self.centre[:] = torch.as_tensor(np.ravel(space.start))
+        elif isinstance(space, spaces.Box) and self.architecture.classes:
+            self.centre[:] = torch.as_tensor(space.low.astype(float).ravel())
         elif isinstance(space, spaces.Box):
             # Bounds that stand for "any number" say nothing of the scale.
             size = np.maximum(np.abs(space.low.astype(float)), np.abs(space.high.astype(float)))
             size = np.where((size > 1) & (size < 1e6), size, 1.0)
             self.scale[:] = torch.as_tensor(1 / size.ravel())
 
+    def scaled(self, observations: Tensor) -> Tensor:
+        return (observations.reshape(-1, len(self.scale)).float() - self.centre) * self.scale
+
+
+class DenseNetwork(ScalingNetwork):
+    """One MLP for the action scores and another for the value. For a search, one gives both."""
+
+    starts: Tensor
+
+    def __init__(self, architecture: NetworkDesign) -> None:
+        super().__init__(architecture)
+        starts = torch.as_tensor(np.cumsum([0, *architecture.classes])[:-1])
+        self.register_buffer("starts", starts, persistent=False)
+        actions, is_shared = architecture.actions, architecture.head == "search"
+        self.scores = _mlp(architecture, actions, 0.01) if actions and not is_shared else None
+        self.value = _mlp(architecture, 1 + actions * is_shared, 0.1 if is_shared else 1.0)
+
     def forward(self, observations: Tensor) -> Tensor:
-        inputs = (observations.reshape(-1, len(self.scale)).float() - self.centre) * self.scale
+        inputs = self.scaled(observations)
         if self.architecture.classes:
             blank = inputs.new_zeros(len(inputs), self.architecture.inputs)
             inputs = blank.scatter_(1, inputs.long() + self.starts, 1.0)
         value: Tensor = self.value(inputs)
         return value if self.scores is None else torch.cat([self.scores(inputs), value], 1)
+
+
+class ResidualNetwork(ScalingNetwork):
+    """Blocks of two 3×3 convolutions, and then an MLP.
+
+    Each block starts as the identity (Zhang et al., 2019), so it needs no batch statistics.
+    """
+
+    def __init__(self, architecture: NetworkDesign) -> None:
+        super().__init__(architecture)
+        shape, width = architecture.shape, architecture.channels or 0
+        self.levels = max(architecture.classes, default=1)
+        self.stem = nn.Conv2d(math.prod(shape[:-2]) * self.levels, width, 3, padding=1)
+        self.blocks = nn.ModuleList(_block(width) for _ in range(architecture.blocks or 0))
+        self.summary = nn.Conv2d(width, _SUMMARY, 1)
+        self.heads = _mlp(architecture, architecture.actions + 1, 0.1)
+        # Where actions may be cells, each also gets a score from its own place on the board.
+        has_cells = architecture.actions - math.prod(shape[-2:]) in (0, 1)
+        self.cells = nn.Conv2d(width, 1, 1) if has_cells and architecture.actions else None
+
+    def forward(self, observations: Tensor) -> Tensor:
+        rows, cols = self.architecture.shape[-2:]
+        planes = self.scaled(observations).reshape(len(observations), -1, rows, cols)
+        if self.architecture.classes:
+            levels = torch.arange(self.levels, device=planes.device)[:, None, None]
+            planes = (planes[:, :, None] == levels).flatten(1, 2).float()
+        planes = self.stem(planes).relu()
+        for block in self.blocks:
+            planes = (planes + block(planes)).relu()
+        outputs: Tensor = self.heads(self.summary(planes).relu().flatten(1))
+        if self.cells is None:
+            return outputs
+        rest = outputs.shape[1] - rows * cols
+        return outputs + nn.functional.pad(self.cells(planes).flatten(1), (0, rest))
+
+
+def _block(width: int) -> nn.Sequential:
+    first, second = (nn.Conv2d(width, width, 3, padding=1) for _ in range(2))
+    for weights in second.parameters():
+        nn.init.zeros_(weights)
+    return nn.Sequential(first, nn.ReLU(inplace=True), second)
+
+
+class OwnNetwork(Network):
+    """A user's module, which returns what a `TorchModel`'s does, as a learner needs it."""
+
+    def __init__(self, architecture: NetworkDesign, module: nn.Module) -> None:
+        super().__init__(architecture)
+        if not any(weights.requires_grad for weights in module.parameters()):
+            raise PlygroundError("The torch module has no parameters to train.")
+        self.module = module
+
+    def forward(self, observations: Tensor) -> Tensor:
+        returned = self.module(observations.float())
+        parts = [returned] if isinstance(returned, Tensor) else returned
+        rows = torch.cat([part.reshape(len(observations), -1) for part in parts], 1)
+        # With their mean as the value, Q-values are their own advantages.
+        is_q = self.architecture.head == "q"
+        return torch.cat([rows, rows.mean(1, keepdim=True)], 1) if is_q else rows
 
 
 class PolicyValue(nn.Module):

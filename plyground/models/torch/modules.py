@@ -1,5 +1,6 @@
 """Running any torch module, and moving its weights in and out of arrays."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
@@ -12,7 +13,7 @@ from plyground.util.errors import PlygroundError, brief
 
 
 def weights_of(module: nn.Module) -> dict[str, Array]:
-    return {name: tensor.cpu().numpy() for name, tensor in module.state_dict().items()}
+    return {name: tensor.cpu().contiguous().numpy() for name, tensor in module.state_dict().items()}
 
 
 def load_weights(module: nn.Module, tensors: Mapping[str, Array]) -> None:
@@ -24,6 +25,13 @@ def load_weights(module: nn.Module, tensors: Mapping[str, Array]) -> None:
         if not np.isfinite(tensors[name]).all():
             raise PlygroundError(f"The weights {brief(name)} hold NaN or infinity.")
     module.load_state_dict({name: torch.tensor(array) for name, array in tensors.items()})
+
+
+def own_copy(module: object) -> nn.Module:
+    """Two runs or models that were given one module must not share its weights."""
+    if not isinstance(module, nn.Module):
+        raise PlygroundError(f"network must be a torch.nn.Module, not {brief(module)}.")
+    return copy.deepcopy(module).float()
 
 
 def is_cpu_float32(module: nn.Module) -> bool:

@@ -66,16 +66,7 @@ class TorchModel(ForeignModel):
     def guess(cls, module: nn.Module, game: AnyGame) -> Self:
         """Tell what a bare module returns by showing it one batch."""
         blank = np.zeros((2, *(game.observation_space.shape or ())), np.float32)
-        try:
-            returned = _call(module, blank)
-        except (RuntimeError, TypeError, ValueError, IndexError) as error:
-            raise PlygroundError(
-                f"The torch module cannot take a batch of shape {blank.shape}: {error}"
-            ) from error
-        each = returned.numel() / len(blank) if isinstance(returned, Tensor) else 0
-        if isinstance(returned, tuple | list) or each == game.num_actions + 1:
-            return cls(module, outputs="policy_value")
-        return cls(module, outputs="value" if each == 1 else "policy")
+        return cls(module, outputs=guess_outputs(module, blank, game.num_actions))
 
     def run(self, observations: Array, scores: bool, values: bool) -> tuple[Array, Array]:
         returned = _call(self.network, observations)
@@ -98,6 +89,19 @@ class TorchModel(ForeignModel):
 
     def dense_layers(self) -> Branches:
         return read_branches(self.network)
+
+
+def guess_outputs(module: nn.Module, batch: Array, actions: int) -> str:
+    try:
+        returned = _call(module, batch)
+    except (RuntimeError, TypeError, ValueError, IndexError) as error:
+        raise PlygroundError(
+            f"The torch module cannot take a batch of shape {batch.shape}: {error}"
+        ) from error
+    each = returned.numel() / len(batch) if isinstance(returned, Tensor) else 0
+    if isinstance(returned, tuple | list) or each == actions + 1:
+        return "policy_value"
+    return "value" if each == 1 else "policy"
 
 
 def _call(module: nn.Module, observations: Array) -> Any:

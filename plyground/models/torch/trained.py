@@ -18,7 +18,7 @@ from plyground.util.errors import PlygroundError
 
 
 class TrainedModel(NetworkModel):
-    """What `train ppo`, `dqn` and `value-net` make. `network` is its `torch.nn.Module`."""
+    """What the torch learners make. `network` is its `torch.nn.Module`."""
 
     kind = "torch"
     network: Network
@@ -37,6 +37,8 @@ class TrainedModel(NetworkModel):
         design = NetworkDesign.check(info.architecture, "The architecture")
         if (design.head == "value") != (info.values == "afterstates"):
             raise PlygroundError(f"A {design.head} network cannot value {info.values}.")
+        if design.body == "own":
+            raise PlygroundError("A user's module is stored as a model of the kind 'module'.")
         if design.weights > 2 * sum(tensor.size for tensor in tensors.values()):
             raise PlygroundError("The file has fewer weights than its architecture needs.")
         with torch.random.fork_rng(devices=[]):  # Loading must not move a user's generator.

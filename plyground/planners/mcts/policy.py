@@ -45,6 +45,8 @@ _INFORMED_HORIZON = 2
 _NETWORK_BATCH = 32
 #: Trees grown in step. Without a network to feed, a few stay in the processor's cache.
 _NETWORK_TREES, _VECTOR_TREES, _TREES, _FOREST_BYTES = 1_024, 64, 16, 1 << 30
+#: Tiny trees go in larger groups, which share the cost of a call from Python.
+_CACHE_BYTES = 1 << 19
 #: The root's Dirichlet concentrations add up to this, as in KataGo (Wu, 2019).
 _CONCENTRATION = 10.83
 
@@ -58,8 +60,8 @@ class MCTS(TrustedPlanner):
     horizon: moves in a rollout, or None to play to the end. "auto" is 2 for a rollout policy
         with a value, 0 for a value alone, and to the end with no value.
     value: added at the horizon. By default the rollout policy's own, if it has one.
-    selection: "ucb", "puct", "gumbel", "greedy" or "random". The default is "puct" with a prior
-        or with noise, else "ucb".
+    selection: "ucb", "puct", "gumbel", "greedy" or "random". The default is "puct" with a prior,
+        with noise or with a value that `alphazero` made, else "ucb".
     prior: a policy whose action probabilities guide "puct" and "gumbel". By default the value's.
     exploration: the weight of exploring, in standard deviations of a node's returns.
     noise: the share of Dirichlet noise in the root's prior, such as 0.25.
@@ -105,6 +107,7 @@ class MCTS(TrustedPlanner):
         self.noise = check_float("noise", noise, 0, 1)
         self.temperature = check_float("temperature", temperature, 0, 1e6)
         self.reuse = check_bool("reuse", reuse)
+        selection = selection or getattr(evaluator, "default_selection", None)
         self.selection = _check_selection(selection, prior, self.noise, self.reuse)
         self._exploration = check_float("exploration", exploration, 0, 1e6)
         self._considered = check_int("considered", considered, 1, MAX_ACTIONS)
@@ -126,10 +129,11 @@ class MCTS(TrustedPlanner):
         sources = [part.source() for part in (self.evaluator, self._prior) if part]
         has_dense = not all(isinstance(source, Evaluator) for source in sources)
         self.batched = (has_network or has_dense) and not (seconds or self.reuse)
-        fitting = _FOREST_BYTES // tree_bytes(self.rules, self._capacity)
+        size = tree_bytes(self.rules, self._capacity)
         uses_vectors = has_dense or can_use_lanes(self._actor, self._horizon)
         most = _NETWORK_TREES if has_network else _VECTOR_TREES if uses_vectors else _TREES
-        self._most_trees = 1 if seconds or self.reuse else max(1, min(most, fitting))
+        most = min(max(most, _CACHE_BYTES // size), _NETWORK_TREES, _FOREST_BYTES // size)
+        self._most_trees = 1 if seconds or self.reuse else max(1, most)
         self._grow(1)
         self.compiled = is_compiled(self._search)
 

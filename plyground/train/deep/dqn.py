@@ -22,7 +22,7 @@ from plyground.train.masked_dqn import MaskableDQN  # noqa: E402
 _SLICE = 8
 
 
-class Config(DeepConfig):
+class DQNConfig(DeepConfig):
     #: Steps kept for replay, over all envs.
     replay_size: Count = 100_000
     #: Steps played before learning starts, also after a resume.
@@ -36,10 +36,10 @@ class Config(DeepConfig):
     exploration_fraction: Fraction = 0.2
 
 
-class Trainer(SB3Learner):
-    config: Config
+class DQNLearner(SB3Learner):
+    config: DQNConfig
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: DQNConfig) -> None:
         super().__init__(config, "q")
         for name in ("replay_size", "target_interval"):
             if getattr(config, name) < config.envs:
@@ -56,7 +56,7 @@ class Trainer(SB3Learner):
             **self.arguments(),
         )
         self.dqn = algorithm
-        self.adopt(algorithm, _SLICE * config.envs)
+        self.drive(algorithm, _SLICE * config.envs)
 
     def learn(self, fraction: float, rate: float) -> tuple[int, Mapping[str, float]]:
         config, span = self.config, self.config.exploration_fraction

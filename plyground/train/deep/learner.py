@@ -2,23 +2,33 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import torch
 
-from plyground.core.game import REWARD_KINDS, SCORE, Array
+from plyground.core.actor import Actor
+from plyground.core.game import AnyGame, Array
 from plyground.core.streams import derive_seed
 from plyground.envs.vector import GameVectorEnv
 from plyground.models.model import ModelInfo
-from plyground.models.network import NetworkValues
-from plyground.models.torch.architectures import Head, NetworkDesign, count_classes
+from plyground.models.network import NetworkModel, NetworkValues
+from plyground.models.torch.architectures import (
+    Head,
+    Network,
+    NetworkDesign,
+    OwnNetwork,
+    count_classes,
+)
 from plyground.models.torch.modules import load_weights, weights_of
 from plyground.models.torch.patterns import fits_patterns
+from plyground.models.torch.stored_module import ModuleDesign, StoredModule
 from plyground.models.torch.trained import TrainedModel
 from plyground.policies.simple import greedy_actor
 from plyground.train.deep.any_env import make_batch
 from plyground.train.deep.config import DeepConfig
+from plyground.train.deep.own_network import describe, example_observations
 from plyground.train.run import Run, Snapshot
 from plyground.util.errors import PlygroundError, brief, import_extra
 from plyground.util.ledger import record
@@ -32,48 +42,87 @@ _NO_PATTERNS = (
 
 
 class Learner:
-    """A subclass sets `model` and `optimizer`, and writes `begin` and `learn`."""
+    """A subclass calls `adopt`, sets `optimizer`, and writes `begin` and `learn`."""
 
-    model: TrainedModel
     optimizer: torch.optim.Optimizer
 
     def __init__(self, config: DeepConfig, head: Head) -> None:
         self.config = config
         self.device = _checked_device(config.device)
         self.eval_env = env = make_batch(config.env, config.eval_games, config.env_kwargs)
+        #: By their columns in progress.csv.
+        self.eval_envs = {"eval_score": env}
         self.game = game = env.game if isinstance(env, GameVectorEnv) else None
         self.defaults = defaults = game.training_defaults() if game else {}
-        body = defaults.get("network", "mlp") if config.network == "auto" else config.network
-        if body == "patterns" and not (game and fits_patterns(game)):
-            raise PlygroundError(_NO_PATTERNS.format(config.env))
-        space = env.single_observation_space
-        default_layers = [32] if body == "patterns" else [128, 128]
         self.num_actions = int(env.single_action_space.n)  # type: ignore[attr-defined]
-        keys: dict[str, Any] = {"head": head, "body": body, "shape": space.shape}
-        keys |= {"actions": 0 if head == "value" else self.num_actions}
-        keys |= {"layers": default_layers if config.layers is None else config.layers}
-        keys |= {"embedding": config.embedding, "classes": count_classes(space)}
-        self.architecture = NetworkDesign.check(keys, "The network")
+        #: A user's own, which is copied and never changed.
+        self.module = None if isinstance(config.network, str) else config.network
+        self.architecture = self._design(head)
         self.info = ModelInfo(
             kind=TrainedModel.kind,
-            env=config.env,
-            env_kwargs=dict(game.arguments if game else config.env_kwargs),
-            reward=REWARD_KINDS[game.reward_kind if game else SCORE],
             reward_scale=config.reward_scale or defaults.get("reward_scale", 1.0),
             discount=config.discount,
             values="afterstates" if head == "value" else "states",
-            architecture=self.architecture.model_dump(mode="json"),
+            architecture=self.architecture.to_json(),
+            **describe(env, config),
         )
         self.adam_arguments: dict[str, Any] = {"eps": config.adam_epsilon, "fused": True}
         #: Of the training games that have ended since the last row of progress.csv.
         self.scores: list[float] = []
         torch.manual_seed(derive_seed(config.seed, "network"))
 
+    def _design(self, head: Head) -> NetworkDesign:
+        config, space = self.config, self.eval_env.single_observation_space
+        body = config.network if self.module is None else "own"
+        body = self.defaults.get("network", "mlp") if body == "auto" else body
+        if body == "patterns" and not (self.game and fits_patterns(self.game)):
+            raise PlygroundError(_NO_PATTERNS.format(config.env))
+        default_layers = [128, 128] if body == "mlp" else [32]
+        keys: dict[str, Any] = {"head": head, "body": body, "shape": space.shape}
+        keys |= {"actions": 0 if head == "value" else self.num_actions}
+        keys |= {"layers": default_layers if config.layers is None else config.layers}
+        spreads = body == "resnet" or (body, head) == ("mlp", "search")
+        keys |= {"embedding": config.embedding, "classes": count_classes(space, spreads)}
+        if body == "resnet":
+            keys |= {"channels": config.channels, "blocks": config.blocks}
+        return NetworkDesign.check(keys, "The network")
+
+    def require_game(self) -> AnyGame:
+        if self.game is None:
+            raise PlygroundError(
+                f"{self.config.algorithm} needs a game's rules, and {self.config.env} is a plain "
+                "Gymnasium env. Train ppo or dqn on it, or write it as a plyground.Game."
+            )
+        return self.game
+
+    def new_network(self) -> Network:
+        network = self.architecture.build(self.module)
+        network.fit_inputs(self.eval_env.single_observation_space)
+        return network.to(self.device)
+
+    def adopt(self, network: Network) -> None:
+        """Set `network`, which learns, and `model`, which plays with the same weights."""
+        self.network, design = network, self.architecture
+        self.model: NetworkModel
+        if not isinstance(network, OwnNetwork):
+            self.model = TrainedModel(network, self.info)
+            return
+        own = ModuleDesign(
+            outputs=design.head if design.head in ("value", "q") else "policy_value",
+            actions=design.actions,
+            values_the_mover=True,
+            head="search" if design.head == "search" else None,
+        )
+        info = self.info.model_copy(
+            update={"kind": StoredModule.kind, "architecture": own.model_dump()}
+        )
+        self.model = StoredModule(network.module, info, example_observations(self.eval_env))
+
     def check_size(self, stored: int, at_once: int) -> None:
         """Refuse a run that keeps, or shows the network, more positions than memory holds."""
         shape, architecture = self.architecture.shape, self.architecture
         position = 8 * int(np.prod(shape)) + 8 * self.num_actions + 64
-        activations = 100 * (architecture.inputs + sum(architecture.layers))
+        activations = 100 * architecture.activations
         size = 32 * architecture.weights + stored * position + at_once * activations
         check_memory("Training with these settings", size)
 
@@ -85,18 +134,18 @@ class Learner:
         """Play and learn a little. Returns the steps taken, and the metrics to log."""
         raise NotImplementedError
 
-    def train(self, run: Run) -> TrainedModel:
+    def train(self, run: Run) -> NetworkModel:
         config = self.config
         with _torch_settings(config.workers or count_cores()), ExitStack() as stack:
             if checkpoint := run.restore():
-                self._restore(checkpoint[0])
+                self.restore(checkpoint[0])
             seed = derive_seed(config.seed, f"learner at step {run.steps}") >> 33
             torch.manual_seed(seed)
             self.begin(seed, run.steps)
             self._compile()
             board = stack.enter_context(_tensorboard(run)) if config.tensorboard else None
             evaluated = int(run.fraction * config.evaluations)
-            for fraction in run.slices(self._snapshot):
+            for fraction in run.slices(self.snapshot):
                 rate = config.learning_rate * (1 - (1 - config.final_rate) * fraction)
                 steps, metrics = self.learn(fraction, rate)
                 run.steps += steps
@@ -106,31 +155,39 @@ class Learner:
                     continue
                 row = self._games_played() | {k: float(f"{v:.4g}") for k, v in metrics.items()}
                 if (due := int(run.fraction * config.evaluations)) > evaluated:
-                    evaluated, row["eval_score"] = due, self.evaluate(config.eval_max_moves)
+                    evaluated, row = due, row | self.evaluate(config.eval_max_moves)
                 run.log(**row)
                 for name, value in row.items() if board else ():
                     board.add_scalar(name, value, run.steps)  # type: ignore[union-attr]
         if not all(weights.isfinite().all() for weights in self.model.network.parameters()):
             raise PlygroundError(_DIVERGED)
         self.model.network.zero_grad()
-        self.model.network.cpu()
+        self.model.network.cpu().eval()
         return self.model
 
-    def evaluate(self, max_moves: int) -> float:
-        """The mean score of one game in each evaluation env, taking the best legal actions."""
-        env, model = self.eval_env, self.model
+    def evaluate(self, max_moves: int) -> dict[str, float]:
+        return {name: self._mean_score(env, max_moves) for name, env in self.eval_envs.items()}
+
+    def best_actions(self, env: Any, observations: Array, legal: Array, playing: Array) -> Array:
+        """The network's choices. Only those of the games that are still `playing` count."""
+        if self.model.has_scores:
+            return np.asarray(
+                np.where(legal, self.model.action_scores(observations), -np.inf).argmax(1)
+            )
+        actions = np.zeros(env.num_envs, np.int64)
+        self._greedy.choose_all(env.episodes.states, env.num_envs, actions, actions)
+        return actions
+
+    @cached_property
+    def _greedy(self) -> Actor:
+        return greedy_actor(NetworkValues(self.require_game(), self.model))
+
+    def _mean_score(self, env: Any, max_moves: int) -> float:
+        """Of one game in each of the envs."""
         observations, info = env.reset(seed=derive_seed(self.config.seed, "evaluation"))
         scores, playing = np.zeros(env.num_envs), np.ones(env.num_envs, np.bool_)
-        greedy = None
-        if self.game and not model.has_scores:
-            greedy = greedy_actor(NetworkValues(self.game, model))
         for _ in range(max_moves):
-            actions = np.zeros(env.num_envs, np.int64)
-            if greedy and isinstance(env, GameVectorEnv):
-                greedy.choose_all(env.episodes.states, env.num_envs, actions, actions)
-            else:
-                legal = info["action_mask"]
-                actions = np.where(legal, model.action_scores(observations), -np.inf).argmax(1)
+            actions = self.best_actions(env, observations, info["action_mask"], playing)
             observations, rewards, terminated, truncated, info = env.step(actions)
             scores[playing] = (info["score"] if self.game else scores + rewards)[playing]
             playing &= ~(terminated | truncated)
@@ -142,15 +199,15 @@ class Learner:
         """Run every kernel once, before the clock starts."""
         self.evaluate(1)
         observations = torch.as_tensor(self.eval_env.reset(seed=0)[0], device=self.device)
-        self.model.network(observations).sum().backward()
-        self.model.network.zero_grad()
+        self.network(observations.repeat_interleave(2, 0)).sum().backward()
+        self.network.zero_grad()
 
     def _games_played(self) -> dict[str, float]:
         scores = np.array(self.scores)
         self.scores.clear()
         return {"games": len(scores), "mean_score": round(scores.mean(), 3)} if len(scores) else {}
 
-    def _snapshot(self) -> Snapshot:
+    def snapshot(self) -> Snapshot:
         arrays = {
             f"network.{name}": array for name, array in weights_of(self.model.network).items()
         }
@@ -158,11 +215,11 @@ class Learner:
             arrays |= {f"adam.{index}.{key}": value.cpu().numpy() for key, value in state.items()}
         return arrays, {}
 
-    def _restore(self, arrays: Mapping[str, Array]) -> None:
-        load_weights(self.model.network, _below("network.", arrays))
+    def restore(self, arrays: Mapping[str, Array]) -> None:
+        load_weights(self.model.network, below("network.", arrays))
         stored = self.optimizer.state_dict()
         for index, weights in enumerate(self.optimizer.param_groups[0]["params"]):
-            if not (state := _below(f"adam.{index}.", arrays)):
+            if not (state := below(f"adam.{index}.", arrays)):
                 continue
             shapes = {"step": (), "exp_avg": weights.shape, "exp_avg_sq": weights.shape}
             if {key: array.shape for key, array in state.items()} != shapes:
@@ -171,7 +228,7 @@ class Learner:
         self.optimizer.load_state_dict(stored)
 
 
-def _below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
+def below(prefix: str, arrays: Mapping[str, Array]) -> dict[str, Array]:
     return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
 
 

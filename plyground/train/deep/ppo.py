@@ -16,7 +16,7 @@ from plyground.train.deep.config import Batch, DeepConfig  # noqa: E402
 from plyground.train.deep.sb3_learner import SB3Learner  # noqa: E402
 
 
-class Config(DeepConfig):
+class PPOConfig(DeepConfig):
     #: Steps in each env between updates.
     window: Batch = 128
     epochs: Annotated[Count, Field(le=1_000)] = 4
@@ -28,8 +28,8 @@ class Config(DeepConfig):
     max_gradient_norm: Positive = 0.5
 
 
-class Trainer(SB3Learner):
-    def __init__(self, config: Config) -> None:
+class PPOLearner(SB3Learner):
+    def __init__(self, config: PPOConfig) -> None:
         super().__init__(config, "policy")
         rollout = config.envs * config.window
         if rollout % config.batch_size:
@@ -48,4 +48,4 @@ class Trainer(SB3Learner):
             max_grad_norm=config.max_gradient_norm,
             **self.arguments(),
         )
-        self.adopt(algorithm, rollout)
+        self.drive(algorithm, rollout)

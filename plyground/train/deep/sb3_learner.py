@@ -12,7 +12,6 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepR
 
 from plyground.models.sb3_policies import NetworkExtractor, policy_arguments
 from plyground.models.torch.architectures import Network
-from plyground.models.torch.trained import TrainedModel
 from plyground.train.deep.learner import Learner
 from plyground.train.deep.vec_env import GameVecEnv, make_vec_env
 
@@ -40,14 +39,14 @@ class ScaledRewards(VecEnvWrapper):
 
 
 class SB3Learner(Learner):
-    """A subclass makes its algorithm with `arguments()`, and hands it to `adopt`."""
+    """A subclass makes its algorithm with `arguments()`, and hands it to `drive`."""
 
     def arguments(self) -> dict[str, Any]:
         config = self.config
         env = make_vec_env(config.env, config.envs, **config.env_kwargs)
         if isinstance(env, GameVecEnv):
             env.full_infos = False
-        policy = policy_arguments(self.info.architecture)
+        policy = policy_arguments(self.architecture.to_json(), self.module)
         return {
             "env": ScaledRewards(env, self.info.reward_scale, self.scores),
             "policy_kwargs": policy | {"optimizer_kwargs": self.adam_arguments},
@@ -56,17 +55,17 @@ class SB3Learner(Learner):
             "device": self.device,
         }
 
-    def adopt(self, algorithm: BaseAlgorithm, steps_in_slice: int) -> None:
+    def drive(self, algorithm: BaseAlgorithm, steps_in_slice: int) -> None:
         self.algorithm = algorithm
         self.steps_in_slice = steps_in_slice
         self.optimizer = algorithm.policy.optimizer
-        self.model = TrainedModel(networks_of(algorithm)[0], self.info)
+        self.adopt(networks_of(algorithm)[0])
         algorithm.set_logger(Logger(None, []))
 
     def begin(self, seed: int, steps: int) -> None:
         algorithm = self.algorithm
         for target in networks_of(algorithm)[1:]:
-            target.load_state_dict(self.model.network.state_dict())
+            target.load_state_dict(self.network.state_dict())
         algorithm.set_random_seed(seed)
 
     def learn(self, fraction: float, rate: float) -> tuple[int, Mapping[str, float]]:

@@ -8,27 +8,23 @@ from pydantic import Field
 
 from plyground.core.actor import Actor
 from plyground.core.episodes import Episodes
-from plyground.core.game import TERMINAL, Array
-from plyground.core.states import States
+from plyground.core.game import Array
 from plyground.models.network import NetworkValues
 from plyground.policies.lookahead import Lookahead
 from plyground.train.deep.config import Batch, DeepConfig
+from plyground.train.deep.playing import gains, restart, signs
 from plyground.train.deep.teacher import Teacher
-from plyground.util.errors import PlygroundError, import_extra
+from plyground.util.errors import import_extra
 from plyground.util.settings import Fraction, Positive
 
 import_extra("torch", "deep")
 
 import torch  # noqa: E402
 
-from plyground.models.torch.trained import TrainedModel  # noqa: E402
 from plyground.train.deep.learner import Learner  # noqa: E402
 
-#: Some games can be over before anyone moves. One that always is cannot be learned.
-_STARTS = 1_000
 
-
-class Config(DeepConfig):
+class ValueNetConfig(DeepConfig):
     discount: Annotated[Positive, Field(le=1)] = 1.0
     #: Moves in each game between updates, and so the longest λ-return.
     window: Batch = 16
@@ -40,23 +36,17 @@ class Config(DeepConfig):
     teacher: str | dict[str, Any] | None = None
 
 
-class Trainer(Learner):
-    config: Config
+class ValueNetLearner(Learner):
+    config: ValueNetConfig
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: ValueNetConfig) -> None:
         super().__init__(config, "value")
-        if (game := self.game) is None:
-            raise PlygroundError(
-                f"value-net needs a game's afterstates, and {config.env} is a plain Gymnasium "
-                "env. Train ppo or dqn on it, or write it as a plyground.Game."
-            )
+        game = self.require_game()
         moves = config.envs * game.num_actions
         self.check_size(moves * (config.window if config.teacher else 1), config.batch_size)
         self.check_size(config.envs * config.window, 0)
-        network = self.architecture.build()
-        network.fit_inputs(game.observation_space)
-        self.model = TrainedModel(network.to(self.device), self.info)
-        self.optimizer = torch.optim.Adam(network.parameters(), **self.adam_arguments)
+        self.adopt(self.new_network())
+        self.optimizer = torch.optim.Adam(self.network.parameters(), **self.adam_arguments)
         values = NetworkValues(game, self.model)
         self.lookahead = Lookahead(values, moves)
         self.player_0 = np.zeros(config.envs, np.int64)
@@ -77,14 +67,14 @@ class Trainer(Learner):
     def begin(self, seed: int, steps: int) -> None:
         self.draws = np.random.default_rng(seed)
         self.games.streams.counters[:] = self.draws.integers(2**63, size=self.games.count)
-        self._restart(self.rows)
+        restart(self.games, self.rows)
         if self.teacher:
             self.teacher.policy.seed(seed)
             self.teacher.actor.streams.seed(0, seed ^ 1)
         self._choose()
         self._move()
         self._finish()
-        self._restart(self.rows)
+        restart(self.games, self.rows)
         self.scores.clear()
         self._choose()
 
@@ -120,28 +110,16 @@ class Trainer(Learner):
         """Let chance move, and restart what ends. Returns its rewards, and which games go on."""
         games = self.games
         games.finish_all()
-        gains = np.where(games.later_points, self._gains(games.later_points), 0.0)
+        luck = np.where(games.later_points, gains(self.units, games.later_points), 0.0)
         ended = games.status.astype(np.bool_)
         self.scores += games.scores[ended].tolist()
-        self._restart(np.flatnonzero(ended))
-        return gains, ~ended
-
-    def _restart(self, rows: Array) -> None:
-        for _ in range(_STARTS):
-            if not len(rows):
-                return
-            self.games.restart_rows(rows)
-            rows = np.flatnonzero(self.games.states.movers(self.games.count) == TERMINAL)
-        raise PlygroundError("The game ends before any player moves, so there is nothing to learn.")
-
-    def _gains(self, points: Array) -> Array:
-        distinct = np.unique(points)
-        return np.take([self.units.gain(one) for one in distinct], distinct.searchsorted(points))
+        restart(self.games, np.flatnonzero(ended))
+        return luck, ~ended
 
     def _returns(self) -> tuple[Array, Array]:
         """Play a window of moves. Returns their afterstates, and the λ-return of each."""
         games, config, observations = self.games, self.config, []
-        targets, estimates, signs, carried = np.zeros((4, config.window, games.count))
+        targets, estimates, sides, carried = np.zeros((4, config.window, games.count))
         goes_on = np.zeros(games.count, np.bool_)
         for move in range(config.window):
             strayed = self._move()
@@ -149,30 +127,30 @@ class Trainer(Learner):
                 carried[move - 1] = config.trace_decay * config.discount * (goes_on & ~strayed)
             estimates[move] = self._estimates()
             observations.append(games.states.observations(games.count))
-            signs[move] = _signs(games.states, games.count)
+            sides[move] = signs(games.states, games.count)
             chance_gains, goes_on = self._finish()
             targets[move] = chance_gains + goes_on * self._choose()
         for move in range(config.window - 2, -1, -1):
             targets[move] += carried[move] * (targets[move + 1] - estimates[move + 1])
-        return np.concatenate(observations), (signs * targets).ravel()
+        return np.concatenate(observations), (sides * targets).ravel()
 
     def _estimates(self) -> Array:
         """The network's value of each afterstate just reached, as `_choose` saw it."""
-        gains = (1 - 2 * self.games.movers) * self._gains(self.games.move_points)
+        gained = (1 - 2 * self.games.movers) * gains(self.units, self.games.move_points)
         chosen = self.action_values[self.rows, self.actions]
-        estimates: Array = (chosen - gains) / self.config.discount
+        estimates: Array = (chosen - gained) / self.config.discount
         return estimates
 
     def _teachers_values(self) -> tuple[Array, Array]:
         """Play a window of moves. Returns every afterstate on offer, as the teacher values it."""
         games, moves = self.games, self.lookahead.moves
-        gains, observations, targets = np.zeros_like(self.action_values), [], []
+        gained, observations, targets = np.zeros_like(self.action_values), [], []
         for _ in range(self.config.window):
-            moves.expand(games.states, 0, games.count, self.player_0, gains)
+            moves.expand(games.states, 0, games.count, self.player_0, gained)
             afterstates, listed = moves.afterstates.states, moves.afterstates.size[0]
             origins = moves.afterstates.origins[:listed]
-            futures = (self.action_values - gains).flat[origins] / self.config.discount
-            futures *= _signs(afterstates, listed)
+            futures = (self.action_values - gained).flat[origins] / self.config.discount
+            futures *= signs(afterstates, listed)
             known = ~np.isnan(futures)
             observations.append(afterstates.observations(listed)[known])
             targets.append(futures[known])
@@ -188,14 +166,9 @@ class Trainer(Learner):
         self.optimizer.param_groups[0]["lr"], total = rate, 0.0
         batches = -(-len(inputs) // self.config.batch_size)
         for batch in torch.randperm(len(inputs)).chunk(batches) if batches else ():
-            loss = (self.model.network(inputs[batch]).flatten() - wanted[batch]).square().mean()
+            loss = (self.network(inputs[batch]).flatten() - wanted[batch]).square().mean()
             self.optimizer.zero_grad()
             loss.backward()
             self.optimizer.step()
             total += loss.item() / batches
         return total
-
-
-def _signs(afterstates: States, count: int) -> Array:
-    """What turns player 0's values into those of the player to move, which a network learns."""
-    return np.where(afterstates.movers(count) == 1, -1.0, 1.0)

@@ -1,0 +1,1 @@
+"""Learning from search. docs/alphazero.md explains it."""
