@@ -11,7 +11,7 @@ from plyground.core.lanes import (
     let_chance_move_in_lanes,
 )
 from plyground.jit import Compiled, inline, is_compiled
-from plyground.jit.bits import lowest_bit
+from plyground.jit.bits import lowest_bit, wrapping_add
 from plyground.jit.masks import first_lanes, widened
 from plyground.jit.vectors import (
     LANES,
@@ -94,7 +94,7 @@ class LaneSteps(Compiled):
         """Put back to the start the episode of each set bit."""
         episodes = self.episodes
         while lanes:
-            index, lanes = first + lowest_bit(lanes), lanes & lanes - 1
+            index, lanes = first + lowest_bit(lanes), lanes & wrapping_add(lanes, -1)
             episodes.begin(index, episodes.game.initial_state(), 0)
             episodes.halfway[index] = False
 
