@@ -16,6 +16,7 @@ from plyground.runs.folder import stored_config
 from plyground.runs.records.progress import SCORES, Columns, progress_path, read_progress
 
 _RATE = "rate_"
+_MISTAKES = "mistake_rate", "mistake_low", "mistake_high"
 _TABLE_ROWS = 5
 
 
@@ -26,7 +27,8 @@ def training_report(folder: Path) -> Document:
     summary = f"{config.get('algorithm', 'A model')} trained for {steps:,.0f} steps"
     summary += f" in {tables.number(seconds)} seconds" if seconds else ""
     summary += f", with seed {config['seed']}." if "seed" in config else "."
-    drawn = _curve(columns, steps / seconds if seconds else 0), _rates(columns), _others(columns)
+    drawn = [_curve(columns, steps / seconds if seconds else 0), _mistakes(columns)]
+    drawn += [_rates(columns), _others(columns)]
     return Document(
         kind="Training",
         title=env_title(config) or folder.name,
@@ -117,8 +119,26 @@ def _rates(columns: Columns) -> Plot | None:
     return Plot("tiles", "Tile rates", "The share of training games that reached each tile.", draw)
 
 
+def _mistakes(columns: Columns) -> Plot | None:
+    if not columns.keys() >= set(_MISTAKES):
+        return None
+    known = ~np.isnan(columns["mistake_rate"])
+    steps, (rates, *band) = columns["steps"][known], (100 * columns[n][known] for n in _MISTAKES)
+
+    def draw(canvas: Canvas) -> None:
+        axes = canvas.axes(3.0)
+        axes.plot(steps, rates, "o-", ms=3.5, color=figures.colour(0), clip_on=False)
+        axes.fill_between(steps, band[0], band[1], color=figures.colour(0), alpha=0.16, lw=0)
+        axes.set(xlim=(0, None), ylim=(0, None))
+        figures.number_axis(axes, "x", "Steps")
+        figures.number_axis(axes, "y", "Mistakes (%)")
+
+    caption = "The model with no search, against exact values, in a band of its 95% interval."
+    return Plot("mistakes", "Mistake rate", caption, draw)
+
+
 def _others(columns: Columns) -> Plot | None:
-    shown = {"seconds", "steps", "games", *SCORES}
+    shown = {"seconds", "steps", "games", *SCORES, *_MISTAKES}
     names = [name for name in columns if name not in shown and not name.startswith(_RATE)][:12]
     if not names:
         return None

@@ -1,12 +1,17 @@
 """The keys that every training config has."""
 
+from pathlib import PurePath
 from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from plyground.envs.registry import resolve_id
 from plyground.util.limits import MAX_WORKERS
 from plyground.util.settings import Count, Natural, Positive, Settings
+
+
+def _as_text(path: object) -> object:
+    return str(path) if isinstance(path, PurePath) else path
 
 
 class TrainConfig(Settings):
@@ -20,6 +25,8 @@ class TrainConfig(Settings):
     seconds: Positive | None = None
     steps: Count | None = None
     checkpoint_seconds: Positive = 120.0
+    #: "solver", or a file of solved positions, against which to log the model's mistakes.
+    grade: Annotated[str, BeforeValidator(_as_text)] | None = None
 
     @model_validator(mode="after")
     def _has_budget(self) -> Self:

@@ -17,6 +17,7 @@ import numpy as np
 from plyground.core.game import Array
 from plyground.runs.records.progress import FINAL_PROGRESS_FILE, PROGRESS_FILE
 from plyground.train.config import TrainConfig
+from plyground.train.grader import Grader
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import write_text
 from plyground.util.progress import Report
@@ -47,6 +48,7 @@ class Run:
         report: Report,
         callback: Callback | None = None,
         executor: Executor | None = None,
+        grader: Grader | None = None,
     ) -> None:
         self.config = config
         self.folder = folder
@@ -57,6 +59,7 @@ class Run:
         self.rows: list[dict[str, float]] = []
         self._report = report
         self._callback = callback
+        self._grader = grader
         self._snapshot: Callable[[], Snapshot] | None = None
         self._slice_started = time.perf_counter()
         self._note = ""
@@ -87,15 +90,17 @@ class Run:
         """Yield the fraction spent until it is 1 or the callback says stop, saving checkpoints.
 
         Ctrl-C, SIGTERM and the callback wait for the slice to end, so that what is saved is
-        consistent and the callback's time is not counted.
+        consistent and the time of the callback and of grading is not counted.
         """
         self._snapshot, saved_at, goes_on = snapshot, self.seconds, True
         with _deferred_signals() as signals:
             while goes_on and self.fraction < 1 and not signals:
                 logged, self._slice_started = len(self.rows), time.perf_counter()
+                last_logged_at = self._logged_fraction
                 yield self.fraction
                 self._count_time()
                 try:
+                    self._grade(last_logged_at)
                     goes_on = all(map(self._call_back, self.rows[logged:]))
                 except Exception:  # A tracker that is down must not cost the run.
                     self.checkpoint()
@@ -141,6 +146,15 @@ class Run:
                 reason = error.strerror or error
                 print(f"Cannot update {PROGRESS_FILE} ({reason}). {outcome}", file=sys.stderr)
             self._warned = True
+
+    def _grade(self, last_logged_at: float) -> None:
+        if self._grader is None:
+            return
+        if self._logged_fraction < 1 <= self.fraction:  # The learner had nothing to say at the end.
+            self.log()
+        if self._grader.is_due(last_logged_at, self._logged_fraction):
+            self.rows[-1] |= self._grader.columns()
+            self.write_progress()
 
     def _call_back(self, row: dict[str, float]) -> bool:
         """Only False stops a run: a tracker's own function may return None, 0 or anything."""

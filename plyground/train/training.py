@@ -11,6 +11,7 @@ from plyground.report.writing import write_report
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder, write_config
 from plyground.runs.records.progress import FINAL_PROGRESS_FILE
+from plyground.train.grader import Grader
 from plyground.train.registry import make_learner
 from plyground.train.run import CHECKPOINT_FILE, Callback, Run
 from plyground.util import opened
@@ -64,6 +65,8 @@ def train_model(
         )
     settings = checked.model_dump(mode="json", exclude=_FREE_TO_CHANGE_ON_RESUME)
     settings |= model_digests(files)
+    if grader := Grader(checked.grade, checked, trainer) if checked.grade else None:
+        settings["positions' digest"] = grader.exam.digest
     # A report would take a results.json for the run's own.
     writes = ["results.json", FINAL_PROGRESS_FILE]
     if settings.get("tensorboard"):
@@ -74,7 +77,7 @@ def train_model(
             return load_model(folder, network=getattr(trainer, "module", None))
         write_config(folder, checked.model_dump(mode="json"))
         with progress_bar("Training", 1, progress) as report:
-            run = Run(checked, folder, report, callback, executor)
+            run = Run(checked, folder, report, callback, executor, grader)
             learned = trainer.train(run)
         model: Model = _finish(run, learned)
     return model

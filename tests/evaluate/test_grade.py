@@ -14,6 +14,7 @@ import plyground
 from plyground import PlygroundError, grade
 from plyground.evaluate.grading.drawn import draw_exam
 from plyground.evaluate.grading.solved_file import read_exam
+from plyground.planners.solver import solving
 from plyground.runs.records.statistics import clustered_interval, rate_interval
 
 GAME, ID = TicTacToe(), "TicTacToe-v0"
@@ -186,6 +187,8 @@ def test_a_file_from_windows_reads_the_same(solved):
     clean = read_exam(GAME, path).digest
     path.write_bytes(path.read_text().replace("\n", " \r\n\r\n").encode("utf-16"))
     assert read_exam(GAME, path).digest == clean
+    path = solved("// Two of a set.", line([4], set="Café"), line([0], set="cafe\u0301 "))
+    assert [one.set for one in read_exam(GAME, path).questions.values()] == ["Café"] * 2
 
 
 def test_what_cannot_be_graded_is_refused_with_the_way_out(solved):
@@ -200,6 +203,25 @@ def test_what_cannot_be_graded_is_refused_with_the_way_out(solved):
     ]:
         with pytest.raises(PlygroundError, match=message):
             graded(env, ["random"], **options)
+
+
+def test_a_large_game_whose_random_games_end_early_is_refused_before_the_table_fills(monkeypatch):
+    class Pitfalls(TicTacToe):
+        """Half of all random moves end it, and the other moves never meet."""
+
+        def to_move(self, state):
+            return plyground.TERMINAL if state[-1] in "0123" or len(state) > 30 else len(state) % 2
+
+        def is_legal(self, state, action):
+            return action < 8
+
+        def apply(self, state, action):
+            return state + str(action), 0
+
+    monkeypatch.setattr(solving, "_FIRST_CAPACITY", 8)
+    monkeypatch.setattr(solving, "_CROWDS", {8: 1, 64: 30})
+    with pytest.raises(PlygroundError, match="more than 1,000 states"):
+        draw_exam(Pitfalls(), range(1), 1_000)
 
 
 def test_positions_that_lead_to_one_another_are_one_game(solved):

@@ -28,8 +28,8 @@ def draw_exam(game: AnyGame, seeds: range, max_states: int | None = None) -> Exa
         drawn = {seed: _draw(game, scores_of, seed) for seed in seeds}
     except PlygroundError as error:
         raise PlygroundError(
-            f"{error} Without the solver, grading needs a file of solved positions, such as "
-            "--positions FILE gives: see docs/grading.md."
+            f"{error} Or grade against solved positions, with --positions FILE: see "
+            "docs/grading.md."
         ) from None
     if not (questions := {seed: question for seed, question in drawn.items() if question}):
         raise PlygroundError(

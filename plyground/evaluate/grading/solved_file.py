@@ -4,6 +4,7 @@ import hashlib
 import itertools
 import json
 import os
+import unicodedata
 from dataclasses import replace
 from typing import Any
 
@@ -25,15 +26,16 @@ def read_exam(game: AnyGame, path: PathLike) -> Exam:
     text = read_text(os.path.expanduser(path), MAX_POSITIONS_BYTES)
     moves: dict[int, _Moves] = {}
     questions: dict[int, Question] = {}
-    digest, sets = hashlib.sha256(), set()
+    digest, sets = hashlib.sha256(), dict[str, str]()
     for line_number, line in enumerate(text.split("\n"), 1):
         line = line.strip().lstrip("\ufeff")  # Files that were joined have a mark inside.
-        if not line or line.startswith("#"):
+        if not line or line.startswith(("#", "//")):
             continue
         number = len(questions) + 1
         try:
             moves[number], question = _parse(game, line)
-            sets.add(question.set)
+            spelling = unicodedata.normalize("NFKC", question.set).casefold()
+            question = replace(question, set=sets.setdefault(spelling, question.set))
             check_int("The number of sets", len(sets), 1, MAX_SETS)
         except PlygroundError as error:
             raise PlygroundError(f"{path}, line {line_number}: {error}") from None

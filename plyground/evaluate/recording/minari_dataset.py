@@ -22,7 +22,7 @@ from plyground.util.errors import PlygroundError, brief, import_extra
 from plyground.util.scratch import scratch_folder
 
 #: HDF5 spends about this on an episode, however short.
-_EPISODE_BYTES = 40_000
+_EPISODE_BYTES = 20_000
 _STEPS = "actions", "rewards", "terminations", "truncations"
 _INFOS = {"players": "player", "weights": "weights", "root_values": "root_value"}
 

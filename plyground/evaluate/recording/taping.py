@@ -1,5 +1,6 @@
 """The job of `record`: the games of `compare`, with every move written down."""
 
+import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -17,6 +18,7 @@ from plyground.evaluate.recording.room import Room
 from plyground.evaluate.recording.rows import row_type, rows_of
 from plyground.evaluate.recording.tapes import Tape
 from plyground.evaluate.rounds import Round, plays_its_search
+from plyground.evaluate.side_by_side import Outcomes
 from plyground.policies.outsiders import Outsider
 from plyground.policies.relays import Relay
 from plyground.policies.simple import Random
@@ -27,6 +29,8 @@ from plyground.util.errors import PlygroundError
 
 #: The size is foretold as if so many empty games had been played too, since one may be a freak.
 _DOUBT = 4
+#: Handing a game on empties the buffer, which cuts every other game into one more piece.
+_SECONDS_HELD = 1.0
 
 
 class TapingJob(GamesJob):
@@ -88,11 +92,21 @@ class TapingJob(GamesJob):
             raise
 
     def play_all(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
+        ended, handed_on = [], time.monotonic()
         for task, outcome in super().play_all(tasks):
             if self._stopped_by:  # No game is at fault, and each would meet it again.
                 raise self._stopped_by
-            has_failed = isinstance(outcome, Failure)
-            yield task, outcome if has_failed else self._tape().finish(outcome.game)
+            ended.append((task, outcome))
+            if time.monotonic() - handed_on > _SECONDS_HELD:
+                yield from self._finished(ended)
+                ended, handed_on = [], time.monotonic()
+        yield from self._finished(ended)
+
+    def _finished(self, ended: Outcomes) -> Outcomes:
+        finish = self._tape().finish
+        return [
+            (task, one if isinstance(one, Failure) else finish(one.game)) for task, one in ended
+        ]
 
     def _tape(self) -> Tape:
         return self.once(Tape, lambda: Tape(self.folder, self.row_type.itemsize))

@@ -21,6 +21,9 @@ _DEFAULT_STATES, _DEFAULT_PYTHON_STATES = 50_000_000, 1_000_000
 _FIRST_CAPACITY, _GROWTH = 1 << 14, 8
 #: A solver that stops at a winning move may need only this share of a game's states.
 _PRUNED_SHARE = 0.1
+#: When a table of this size fills, the game's size is tested with so many times the usual random
+#: games. The second test is for a game such as Connect Four, most of whose random games end early.
+_CROWDS = {_FIRST_CAPACITY: 1, _FIRST_CAPACITY * _GROWTH**2: 4}
 _TOLERANCE = 1e-13
 #: Values that move no less after this many more sweeps are growing without end.
 _PATIENCE = 2_000
@@ -105,8 +108,8 @@ class StateValues:
             try:
                 if self._fill(state):
                     continue
-                if capacity == _FIRST_CAPACITY < self.limit:
-                    self._check_size()
+                if capacity < self.limit and (crowd := _CROWDS.get(capacity)):
+                    self._check_size(crowd)
                 if was_empty and capacity == self.limit:
                     raise too_large(self.game, "more states than the limit", self.limit)
                 self._restart(min(capacity * _GROWTH, self.limit))
@@ -119,9 +122,9 @@ class StateValues:
         self.table = make_table(self.game, self.target, 1)  # Free the old one first.
         self.table = make_table(self.game, self.target, capacity)
 
-    def _check_size(self) -> None:
+    def _check_size(self, crowd: int) -> None:
         threshold = self.limit / (_PRUNED_SHARE if math.isfinite(self.table.bound) else 1)
-        if has_more_states(self.game, self.target, threshold):
+        if has_more_states(self.game, self.target, threshold, crowd):
             raise too_large(self.game, f"more than {threshold:,.0f} states", self.limit)
 
     def _fill(self, state: Any) -> bool:

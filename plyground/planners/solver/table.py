@@ -187,12 +187,12 @@ class _Walkers(Compiled):
         return kept
 
 
-def has_more_states(game: AnyGame, target: int, threshold: float) -> bool:
+def has_more_states(game: AnyGame, target: int, threshold: float, crowd: int) -> bool:
     """Whether random games meet each other too seldom for there to be only this many states.
 
     Among n states, two games are in the same one after k steps with a chance of at least 1 / n.
     """
-    count = int((40 * threshold) ** 0.5) + 1  # So that n = threshold gives 20 meetings or more.
+    count = crowd * int((40 * threshold) ** 0.5) + 1  # n = threshold gives 20 meetings or more.
     walkers, hashes = _Walkers(game, count), np.zeros(count, np.int64)
     walkers.start(count)
     for _ in range(40):

@@ -13,6 +13,7 @@ from plyground.core.streams import derive_seed
 from plyground.envs.registry import GAMES, game_arguments, make_game
 from plyground.jit import is_compiled
 from plyground.models.ntuple.model import NTupleNetwork, TileTuples
+from plyground.policies.simple import Greedy
 from plyground.train.run import Run, Snapshot, restore_arrays
 from plyground.train.td.config import Config as Config
 from plyground.train.td.design import design
@@ -65,6 +66,11 @@ class Trainer:
         self.recent_games = np.zeros(64)
         is_scored = game.players == 2 and config.evaluations
         self.yardstick = Yardstick(config, self.values) if is_scored else None
+
+    @property
+    def model(self) -> Greedy:
+        """The player so far, which reads only the stages that have been learned."""
+        return Greedy(self.game, value=self.values)
 
     def train(self, run: Run) -> NTupleNetwork:
         config = self.config
