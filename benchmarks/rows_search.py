@@ -58,12 +58,24 @@ def mcts(setup: Setup) -> tuple[Contender, Contender]:
     return lambda: rate(search, setup.seconds), peer
 
 
+def first_move(setup: Setup) -> tuple[Contender, Contender]:
+    script = Path(__file__).with_name("first_move.py")
+    return process(sys.executable, script), setup.previous(script.name)
+
+
 ROWS = {
     "expectimax": Row(
         "Expectimax at the same heuristic, depth and cut-off (moves/s)",
         "nneonneo/2048-ai",
         6,
         expectimax,
+    ),
+    "first-move": Row(
+        "Launch to the first expectimax move, cold cache (launches/min)",
+        "plyground 0.1.0",
+        2,
+        first_move,
+        rounds=3,
     ),
     "mcts": Row("MCTS, full random rollouts (simulations/s)", "OpenSpiel's C++ MCTS", 75, mcts),
     "ntuple-predict": Row(
