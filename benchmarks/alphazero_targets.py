@@ -50,8 +50,8 @@ def exact_share(env: str, folder: Path) -> str:
 
 #: The config, env, steps, number of training seeds, and way of scoring.
 TARGETS = {
-    "connect-four": ("alphazero-general", "ConnectFour-v0", 800_000, 3, against_mcts),
-    "placement": ("alphazero-general", "FourInARow-v0", 500_000, 3, against_mcts),
+    "connect-four": ("alphazero-general", "ConnectFour-v0", 500_000, 3, against_mcts),
+    "placement": ("alphazero-general", "FourInARow-v0", 300_000, 3, against_mcts),
     "dice": ("alphazero-general", "FastShutTheBox-v0", 100_000, 3, exact_share),
     "2048": ("alphazero", "Game2048-v0", 26_000_000, 1, mean_scores),
 }

@@ -28,7 +28,7 @@ class AlphaZeroConfig(DeepConfig):
     #: Moves in each game between updates, and so the longest λ-return.
     window: Annotated[Batch, Field(ge=2)] = 16
     #: λ. At 0 a position learns its search's value, and at 1 what the next moves earned.
-    trace_decay: Fraction = 0.5
+    trace_decay: Fraction = 0.25
 
     replay_size: Count = 500_000
     #: Until the buffer is full, only this share of all the positions so far is kept.
