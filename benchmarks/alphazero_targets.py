@@ -19,7 +19,7 @@ FIRST_SEED = 1_000_000
 def against_mcts(env: str, folder: Path) -> str:
     player, opponent = f"mcts:simulations=100,value={folder}", "mcts:simulations=1000"
     options = {"games": 400, "seed": FIRST_SEED, "workers": 1}
-    (pairing,) = plyground.tournament(env, [player], opponents=[opponent], **options).pairings
+    (pairing,) = plyground.tournament(env, [player], opponents=[opponent], **options).pairs
     return f"{pairing.score:.1%} ({pairing.ci95[0]:.1%} to {pairing.ci95[1]:.1%})"
 
 
@@ -48,12 +48,12 @@ def exact_share(env: str, folder: Path) -> str:
     return f"{earned:.3f} of {best:.3f}: {1 - earned / best:.2%} short"
 
 
-#: The config, env, steps, number of training seeds, and way of scoring.
+#: The config, env, steps, training seeds, and way of scoring.
 TARGETS = {
-    "connect-four": ("alphazero-general", "ConnectFour-v0", 500_000, 3, against_mcts),
-    "placement": ("alphazero-general", "FourInARow-v0", 300_000, 3, against_mcts),
-    "dice": ("alphazero-general", "FastShutTheBox-v0", 100_000, 3, exact_share),
-    "2048": ("alphazero", "Game2048-v0", 26_000_000, 1, mean_scores),
+    "connect-four": ("alphazero-general", "ConnectFour-v0", 500_000, (1, 2, 3), against_mcts),
+    "placement": ("alphazero-general", "FourInARow-v0", 300_000, (1, 2, 3), against_mcts),
+    "dice": ("alphazero-general", "FastShutTheBox-v0", 100_000, (1, 2, 3), exact_share),
+    "2048": ("alphazero", "Game2048-v0", 26_000_000, (0,), mean_scores),
 }
 
 
@@ -66,7 +66,7 @@ def main() -> None:
         runpy.run_path(str(EXAMPLES / f"{example}.py"))
     for name in arguments.targets or TARGETS:
         config, env, steps, seeds, score = TARGETS[name]
-        for seed in range(1, seeds + 1):
+        for seed in seeds:
             folder, started = arguments.out / f"{name}-{seed}", time.process_time()
             keys = {"env": env, "steps": steps, "seed": seed}
             plyground.train_model(config, folder, overrides=keys, resume=True)

@@ -1,12 +1,12 @@
 """Learning from search, against exact values on tiny games."""
 
+import shutil
 import signal
 
 import distributed
 import numpy as np
 import own_games  # noqa: F401
 import pytest
-from gymnasium import spaces
 from hypothesis import given
 from hypothesis import strategies as st
 from tiny_games import TINY, Matches, plays_matches_perfectly, rows_of, train
@@ -109,31 +109,6 @@ def test_workers_and_a_cluster_learn_the_same_weights(tmp_path, cli):
     np.testing.assert_equal(plyground.load_model(tmp_path / "far").tensors(), local.tensors())
 
 
-class Lamps(plyground.Game):
-    """Chance lights the top left lamp of four, and naming it scores."""
-
-    num_actions = 4
-    observation_space = spaces.MultiBinary((2, 2))
-
-    def initial_state(self):
-        return 0
-
-    def to_move(self, state):
-        return plyground.TERMINAL if state < 0 else 0
-
-    def is_legal(self, state, action):
-        return True
-
-    def apply(self, state, action):
-        return -1, float(action == state)
-
-    def observe(self, state, out):
-        out.flat[max(state, 0)] = state >= 0
-
-
-plyground.register_game("Lamps-v0", Lamps, grid=plyground.Grid(symmetries="all", actions="cells"))
-
-
 @pytest.mark.parametrize("network", ["mlp", "resnet"])
 def test_symmetries_teach_positions_that_are_never_played(network, tmp_path):
     train(tmp_path, "Lamps-v0", steps=192, simulations=4, network=network, blocks=1)
@@ -187,6 +162,18 @@ def test_a_bad_setting_is_refused_before_any_work(keys, message, tmp_path):
     with pytest.raises(PlygroundError, match=message):
         train(tmp_path / "run", **keys)
     assert not (tmp_path / "run").exists()
+
+
+def test_files_of_format_1_open_for_ever(data, tmp_path):
+    for name, board, action in ("alphazero", np.eye(11)[5], 0), ("resnet", [[0, 1], [0, 0]], 1):
+        model = plyground.load_model(data / "formats" / f"{name}-1.safetensors")
+        scores, values = model.outputs(np.array([board]), True, True)
+        assert scores.argmax() == action
+        assert values[0] == pytest.approx({"alphazero": 0.99453, "resnet": 0.98186}[name], 1e-4)
+    folder = shutil.copytree(data / "formats" / "alphazero-checkpoint-1", tmp_path / "run")
+    resumed = plyground.train_model(folder / "config.toml", folder, resume=True)
+    assert resumed.values(np.eye(11)[[5]]) == pytest.approx([0.99453], abs=0.1)
+    assert [row["steps"] for row in rows_of(folder)[-2:]] == ["352", "384"]
 
 
 def test_the_2048_config_fits_its_game():

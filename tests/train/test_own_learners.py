@@ -80,6 +80,13 @@ def test_a_module_that_does_not_fit_is_refused(module, message, tmp_path):
     assert not (tmp_path / "run").exists()
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_modules_file_of_format_1_opens_for_ever(data):
+    path = data / "formats" / "module-1.safetensors"
+    player = plyground.make_policy(load_model(path, network=nn.Linear(11, 4)), "Matches-v0")
+    assert [player.act((left, 0)) for left in (2, 3)] == [1, 2]
+
+
 class Sweeps:
     """Value iteration for Matches, with a table."""
 

@@ -52,6 +52,31 @@ class Matches(plyground.Game):
 plyground.register_game("Matches-v0", Matches)
 
 
+class Lamps(plyground.Game):
+    """Chance lights the top left lamp of four, and naming it scores."""
+
+    num_actions = 4
+    observation_space = spaces.MultiBinary((2, 2))
+
+    def initial_state(self):
+        return 0
+
+    def to_move(self, state):
+        return plyground.TERMINAL if state < 0 else 0
+
+    def is_legal(self, state, action):
+        return True
+
+    def apply(self, state, action):
+        return -1, float(action == state)
+
+    def observe(self, state, out):
+        out.flat[max(state, 0)] = state >= 0
+
+
+plyground.register_game("Lamps-v0", Lamps, grid=plyground.Grid(symmetries="all", actions="cells"))
+
+
 def train(folder, env="Matches-v0", *, arguments=None, **keys):
     overrides = TINY | {"env": env} | keys
     return plyground.train_model(
