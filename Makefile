@@ -1,15 +1,19 @@
-# `make demo` and `make test` set up their own virtual environment first.
+# Each target sets up its own virtual environment first.
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST ?= .venv-lowest
 
-.PHONY: demo test test-lowest lint
+.PHONY: demo docs test test-lowest lint
 
 demo: $(VENV)/.core
 	$(BIN)/plyground compare --config demo --out runs/demo --force
 
-test: lint
+# The site starts at build/docs/index.html. Any warning, such as a broken link, fails.
+docs: $(VENV)/.dev
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
+
+test: lint docs
 	$(BIN)/pytest -n auto --dist loadfile
 
 # The oldest versions that pyproject.toml allows. PYTHON must be 3.11.
@@ -32,5 +36,5 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,minari]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,docs,minari]"
 	touch $@ $(VENV)/.core

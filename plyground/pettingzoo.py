@@ -28,7 +28,15 @@ def aec_env(
     max_illegal_moves: int = 100,
     **arguments: Any,
 ) -> "GameAECEnv":
-    """A registered two-player game, with that game's `arguments`."""
+    """A registered two-player game, with that game's `arguments`, as an AEC env.
+
+    The agents are `player_0` and `player_1`. Each sees a dict of the game's `observation` and an
+    `action_mask`, which is empty out of turn.
+
+    on_illegal: "ignore" has the same agent move again, "terminate" loses it the game, and "raise"
+        raises.
+    max_illegal_moves: so many in a row truncate the game.
+    """
     return GameAECEnv(make_game(id, **arguments), render_mode, on_illegal, max_illegal_moves)
 
 

@@ -32,7 +32,7 @@ def _root(
         False, "--version", callback=_print_version, is_eager=True, help="Print the version."
     ),
 ) -> None:
-    """Train, search and compare players of 2048, Isolation, Tetris and your own games."""
+    """Train, search and compare players of 2048, Connect Four, Isolation, Tetris or your game."""
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:

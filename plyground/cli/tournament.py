@@ -35,7 +35,7 @@ Margin = Annotated[
     typer.Option(metavar="T", help="Seconds that planners leave unused. Default: a third."),
 ]
 OpeningMoves = Annotated[int | None, o.count_option("Random moves to start a game. Default: 2.")]
-MaxMoves = Annotated[int | None, o.count_option("A game is drawn after this many more moves.")]
+MaxMoves = Annotated[int | None, o.count_option("Cut a game short after this many more moves.")]
 
 
 def command(

@@ -42,8 +42,11 @@ class Game(Generic[State]):
     never change. Inherit from `Compiled` too, and the game runs as machine code.
     """
 
+    #: The actions are the whole numbers below this.
     num_actions: int
+    #: A Box, Discrete, MultiBinary or MultiDiscrete.
     observation_space: Space[Any]
+    #: 1, or 2 for a zero-sum game.
     players = 1
     reward_kind = SCORE
 
@@ -59,7 +62,7 @@ class Game(Generic[State]):
     #: the solver stops looking at a position's moves when it finds one this good.
     value_bound = math.inf
 
-    #: The id and arguments that `make_game` made this game from.
+    #: The id that `make_game` made this game from, and its `arguments`.
     env_id = ""
     arguments: Mapping[str, Any] = {}
     #: What `register_game` was given beside the rules: its grid, view, parser and solver. With
@@ -192,10 +195,12 @@ class Game(Generic[State]):
 
     @python_only
     def action_name(self, action: int) -> str:
+        """An action as people read and type it, such as "up" or "d4"."""
         return str(action)
 
     @python_only
     def render_text(self, state: State) -> str:
+        """A position as text, for `render_mode="ansi"` and for messages."""
         return str(state)
 
     @python_only
@@ -234,10 +239,12 @@ class Game(Generic[State]):
 
     @python_only
     def legal_actions(self, state: State) -> list[int]:
+        """The actions that the player to move may take."""
         return [int(action) for action in np.flatnonzero(self.action_mask(state))]
 
     @python_only
     def action_mask(self, state: State) -> NDArray[np.bool_]:
+        """Whether each action is legal. None is, unless a player is to move."""
         mask = np.zeros(self.num_actions, np.bool_)
         if self.to_move(state) >= 0:
             self.write_mask(state, mask)
@@ -245,12 +252,13 @@ class Game(Generic[State]):
 
     @python_only
     def outcomes(self, state: State) -> list[tuple[State, float]]:
-        """Every outcome of chance with its probability. None unless chance is to move."""
+        """Every outcome of chance with its probability. Empty unless chance is to move."""
         count = self.outcome_count(state) if self.to_move(state) == CHANCE else 0
         return [self.outcome(state, index) for index in range(count)]
 
     @python_only
     def observation(self, state: State) -> Array:
+        """A state's observation, as a new array."""
         out = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
         self.observe(state, out)
         return out

@@ -90,11 +90,11 @@ def kept_with(game: AnyGame, name: str, make: Callable[[AnyGame], Any]) -> Any:
 
 
 class FittedGrid:
-    """A `Grid` worked out for one game. Cells are numbered row by row from the top left.
+    """What `Grid.of` returns. Cells are numbered row by row from the top left.
 
-    Each map has a row for each symmetry, the identity first, and says where to read from:
-    `board[cell_maps[s]]` is the turned board, on which action `a` is the board's own
-    `action_maps[s, a]`.
+    It has the `shape` and the number of `levels`. Each map has a row for each symmetry, the
+    identity first, and says where to read from: `board[cell_maps[s]]` is the turned board, on
+    which action `a` is the board's own `action_maps[s, a]`.
     """
 
     def __init__(self, game: AnyGame, declared: Grid) -> None:

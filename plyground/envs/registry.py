@@ -196,7 +196,10 @@ def import_module(name: str) -> None:
 
 
 def make_game(id: str, **arguments: Any) -> AnyGame:
-    """The rules of a registered game, for the given env arguments."""
+    """The rules of a registered game, for the given env arguments.
+
+    It is the `Game` that the env holds as `env.unwrapped.game`, and planners take it as `env`.
+    """
     id = check_choice("game", resolve_id(id), GAMES)
     factory = GAMES[id].factory
     check_keywords(f"{id} argument", arguments, factory)

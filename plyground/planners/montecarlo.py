@@ -65,6 +65,7 @@ class MonteCarlo(TrustedPlanner):
     horizon: moves in each rollout, after the action itself. None plays to the end.
     rollout: the policy that plays them, random by default.
     value: added at the horizon. By default the rollout policy's own, if it has one.
+    seconds: the time for each move.
     """
 
     def __init__(

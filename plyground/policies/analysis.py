@@ -19,11 +19,17 @@ class Analysis:
     policy that values nothing leaves them empty.
     """
 
+    #: The action that it chose.
     action: int
+    #: By action, for the player to move.
     values: dict[int, float] = field(default_factory=dict)
+    #: How often each action was tried.
     visits: dict[int, int] = field(default_factory=dict)
+    #: How many moves deep the search went.
     depth: int = 0
+    #: The size of the search.
     nodes: int = 0
+    #: The time that it took.
     seconds: float = 0.0
     #: Whether it ran as machine code throughout.
     compiled: bool = False
@@ -41,16 +47,18 @@ class Analysis:
 
 @dataclass
 class Analyses:
-    """What a policy made of many positions, as arrays with a row for each.
+    """What `Policy.analyze_batch` returns: arrays with a row for each position.
 
     A finished game has action 0, no weights and a root value of 0.
     """
 
+    #: The chosen actions.
     actions: Array
     #: The policy target. A row sums to 1, and illegal actions have 0.
     weights: Array
     #: For the player to move. NaN where an action is illegal or nothing is known of it.
     values: Array
+    #: How often each action was tried.
     visits: Array
     #: For the player to move: the mean of the known values under the weights, or NaN.
     root_values: Array

@@ -143,7 +143,10 @@ class Random(ActorPolicy):
 
 
 class Greedy(ActorPolicy):
-    """The action whose reward and afterstate `value` rates highest."""
+    """The action whose reward and afterstate `value` rates highest.
+
+    value: a heuristic, a model or a function. By default it is the game's heuristic.
+    """
 
     def __init__(self, env: Any, *, value: Any = None, seed: int | None = None) -> None:
         super().__init__(env)

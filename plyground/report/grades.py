@@ -21,7 +21,11 @@ _NOTES = {
 
 
 class Grading(GradingRecord):
-    """What `grade` returns. Print it for the tables; index it by label or position."""
+    """What `grade` returns. Print it for the tables; index it by label or position.
+
+    Each of its `policies` has `mistake_rate`, `mistake_ci95`, `regret` and `regret_ci95`, and the
+    same for each of the file's `sets`. `pairs` has the differences in the mistake rate.
+    """
 
     def __str__(self) -> str:
         return tables.listings_text(_title(self), _listings(self), _notes(self))

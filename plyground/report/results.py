@@ -20,7 +20,12 @@ _Shown = tuple[str, list[Listing], list[str]]
 
 
 class Comparison(ComparisonRecord):
-    """What `compare` returns. Print it for the table; index it by label or position."""
+    """What `compare` returns. Print it for the table; index it by label or position.
+
+    `policies` has a `PolicySummary` for each policy, `pairs` a `Pair` for each two, and `games` the
+    rows of games.csv. Read `notes` and `failures` before you trust the numbers. `env`,
+    `env_kwargs`, `seed` and `versions` say what was played.
+    """
 
     def __str__(self) -> str:
         return tables.listings_text(*_comparison_tables(self, is_text=True))
@@ -45,7 +50,12 @@ class Comparison(ComparisonRecord):
 
 
 class Tournament(TournamentRecord):
-    """What `tournament` returns. Print it for the tables; index it by label or position."""
+    """What `tournament` returns. Print it for the tables; index it by label or position.
+
+    `policies` has a `Standing` for each policy. `pairs` has how each `a` did against each `b`, in
+    `wins`, `draws`, `losses`, `score` and `ci95`. `games` has the rows of games.csv, and `forfeits`
+    those lost by time or an illegal move. Read `notes` and `failures` before you trust the numbers.
+    """
 
     def __str__(self) -> str:
         return tables.listings_text(*_tournament_tables(self))
@@ -61,7 +71,12 @@ class Tournament(TournamentRecord):
 
 
 class Tuning(TuningRecord):
-    """What `tune` returns. `spec` is the tuned policy, for `make_policy` and `compare`."""
+    """What `tune` returns. `spec` is the tuned policy, for `make_policy` and `compare`.
+
+    `weights` has the winner's weight for each feature. Its `games`, `mean`, `ci95`, `median` and
+    `truncated` are on fresh seeds. `trials`, `generations`, `seconds` and `stopped_by` describe the
+    search.
+    """
 
     def __str__(self) -> str:
         cut_short = f", {self.truncated:,} cut short" if self.truncated else ""

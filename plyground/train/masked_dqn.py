@@ -38,7 +38,8 @@ class _MaskedReplay(ReplayBuffer):
 class MaskableDQN(DQN):
     """Double DQN (van Hasselt et al., 2016) whose `predict` takes `action_masks`.
 
-    It trains on an env with `action_masks()` and `info["action_mask"]`.
+    It trains on an env with `action_masks()` and `info["action_mask"]`. The arguments are those of
+    Stable-Baselines3's `DQN`.
     """
 
     replay_buffer: _MaskedReplay

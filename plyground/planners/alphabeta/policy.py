@@ -168,6 +168,7 @@ class AlphaBeta(_Deepening):
 
     depth: player moves looked at, the root's included. The default is 3 with no other limit.
     seconds: deepen until this time is up. The deepest finished search decides.
+    value: judges the positions at that depth. By default it is the game's heuristic.
     game_seconds: one clock for the whole game. A move gets what is left over `moves_to_go`,
         which by default is 8 with two players and 500 with one.
     stable: go on past `depth` until this many depths in a row choose the same action.

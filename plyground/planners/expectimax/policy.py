@@ -25,6 +25,7 @@ class Expectimax(TrustedPlanner):
     depth: player moves looked at, the root's included, so 1 is greedy. "auto" goes deeper as
         the board fills and there are fewer outcomes. It is the default unless `seconds` is set.
     seconds: deepen until this time is up. The deepest finished search decides.
+    value: a heuristic, a model or a function. By default it is the game's heuristic.
     cutoff: a line of play less likely than this is judged without looking further.
     """
 

@@ -55,6 +55,7 @@ class MCTS(TrustedPlanner):
     """Grows a search tree by simulations, and takes the root's most visited action.
 
     simulations: for each move. The default is 100, or as many as fit in `seconds` if that is set.
+    seconds: the time for each move.
     rollout: the policy that plays on from a leaf, random by default.
     rollouts: from each leaf.
     horizon: moves in a rollout, or None to play to the end. "auto" is 2 for a rollout policy

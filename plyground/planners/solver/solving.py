@@ -31,6 +31,8 @@ _PATIENCE = 2_000
 
 @dataclass(frozen=True)
 class Solution:
+    """What `solve` returns."""
+
     #: Player 0's expected points with perfect play, or the chance of the target tile.
     value: float
     #: How many states the solver stored, with symmetric ones counted once.

@@ -45,14 +45,18 @@ class GameRecord:
 
 @dataclass
 class PolicySummary:
+    """One policy's row of a `Comparison`. An interval is a pair, low and high."""
+
     #: The policy's label, which is its spec unless it was given another.
     spec: str
     games: int
-    #: These are None if no game finished, and the interval also if only one did.
+    #: None if no game finished, as are the next three.
     mean: float | None
+    #: The mean's 95% interval. None also if only one game finished.
     ci95: Interval | None
     median: float | None
     ms_per_move: float | None
+    #: Games that a limit stopped.
     truncated: int
     #: The share of games that reached each tile, in 2048.
     tile_rates: dict[str, float] = field(default_factory=dict)

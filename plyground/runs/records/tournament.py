@@ -26,15 +26,18 @@ _COLUMNS = (
 
 @dataclass
 class Standing:
+    """One policy's row of a `Tournament`. An interval is a pair, low and high."""
+
     #: The policy's label, which is its spec unless it was given another.
     spec: str
     games: int
     wins: int
     draws: int
     losses: int
-    #: The share of the points, a draw being half. These are None if no game finished.
+    #: The share of the points, a draw being half. None if no game finished.
     score: float | None
     ci95: Interval | None
+    #: In Elo points, with a mean of 0.
     rating: float | None = None
     rating_ci95: Interval | None = None
     timeouts: int = 0
