@@ -1,4 +1,4 @@
-"""A Sphinx extension for the text that comes from elsewhere: the README, docstrings and `--help`."""
+"""A Sphinx extension for text from elsewhere: the README, docstrings and `--help`."""
 
 import inspect
 import re
@@ -48,6 +48,7 @@ def format_docstring(app, kind, name, thing, options, lines):
     arguments = inspect.signature(thing).parameters.keys() if has_arguments else set()
     for row, line in enumerate(lines):
         line = re.sub(r"docs/([\w-]+)\.md", r":doc:`/\1`", line)
+        line = re.sub(r"`([A-Z][a-z]\w*)`", r"`.\1`", line)  # A class links from any module.
         if (option := _OPTION.fullmatch(line)) and {*option[1].split(", ")} <= arguments:
             names = re.sub(r"\w+", r"``\g<0>``", option[1])
             line = f"{names}\n    {option[2]}"

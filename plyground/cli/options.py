@@ -84,7 +84,9 @@ SideBySide = Annotated[
 ]
 ConfigOption = Annotated[
     str | None,
-    typer.Option("--config", help="A TOML file or shipped config. Arguments override it."),
+    typer.Option(
+        "--config", metavar="CONFIG", help="A TOML file or shipped config. Arguments override it."
+    ),
 ]
 
 # For train and tune.
