@@ -22,7 +22,8 @@ class Config(TrainConfig):
     #: Plain TD's rate, for a whole board's value.
     learning_rate: Annotated[Positive, Field(le=8)] = 0.1
     #: The fraction of the budget after which temporal coherence takes over. 1 is never.
-    coherence_from: Fraction = 1.0
+    #: "auto" is never if values have a bound, where plain TD does better, and else 0.
+    coherence_from: Fraction | None = 1.0
     coherence_rate: Annotated[Positive, Field(le=8)] = 1.0
     #: Either rate falls in a straight line, by this share of itself over the budget.
     anneal: Fraction = 0.0
@@ -48,6 +49,11 @@ class Config(TrainConfig):
     promote_at: Fraction = 0.5
     #: Unset is the smallest tile that under a tenth of the last games reached. 0 is never.
     downgrade_tile: Natural | None = None
+
+    @field_validator("coherence_from", mode="before")
+    @classmethod
+    def _auto(cls, fraction: Any) -> Any:
+        return None if isinstance(fraction, str) and fraction.lower() == "auto" else fraction
 
     @field_validator("restart_tiles")
     @classmethod

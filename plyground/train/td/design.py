@@ -22,7 +22,7 @@ from plyground.train.td.survey import Survey
 from plyground.train.td.tuples import grid_tuples, tile_tuples
 from plyground.util.errors import PlygroundError
 
-_EXPLORATION = 0.1
+_EXPLORATION = 0.15
 #: Where play can go round in circles, a reward must be worth more the sooner it comes.
 _DISCOUNT_OF_CIRCLES = 0.99
 
@@ -32,6 +32,7 @@ class Design(NamedTuple):
     architecture: Tuples
     discount: float
     variety: Variety
+    coherence_from: float
 
     def network(self, game: AnyGame) -> NTupleNetwork:
         info = ModelInfo(
@@ -56,8 +57,8 @@ def _for_tiles(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
     sets = own_reader(game).named_sets(keys["size"])
     keys |= {"tuples": tile_tuples(config.tuples, keys["size"], sets), "stages": config.stages}
     variety = Variety(config.opening_moves or 0, config.exploration or 0.0, NEVER, NEVER)
-    discount = _given(config.discount, 1.0)
-    return Design(NTupleNetwork, TileTuples.check(keys, "The network"), discount, variety)
+    architecture, discount = TileTuples.check(keys, "The network"), _given(config.discount, 1.0)
+    return Design(NTupleNetwork, architecture, discount, variety, config.coherence_from or 0.0)
 
 
 def _for_grid(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
@@ -85,12 +86,13 @@ def _for_grid(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
         raise PlygroundError(f"max_weights is too small for {len(small.tuples)} tuples.")
     discount = _given(config.discount, _DISCOUNT_OF_CIRCLES if survey.may_not_end else 1.0)
     architecture = small.model_copy(update={"table_bits": bits})
-    return Design(GridNetwork, architecture, discount, _variety(config, survey))
+    coherence_from = _given(config.coherence_from, 1.0 if small.bound else 0.0)
+    return Design(GridNetwork, architecture, discount, _variety(config, survey), coherence_from)
 
 
 def _variety(config: Config, survey: Survey) -> Variety:
     usual, longest = statistics.fmean(survey.lengths), max(*survey.lengths, 1)
-    opening_moves, exploration = round(usual / 2), _EXPLORATION
+    opening_moves, exploration = round(usual), _EXPLORATION
     if survey.game.players == 1 and survey.has_chance:
         # Chance varies the games already, and one random move can lose a long one.
         opening_moves, exploration = 0, min(exploration, 1 / max(usual, 1))

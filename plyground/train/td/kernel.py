@@ -73,7 +73,7 @@ class SelfPlay(Compiled):
     @python_only
     def arrays(self) -> dict[str, Array]:
         """All that must be saved to carry on exactly. A Python game's states cannot be."""
-        arrays = {"games": self.games, "total_score": self.total_score}
+        arrays: dict[str, Array] = {"games": self.games, "total_score": self.total_score}
         arrays |= {"streams": self.streams.counters, "tally": self.paths.tally.view(np.uint8)}
         if is_compiled(self.game):
             names = ("ages", "windfalls", "pool_counts", "carousel")

@@ -42,7 +42,8 @@ class Trainer:
         plan = design(config, game)
         size = math.prod(plan.architecture.weights_shape)
         features = len(plan.architecture.tuples) * len(Grid.of(game).symmetries)
-        coherent = config.coherence_from < 1
+        self.coherence_from = plan.coherence_from
+        coherent = self.coherence_from < 1
         window = config.window or (16 if config.trace_decay else 1)
         workers = (config.workers or count_cores()) if is_compiled(game) else 1
         scratch = 8 * workers * LANES * (window + game.num_actions) * features
@@ -79,7 +80,7 @@ class Trainer:
             for fraction in run.slices(self._snapshot):
                 if fraction >= config.promote_at:
                     self._promote()
-                coherent = fraction >= config.coherence_from
+                coherent = fraction >= self.coherence_from
                 rate = config.coherence_rate if coherent else config.learning_rate
                 rate *= 1 - config.anneal * fraction
                 moves = self._slice_moves(run)

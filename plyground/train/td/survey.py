@@ -13,8 +13,8 @@ from plyground.jit import is_compiled
 from plyground.models.ntuple.grid_reader import turn_of
 from plyground.util.errors import PlygroundError
 
-#: The moves to play, by whether the game is compiled. One game that takes `_ENDLESS` is left.
-_MOVES, _ENDLESS = {True: 20_000, False: 4_000}, 2_000
+#: The steps to take, by whether the game is compiled. One game that takes `_ENDLESS` is left.
+_STEPS, _ENDLESS = {True: 20_000, False: 4_000}, 2_000
 #: Pairs of cells are counted on boards of up to this many.
 _MOST_LINKED_CELLS = 256
 #: Draughts links half of its board. Dropped discs link only a column.
@@ -39,9 +39,9 @@ class Survey:
         self._changes = defaultdict[int, list[Array]](list)
         draws, reader = random.Random(0), cell_reader(game)
         self._write_cells = reader.write
-        moves = min(_MOVES[is_compiled(game)], max(500, 10 * self._cells**2))
-        while sum(self.lengths) + len(self.lengths) < moves:
-            self._play(draws)
+        steps = min(_STEPS[is_compiled(game)], max(500, 10 * self._cells**2))
+        while steps > 0:
+            steps -= self._play(draws) + 1
 
     @property
     def bound(self) -> float:
@@ -76,13 +76,13 @@ class Survey:
             return {}
         return {a: np.flatnonzero(row).tolist() for a, row in enumerate(is_link) if row.any()}
 
-    def _play(self, draws: random.Random) -> None:
-        game, state, moves = self.game, self.game.initial_state(), 0
-        since_chance, last_seen = set(), dict[int, Array]()
+    def _play(self, draws: random.Random) -> int:
+        """One game. Returns its steps, chance's among them."""
+        game, state, moves, steps = self.game, self.game.initial_state(), 0, 0
+        since_chance, last_seen = set[object](), dict[int, Array]()
         mover = game.to_move(state)
-        for _ in range(_ENDLESS):
-            if mover == TERMINAL:
-                break
+        while mover != TERMINAL and steps < _ENDLESS:
+            steps += 1
             if mover == CHANCE:
                 after = game.sample(state, draws.random())
                 points, self.has_chance = game.chance_points(state, after), True
@@ -109,3 +109,4 @@ class Survey:
         self.turns.discard(TERMINAL)
         self.may_not_end |= mover != TERMINAL
         self.lengths.append(moves)
+        return steps

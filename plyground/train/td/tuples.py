@@ -4,7 +4,7 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,8 +18,11 @@ from plyground.util.limits import MAX_GRID_TUPLE_LENGTH, MAX_GRID_TUPLES
 
 Cells = list[int]
 
-#: "auto" takes tuples whose tables have up to this many entries, and about this many features.
-_ENTRIES, _LONGEST, _FEATURES = 4**8, 10, 256
+#: "auto" takes about this many features, or four for each cell if that is more.
+_FEATURES = 256
+#: Half are short tuples, which learn soon, and half long ones, which go on learning. Each kind has
+#: its range of lengths, and within it is the longest whose table has at most so many entries.
+_KINDS = ((range(4, 7), 4**5), (range(5, 9), 4**8))
 #: With more levels than this, a tuple is too short to be grown, and is a line or a block.
 _FEW_LEVELS = 8
 #: A board with up to this many positions is one tuple, which can learn any values exactly.
@@ -87,8 +90,11 @@ def _fitted(grid: FittedGrid, survey: Survey, draws: random.Random) -> list[Cell
     if grid.levels > _FEW_LEVELS:
         small = _blocks(grid.shape, [(2, 2)])
         return _distinct([*_rectangles(grid.shape, grid.cell_maps), *small], grid.cell_maps)
-    length = max(n for n in range(_LONGEST + 1) if grid.levels**n <= _ENTRIES)
-    return _grown(grid, survey, max(_FEATURES, 4 * cells) // views, length, draws)
+    count, chosen = max(_FEATURES, 4 * cells) // (len(_KINDS) * views), []
+    for lengths, entries in _KINDS:
+        length = max((n for n in lengths if grid.levels**n <= entries), default=lengths[0])
+        chosen += _grown(grid, survey, count, length, draws)
+    return _distinct(chosen, grid.cell_maps)
 
 
 def _rectangles(shape: tuple[int, int], cell_maps: Array) -> list[Cells]:
@@ -165,7 +171,9 @@ def _grown(
     return _distinct(candidates(), grid.cell_maps, count)
 
 
-def _grow(cells: Cells, around: Any, length: int, draws: random.Random) -> Cells:
+def _grow(
+    cells: Cells, around: Sequence[Cells] | Mapping[int, Cells], length: int, draws: random.Random
+) -> Cells:
     """A cell is the likelier to join, the more of the tuple's cells it is `around`."""
     while len(cells) < length:
         near = [other for cell in cells for other in around[cell] if other not in cells]
