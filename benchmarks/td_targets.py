@@ -1,7 +1,7 @@
 """Train n-tuple networks from nothing but the rules, score them, and print Markdown rows.
 
-The tables in docs/training.md and docs/connect-four.md come from it. A run has one thread and a
-budget of moves, so it gives the same network on a busy machine as on a quiet one.
+The table in docs/training.md comes from it. A run has one thread and a budget of moves, so it
+gives the same network on a busy machine as on a quiet one.
 """
 
 import argparse
@@ -19,7 +19,6 @@ import four_in_a_row  # noqa: F401
 
 #: The first of the games' seeds. No choice was made on these.
 SEED = 1_000_000
-GRADED = ("ntuple", "mcts:simulations=600,value=ntuple")
 
 
 def percent(share, interval):
@@ -41,7 +40,7 @@ def mean_score(env, player, games):
 #: For each game, the moves to train for, and how to score a run's folder.
 TARGETS: dict[str, tuple[int, Callable[[str, str], str]]] = {
     "Isolation-v0": (
-        10_000_000,
+        6_000_000,
         lambda env, run: duel(
             env, f"alphabeta:depth=4,value={run}", "alphabeta:depth=4,value=territory", 1_000
         ),
@@ -71,14 +70,10 @@ def main():
     parser.add_argument("envs", nargs="*", help=f"default: all of {', '.join(TARGETS)}")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--steps", type=float, help="moves to train for, in place of each game's")
-    parser.add_argument("--positions", help="grade the shipped Connect Four network on this file")
     given = parser.parse_args()
     if unknown := [env for env in given.envs if env not in TARGETS]:
         parser.error(f"no such game: {', '.join(unknown)}")
     sys.stdout.reconfigure(line_buffering=True)
-    if given.positions:
-        print(plyground.grade("ConnectFour-v0", GRADED, positions=given.positions))
-        return
     print("| Game | Seed | Moves | CPU-seconds | Result (95% interval) |")
     print("| --- | ---: | ---: | ---: | --- |")
     for env in given.envs or TARGETS:
