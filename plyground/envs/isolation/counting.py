@@ -5,7 +5,7 @@ import numpy as np
 from plyground.core.states import make_states
 from plyground.envs.isolation.geometry import MAX_CELLS
 from plyground.envs.isolation.rules import Isolation, Position
-from plyground.jit import Compiled
+from plyground.jit import Compiled, inline
 from plyground.jit.bits import lowest_bit, popcount, wrapping_add
 
 
@@ -21,6 +21,8 @@ class SequenceCounter(Compiled):
         untried = game.legal_bits(state)
         if plies < 2:
             return popcount(untried) if plies == 1 else 1
+        if plies == 2:
+            return self.count_two_plies(state)
         while untried or top:
             if not untried:
                 top -= 1
@@ -28,10 +30,20 @@ class SequenceCounter(Compiled):
                 continue
             child, _ = game.apply(state, lowest_bit(untried))
             untried &= wrapping_add(untried, -1)
-            if top == plies - 2:
-                total += popcount(game.legal_bits(child))
+            if top == plies - 3:
+                total += self.count_two_plies(child)
             else:
                 self.path.put(top, state)
                 self.untried[top] = untried
                 state, untried, top = child, game.legal_bits(child), top + 1
+        return total
+
+    @inline
+    def count_two_plies(self, state: Position) -> int:
+        """Nearly all the work, in a loop small enough for the processor's registers."""
+        untried, total = self.game.legal_bits(state), 0
+        while untried:
+            child, _ = self.game.apply(state, lowest_bit(untried))
+            untried &= wrapping_add(untried, -1)
+            total += popcount(self.game.legal_bits(child))
         return total
