@@ -6,6 +6,7 @@ import numpy as np
 
 from plyground.core.game import Array
 from plyground.core.symmetry import symmetries
+from plyground.jit import inline, jit
 from plyground.jit.bits import signed
 
 MAX_CELLS, MAX_SIDE = 64, 16
@@ -18,9 +19,24 @@ QUEEN_STEPS = ((0, 1), (1, -1), (1, 0), (1, 1), (0, -1), (-1, 1), (-1, 0), (-1, 
 
 Steps = tuple[tuple[int, int], ...]
 
+_A_BYTE_EACH = np.array([sum((n >> bit & 1) << 8 * bit for bit in range(8)) for n in range(256)])
+
 
 def cell_set(cells: Iterable[int]) -> int:
     return signed(sum(1 << int(cell) for cell in cells))
+
+
+@jit
+@inline
+def write_cells(cells: int, count: int, out: Array, start: int) -> None:
+    """A 0 or a 1 for each of `count` cells. Into bytes, each eight compile to one store."""
+    flat = out.flat
+    for eighth in range(count >> 3):
+        spread = _A_BYTE_EACH[cells >> 8 * eighth & 0xFF]
+        for byte in range(8):
+            flat[start + 8 * eighth + byte] = spread >> 8 * byte & 0xFF
+    for cell in range(count & ~7, count):
+        flat[start + cell] = cells >> cell & 1
 
 
 def rays(width: int, height: int, steps: Steps, length: int) -> Array:

@@ -13,7 +13,7 @@ from gymnasium import spaces
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import TERMINAL, Array, Game
 from plyground.envs.isolation import geometry, heuristics
-from plyground.envs.isolation.geometry import MAX_CELLS, MAX_SIDE, NOWHERE
+from plyground.envs.isolation.geometry import MAX_CELLS, MAX_SIDE, NOWHERE, write_cells
 from plyground.envs.move_lists import after_moves
 from plyground.jit import Compiled, inline, python_only
 from plyground.jit.bits import bit_length, deposit, lowest_bit, popcount, shift_right, wrapping_add
@@ -117,9 +117,7 @@ class Isolation(Game[Position], Compiled):
 
     @inline
     def write_mask(self, state: Position, out: Array) -> None:
-        legal = self.legal_bits(state)
-        for action in range(self.num_actions):
-            out[action] = legal >> action & 1
+        write_cells(self.legal_bits(state), self.num_actions, out, 0)
 
     @inline
     def random_action(self, state: Position, uniform: float) -> int:
@@ -154,10 +152,9 @@ class Isolation(Game[Position], Compiled):
 
     @inline
     def observe(self, state: Position, out: Array) -> None:
-        flat, cells, seat = out.flat, self.num_actions, self.seat(state)
-        for cell in range(cells):
-            flat[VISITED * cells + cell] = state[0] >> cell & 1
-            flat[SEAT * cells + cell] = seat
+        flat, cells = out.flat, self.num_actions
+        write_cells(state[0], cells, out, VISITED * cells)
+        write_cells(-self.seat(state), cells, out, SEAT * cells)
         for plane, cell in ((MOVER, state[1] & 0xFF), (WAITER, state[1] >> 8)):
             if cell != NOWHERE:
                 flat[plane * cells + cell] = 1
