@@ -11,15 +11,25 @@ import numpy as np
 
 from plyground.core.actor import Actor
 from plyground.core.chance import let_chance_move
-from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward, sign_for
+from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward
 from plyground.core.states import make_states
 from plyground.core.streams import Streams
-from plyground.jit import Compiled, inline, is_compiled, python_only
+from plyground.jit import Compiled, inline, is_compiled, jit, python_only
 
 #: What a step ends in. The last two can come together.
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
 RANDOM_SEAT, EVERY_SEAT = -1, -2
 NO_LIMIT = 2**62
+
+#: The first half of a step: who moved, the points, the steps so far, and the illegal run.
+_Move = tuple[int, float, int, int]
+
+
+@jit
+@inline
+def _sign(game: AnyGame, mover: int, player: int) -> int:
+    """`sign_for` with no branch, which a batch of random seats would mispredict."""
+    return 1 if game.players == 1 else 1 - 2 * abs(mover - player)
 
 
 class Episodes(Compiled):
@@ -50,8 +60,9 @@ class Episodes(Compiled):
         self.status = np.zeros(count, np.uint8)
         #: Whose score it is: the caller's seat against an opponent, and otherwise player 0.
         self.seats, self.scores = np.zeros(count, np.int64), np.zeros(count)
-        #: The steps so far, the legal ones among them, and the illegal ones since the last legal.
-        self.steps, self.moves, self.illegal_runs = (np.zeros(count, np.int64) for _ in range(3))
+        #: The steps so far, the illegal ones among them, and those since the last legal one.
+        self.steps, self.illegal_steps = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self.illegal_runs = np.zeros(count, np.int64)
         #: Of the last step: who took it, and that player's reward.
         self.movers, self.rewards = np.zeros(count, np.int64), np.zeros(count)
         #: Its points: the mover's for the move itself, and player 0's for what followed.
@@ -74,8 +85,7 @@ class Episodes(Compiled):
         """Both halves, with nothing stored in between, which lets LLVM share their work."""
         state, mover, legal, points = self.attempt(index, action)
         state, turn, later = self.proceed(index, state, 0.0) if legal else (state, mover, 0.0)
-        self.count_move(index, mover, legal, points)
-        return self.settle(index, state, turn, later)
+        return self.settle(index, self.count_move(index, mover, legal, points), state, turn, later)
 
     # Many of them. `rows` is an array of distinct indices, and `actions` has one for each.
 
@@ -87,10 +97,11 @@ class Episodes(Compiled):
     def step_rows(self, rows: Array, actions: Array) -> None:
         """An episode that has ended starts again instead."""
         for row in range(len(rows)):
-            if self.status[rows[row]] == RUNNING:
-                self.step(rows[row], actions[row])
+            index = max(rows[row], 0)  # Spares each use of it the test for a negative index.
+            if self.status[index] == RUNNING:
+                self.step(index, actions[row])
             else:
-                self.restart(rows[row])
+                self.restart(index)
 
     def move_rows(self, rows: Array, actions: Array) -> None:
         """The first half of `step_rows`. After an exception in the second, it waits for that."""
@@ -112,14 +123,16 @@ class Episodes(Compiled):
 
     # The parts of a step.
 
+    @inline
     def begin(self, index: int, state: Any, seat: int) -> None:
         if seat == RANDOM_SEAT:
             seat = self.streams.word(index) & 1
         self.states.put(index, state)
-        self.seats[index] = self.movers[index] = max(seat, 0)
-        self.steps[index] = self.moves[index] = self.illegal_runs[index] = 0
-        self.scores[index] = self.move_points[index] = self.later_points[index] = 0.0
-        self.status[index], self.halfway[index] = RUNNING, True
+        row = np.uint64(index)
+        self.seats[row] = self.movers[row] = max(seat, 0)
+        self.steps[row] = self.illegal_steps[row] = self.illegal_runs[row] = 0
+        self.scores[row] = self.move_points[row] = self.later_points[row] = 0.0
+        self.status[row], self.halfway[row] = RUNNING, True
 
     @inline
     def attempt(self, index: int, action: int) -> tuple[Any, int, bool, float]:
@@ -132,12 +145,15 @@ class Episodes(Compiled):
         return (afterstate, mover, True, float(points)) if legal else (state, mover, False, 0.0)
 
     @inline
-    def count_move(self, index: int, mover: int, legal: bool, points: float) -> None:
-        row = np.uint64(index)
-        self.movers[row], self.move_points[row] = max(mover, 0), points
-        self.steps[row] += 1
-        self.moves[row] += legal
-        self.illegal_runs[row] = 0 if legal else self.illegal_runs[row] + 1
+    def count_move(self, index: int, mover: int, legal: bool, points: float) -> _Move:
+        row, mover, illegal_run = np.uint64(index), max(mover, 0), 0
+        if not legal:
+            illegal_run = self.illegal_runs[row] + 1
+            self.illegal_steps[row] += 1
+        steps = self.steps[row] + 1
+        self.movers[row], self.move_points[row] = mover, points
+        self.steps[row], self.illegal_runs[row] = steps, illegal_run
+        return mover, points, steps, illegal_run
 
     @inline
     def proceed(self, index: int, state: Any, points: float) -> tuple[Any, int, float]:
@@ -145,26 +161,29 @@ class Episodes(Compiled):
         return let_chance_move(self.game, state, self.streams, index, points)
 
     def finish(self, index: int) -> None:
-        state, turn, points = self.proceed(index, self.states.get(index), self.later_points[index])
-        self.settle(index, state, turn, points)
+        row = np.uint64(index)
+        state, turn, points = self.proceed(index, self.states.get(index), self.later_points[row])
+        move = self.movers[row], self.move_points[row], self.steps[row], self.illegal_runs[row]
+        self.settle(index, move, state, turn, points)
 
     @inline
-    def settle(self, index: int, state: Any, turn: int, later_points: float) -> float:
+    def settle(self, index: int, move: _Move, state: Any, turn: int, later_points: float) -> float:
         game, row = self.game, np.uint64(index)
-        is_over, mover = turn == TERMINAL or game.is_goal(state), self.movers[row]
+        mover, move_points, steps, illegal_run = move
+        is_over = turn == TERMINAL or game.is_goal(state)
         self.states.put(index, state)
         self.later_points[row] = later_points
-        points = self.move_points[row] + sign_for(game, 0, mover) * later_points
-        self.scores[row] += sign_for(game, mover, self.seats[row]) * points
-        reward, status, illegal_run = 0.0, RUNNING, self.illegal_runs[row]
-        if self.steps[row]:
+        points = move_points + _sign(game, 0, mover) * later_points
+        self.scores[row] += _sign(game, mover, self.seats[row]) * points
+        reward, status = 0.0, RUNNING
+        if steps:
             if not illegal_run:
                 reward = shape_reward(game.reward_kind, points)
             if is_over or (illegal_run and self.illegal_terminates):
                 status = TERMINATED
             elif illegal_run >= self.max_illegal_moves:
                 status = TRUNCATED
-            if self.steps[row] >= self.max_steps:
+            if steps >= self.max_steps:
                 status |= TRUNCATED
         self.rewards[row], self.status[row], self.halfway[row] = reward, status, False
         return float(reward)
@@ -196,7 +215,7 @@ class _Replies(Compiled):
             index = self.rows[row]
             state, won = episodes.game.apply(self.states.get(row), self.actions[row])
             episodes.states.put(index, state)
-            points[index] += won if episodes.seats[index] else -won
+            points[index] += _sign(episodes.game, 1, episodes.seats[index]) * won
         for index in range(episodes.count):
             if episodes.halfway[index]:
                 state = episodes.states.get(index)
@@ -225,7 +244,7 @@ class Opposed(Episodes):
             if turn != 1 - seat:
                 return state, turn, points
             state, won = game.apply(state, self.opponent.choose(state, self.streams.word(index)))
-            points += won if seat else -won
+            points += _sign(game, 1, seat) * won
 
     step_in_turn = Episodes.step_rows
 

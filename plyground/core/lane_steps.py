@@ -65,7 +65,7 @@ class LaneSteps(Compiled):
             taken = first_lanes(width)
             status = load(episodes.status, first, LANES)
             playing = taken & (status == RUNNING)
-            self.begin(first, mask_bits(taken & ~playing))
+            self.restart(first, mask_bits(taken & ~playing))
 
             rules.read(episodes.states, first, block)
             chosen = convert(load(actions, first, LANES), np.uint8)
@@ -90,13 +90,11 @@ class LaneSteps(Compiled):
         return True
 
     @inline
-    def begin(self, first: int, lanes: int) -> None:
-        """Put back to the start the episode of each set bit."""
-        episodes = self.episodes
+    def restart(self, first: int, lanes: int) -> None:
+        """The episode of each set bit, in turn: its opening would cost every lane extra draws."""
         while lanes:
             index, lanes = first + lowest_bit(lanes), lanes & wrapping_add(lanes, -1)
-            episodes.begin(index, episodes.game.initial_state(), 0)
-            episodes.halfway[index] = False
+            self.episodes.restart(index)
 
     @inline
     def count_step(self, first: int, playing: Vector, moved: Vector, is_over: Vector) -> Vector:
@@ -108,14 +106,15 @@ class LaneSteps(Compiled):
         ends = convert(is_over, np.uint8) * TERMINATED
         if mask_bits(playing & ~moved):
             legal = widened(moved)
+            illegal_steps = load(episodes.illegal_steps, first, LANES) - (stepped & ~legal)
+            store(episodes.illegal_steps, first, illegal_steps)
             illegal_runs = load(episodes.illegal_runs, first, LANES) - stepped & ~legal
             is_stuck = illegal_runs >= episodes.max_illegal_moves
             ends = select(is_stuck & ~is_over, TRUNCATED, ends)
             ends = select(~moved & episodes.illegal_terminates, TERMINATED, ends)
         else:
-            legal, illegal_runs = stepped, load(episodes.illegal_runs, first, LANES) & ~stepped
+            illegal_runs = load(episodes.illegal_runs, first, LANES) & ~stepped
         store(episodes.illegal_runs, first, illegal_runs)
-        store(episodes.moves, first, load(episodes.moves, first, LANES) - legal)
         if episodes.max_steps != NO_LIMIT:
             ends |= convert(steps >= episodes.max_steps, np.uint8) * TRUNCATED
         return select(playing, ends, RUNNING)

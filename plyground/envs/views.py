@@ -25,7 +25,7 @@ class EpisodeView(Compiled):
 
     def show_rows(self, rows: Array, observations: Array, masks: Array, statistics: Array) -> None:
         for row in range(len(rows)):
-            index = rows[row]
+            index = max(rows[row], 0)  # Spares each use of it the test for a negative index.
             statistics[index] = self.show(index, observations[index, ...], masks[index])
 
     def show_afterstates(

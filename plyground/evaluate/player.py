@@ -160,7 +160,7 @@ class Player:
         """Complete a record from the game's last state and, in our envs, its row of `episodes`."""
         faults.check_finite(score := record.score, "score", record.seed)
         if episodes:
-            record.illegal_moves = int(episodes.steps[row] - episodes.moves[row])
+            record.illegal_moves = int(episodes.illegal_steps[row])
             record.forfeited = self.game.players == 2 and bool(episodes.illegal_runs[row])
         if episodes and record.forfeited:
             self._forfeit_score = self._forfeit_score or faults.forfeit_score(self.game)

@@ -95,7 +95,7 @@ class Session:
 
     def _snapshot(self) -> Any:
         if episodes := self._episodes:
-            counts = episodes.steps, episodes.moves, episodes.illegal_runs
+            counts = episodes.steps, episodes.illegal_steps, episodes.illegal_runs
             changing = episodes.streams.counters, episodes.scores, *counts
             return self.state, [(array, array.copy()) for array in changing], self.score
         return None

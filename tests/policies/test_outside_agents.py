@@ -136,7 +136,8 @@ def test_a_vector_env_gives_each_row_its_own_mask():
     policy, observations = plyground.make_policy(public, batch), batch.reset(seed=0)[0]
     for _ in range(40):
         observations = batch.step(policy.predict(observations)[0])[0]
-    assert [int(env.unwrapped.episodes.moves[0]) for env in batch.envs] == [40, 40]
+    for episodes in (env.unwrapped.episodes for env in batch.envs):
+        assert (episodes.steps[0], episodes.illegal_steps[0]) == (40, 0)
     reversed_actions = gym.wrappers.vector.TransformAction(gym.make_vec(ENV, 2), lambda a: 3 - a)
     with pytest.raises(PlygroundError, match="changes a batch's actions"):
         plyground.make_policy("greedy", reversed_actions)

@@ -28,7 +28,7 @@ def compare_with_scalar(count, steps, board=None, **arguments):
         assert data_equivalence(step, scalar.step(actions), exact=True)
         info, ended = step[4], ended + (step[2] | step[3]).sum()
         largest = max(largest, info["max_tile"].max())
-    for name in ("steps", "moves", "illegal_runs", "status"):
+    for name in ("steps", "illegal_steps", "illegal_runs", "status"):
         assert (getattr(ours.episodes, name) == getattr(scalar.episodes, name)).all()
     assert (ours.episodes.states.words == scalar.episodes.states.words).all()
     return ended, largest
