@@ -19,7 +19,7 @@ from plyground.models.averaged import of_afterstates
 from plyground.models.dense.layers import Branches, NotDense
 from plyground.models.dense.values import dense_values
 from plyground.models.model import Model, ModelInfo, ModelValues
-from plyground.models.outputs import DIVERGED, SOFTMAX, fill
+from plyground.models.outputs import SOFTMAX, fill
 from plyground.util.errors import PlygroundError, check_bool, check_choice
 
 #: The most numbers that one call of a network is given, which bounds its memory.
@@ -188,8 +188,7 @@ class NetworkValues(BatchedEvaluator, ModelValues):
             best = np.empty(count) if with_values else values
             SOFTMAX.rows(scores, batch.states.masks(count), model.scores_are_values, priors, best)
         if self.informed:
-            if not np.isfinite(values).all():
-                raise PlygroundError(DIVERGED)
+            SOFTMAX.check_finite(values)
             batch.take_values(values, model.values_the_mover)
 
     def for_afterstates(self) -> Evaluator:

@@ -34,6 +34,11 @@ class Softmax(Compiled):
         for row in range(len(legal)):
             best[row] = self.row(scores[row], legal[row], are_values, out[row])
 
+    def check_finite(self, values: Array) -> None:
+        for row in range(len(values)):
+            if not math.isfinite(values[row]):
+                raise PlygroundError(DIVERGED)
+
 
 SOFTMAX = Softmax()
 

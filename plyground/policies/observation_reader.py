@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import TERMINAL, AnyGame, Array
-from plyground.core.states import States, make_states
+from plyground.core.states import make_states
 from plyground.jit import Compiled, inline, is_compiled, python_only
+from plyground.jit.memory import store_row
 from plyground.policies.positions import Positions
 
 _DECLINED = TERMINAL - 1
@@ -34,15 +35,18 @@ class Reader(Compiled):
             differences |= given[index] != shown[index]
         return _DECLINED if differences else self.game.to_move(state), state
 
-    def read_live(self, observations: Array, out: States, rows: Array) -> int:
-        """List the states in which a player is to move, and count them. -1 if any is declined."""
-        count = 0
+    def read_live(self, observations: Array, words: Array, rows: Array) -> int:
+        """List the states in which a player is to move, and count them. -1 if any is declined.
+
+        It takes the states' words, since Python passes an array far sooner than a compiled object.
+        """
+        count, example = 0, self.game.initial_state()
         for row in range(len(observations)):
             mover, state = self.read(observations[row])
             if mover == _DECLINED:
                 return -1
             if mover >= 0:
-                out.put(count, state)
+                store_row(words, count, state, example)
                 rows[count] = row
                 count += 1
         return count
@@ -75,7 +79,7 @@ class Reader(Compiled):
             return None
         size = len(observation)
         states, rows = make_states(self.game, size), np.empty(size, np.int64)
-        count = self.read_live(observation, states, rows)
+        count = self.read_live(observation, states.words, rows)
         return (Positions(states, count, rows=rows[:count]), size) if count >= 0 else None
 
 

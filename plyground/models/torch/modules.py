@@ -45,7 +45,7 @@ def evaluating(module: nn.Module) -> Iterator[None]:
     training = [part for part in module.modules() if part.training]
     _set_training(training, False)
     try:
-        with torch.no_grad():
+        with torch.set_grad_enabled(False):
             yield
     finally:
         _set_training(training, True)

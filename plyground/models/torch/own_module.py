@@ -110,8 +110,22 @@ def _call(module: nn.Module, observations: Array) -> Any:
     if like is None:
         like = torch.empty(0, device=next((buffer.device for buffer in module.buffers()), None))
     with evaluating(module):
-        return module(torch.as_tensor(observations).to(like.device, like.dtype))
+        return module(_tensor(observations, like))
+
+
+def _tensor(observations: Array, like: Tensor) -> Tensor:
+    if not (isinstance(observations, np.ndarray) and _is_plain(like)):
+        return torch.as_tensor(observations).to(like.device, like.dtype)
+    # NumPy converts sooner, and layers read torch's aligned memory sooner.
+    converted = torch.empty(observations.shape, dtype=like.dtype, device=like.device)
+    converted.numpy()[...] = observations
+    return converted
 
 
 def _array(tensor: Tensor) -> Array:
-    return tensor.float().numpy(force=True)
+    is_ready = _is_plain(tensor) and not (tensor.requires_grad or tensor.is_neg())
+    return tensor.numpy() if is_ready else tensor.float().numpy(force=True)
+
+
+def _is_plain(tensor: Tensor) -> bool:
+    return tensor.is_cpu and tensor.dtype is torch.float32

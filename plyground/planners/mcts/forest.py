@@ -15,9 +15,11 @@ from plyground.core.game import AnyGame, sign_for
 from plyground.core.states import make_states, state_bytes
 from plyground.core.streams import STREAMS, TREE_STREAM, Streams
 from plyground.jit import Compiled, inline
+from plyground.jit.memory import prefetch
 from plyground.util.limits import check_memory
 
 NONE = -1
+_LOADED_AHEAD = 6
 
 NODE = np.dtype(
     [
@@ -101,6 +103,12 @@ class Forest(Compiled):
     @inline
     def room(self, tree: int) -> int:
         return int(self.trees[tree]["root"] + self.capacity - self.trees[tree]["end"])
+
+    @inline
+    def start_loading(self, first: int) -> None:
+        """Fetch a few nodes ahead of their use: a network's pass drives trees out of the cache."""
+        for index in range(first, first + _LOADED_AHEAD):
+            prefetch(self.nodes, index)
 
     @inline
     def sign(self, tree: int, mover: int) -> float:

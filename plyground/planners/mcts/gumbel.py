@@ -118,11 +118,14 @@ class Gumbel(Selection):
         count = forest.game.outcome_count(state)
         start, new, new_chance, new_turn = int(node["draw"] * count), state, 0.0, 0
         for turn in range(count):
-            outcome, exact = forest.game.outcome(state, (start + turn) % count)
+            nth = start + turn
+            outcome, exact = forest.game.outcome(state, nth if nth < count else nth - count)
             chance = np.float32(exact)
             is_new = chance < last_chance or (chance == last_chance and turn > last_turn)
             if is_new and chance > new_chance:
                 new, new_chance, new_turn = outcome, float(chance), turn
+                if chance == last_chance:  # No new outcome is likelier.
+                    break
         best, best_score = NONE, new_chance
         while child != NONE:
             score = forest.nodes[child]["prior"] / (1 + self.tries(child))

@@ -34,6 +34,8 @@ class Simulations(Compiled):
         self.leaves.size[0] = 0
         for tree in range(trees):
             header = forest.trees[tree]
+            if tree + 1 < trees:
+                forest.start_loading(forest.trees[tree + 1]["root"])
             # A young tree has few distinct leaves, so a full batch would repeat them.
             room = min(self.per_tree, max(1, 4 * forest.nodes[header["root"]]["visits"]))
             for _ in range(min(header["left"], room)):
@@ -73,6 +75,9 @@ class Simulations(Compiled):
         """End the simulations whose leaves have now been valued."""
         for row in range(self.leaves.size[0]):
             leaf, future = self.leaves.origins[row], self.leaves.values[row]
+            if row + 1 < self.leaves.size[0]:
+                self.forest.start_loading(self.forest.trees[self.leaves.searches[row + 1]]["end"])
+                self.forest.start_loading(self.forest.trees[self.leaves.searches[row + 1]]["root"])
             if math.isnan(future):
                 raise PlygroundError(NOT_A_NUMBER)
             node = self.forest.nodes[leaf]
