@@ -40,6 +40,10 @@ def named_weights(width: int) -> dict[str, dict[str, float]]:
     }
 
 
+#: The sum is split here: two short loops unroll, and bcts weighs none of the later features.
+_USUAL = FEATURES.index("deep_wells")
+
+
 class TetrisHeuristic(Heuristic):
     """The weights are data, so that trying others compiles nothing."""
 
@@ -50,13 +54,17 @@ class TetrisHeuristic(Heuristic):
         lowest = sum(min(weight, 0) * largest[name] for name, weight in weights.items())
         super().__init__(game, floor=lowest - max(1.0, sum(map(abs, weights.values()))))
         self.weights = tuple(float(weights.get(name, 0)) for name in FEATURES)
+        self.weighs_the_rest = any(self.weights[_USUAL:])
         self.features = Features(game.rows, game.height, [n for n in weights if weights[n]])
 
     @inline
     def value(self, state: tuple[int, ...], player: int) -> float:
         measured, total = self.features.measure(state), 0.0
-        for index in range(len(measured)):
+        for index in range(_USUAL):
             total += self.weights[index] * measured[index]
+        if self.weighs_the_rest:
+            for index in range(_USUAL, len(measured)):
+                total += self.weights[index] * measured[index]
         return total
 
 
