@@ -29,6 +29,7 @@ from plyground.util.limits import (
     MAX_TUPLES,
     check_memory,
 )
+from plyground.util.pages import aligned_zeros
 from plyground.util.settings import Count, Natural, Settings
 
 _SAMPLED_MOVES = 24
@@ -151,8 +152,8 @@ class NTupleNetwork(Model):
                 f"These tuples need float weights of shape {shape}, "
                 f"not {weights.dtype} of shape {weights.shape}."
             )
-        # Always a new array: NumPy asks for huge pages, which speeds up scattered reads.
-        self.weights = np.zeros(shape, np.float32)
+        # Always a new array, all of it on huge pages, which speeds up scattered reads.
+        self.weights = aligned_zeros(math.prod(shape), np.float32).reshape(shape)
         if weights is not None:
             self.weights[:] = weights
             if not np.isfinite([self.weights.min(), self.weights.max()]).all():
