@@ -13,7 +13,7 @@ demo: $(VENV)/.core
 docs: $(VENV)/.dev
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
 
-test: lint
+test: lint docs
 	$(BIN)/pytest -n auto --dist loadfile
 
 # The oldest versions that pyproject.toml allows. PYTHON must be 3.11.
