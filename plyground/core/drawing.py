@@ -101,7 +101,7 @@ def _square(cell: Cell, side: int, background: str, is_marked: bool) -> Image.Im
         (0, 0, side - 1, side - 1), side // 12, rgb(cell.colour), edge, side // 10
     )
     if cell.piece:
-        draw.circle(centre, 0.4 * side, rgb(cell.piece))
+        draw.ellipse([end + way * 0.4 * side for way in (-1, 1) for end in centre], rgb(cell.piece))
     face = _fitted(cell.text, 7 * side // 16, side * (0.66 if cell.piece else 0.84))
     draw.text(centre, cell.text, ink_for(cell), face, "mm")
     return image.reduce(_OVERSIZE)

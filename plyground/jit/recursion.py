@@ -6,10 +6,10 @@ function being emitted needs none, which is why a method cannot reach itself thr
 
 import inspect
 from collections.abc import Callable
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from llvmlite import ir
-from numba.core import cgutils, errors
+from numba.core import cgutils, errors, types
 from numba.extending import as_numba_type
 
 #: Python's own default. Only a user's code is counted.
@@ -29,11 +29,18 @@ def own_signature(context: Any, function: Callable[..., Any], args: tuple[Any, .
         raise errors.TypingError(
             f"{function.__name__} calls itself, so it must state its result, as in `-> float`."
         )
-    result = as_numba_type(annotation)
+    result = _numba_type(annotation)
     if not hasattr(frame, "has_result"):
         frame.has_result = True
         frame.typeinfer.seed_return(result)
     return result(*args).replace(pysig=inspect.signature(function))
+
+
+def _numba_type(annotation: Any) -> Any:
+    """Numba 0.61 knows `typing.Tuple` but not `tuple`."""
+    if get_origin(annotation) is tuple:
+        return types.Tuple([*map(_numba_type, get_args(annotation))])
+    return as_numba_type(annotation)
 
 
 def call_itself(context: Any, builder: Any, signature: Any, args: Any) -> Any:

@@ -100,7 +100,7 @@ def test_an_empty_cluster_says_so_and_a_dead_scheduler_gets_the_blame(tmp_path):
         message = run.stderr.read()
         assert run.wait() == 1
     assert f"Error: The Dask scheduler at {address} has stopped" in message
-    assert "Traceback" not in message
+    assert "cli/app.py" not in message  # No traceback of ours. An older Dask logs its own.
 
 
 def test_a_game_that_keeps_killing_workers_fails_alone():

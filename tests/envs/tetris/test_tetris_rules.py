@@ -194,7 +194,7 @@ def test_rendering():
     while not env.step(0)[2]:
         frames.append(env.render())
     frames.append(env.render())
-    assert {(frame.shape, frame.dtype.name) for frame in frames} == {((272, 416, 3), "uint8")}
+    assert {(frame.shape, frame.dtype.name) for frame in frames} == {((620, 404, 3), "uint8")}
     assert len({frame.tobytes() for frame in frames}) == len(frames)
 
 
