@@ -31,6 +31,7 @@ from plyground.policies.policy import Policy
 from plyground.policies.registry import make_policy, register_policy
 from plyground.policies.simple import Greedy, NTuple, Random
 from plyground.util.errors import PlygroundError
+from plyground.util.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from plyground.envs.checking import check_game
@@ -55,8 +56,6 @@ if TYPE_CHECKING:
     from plyground.train.registry import register_learner
     from plyground.train.training import train_model
     from plyground.tuning.search import tune
-
-__version__ = "0.2.0"
 
 # TorchModel and PolicyValue are public too, but listing them would make `import *` need torch.
 __all__ = [

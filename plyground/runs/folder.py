@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -15,6 +16,7 @@ from plyground.util.files import PathLike, inputs, read_json, read_text, write_t
 from plyground.util.ledger import Ledger
 from plyground.util.scratch import sweep
 from plyground.util.settings import config_text, read_config
+from plyground.util.version import __version__
 
 _LOCK = ".plyground-lock"
 _SETTINGS = "run.json"
@@ -122,7 +124,8 @@ def _prepare(
     if not resumes:
         _remove(folder, ours - kept)
         ledger.rewrite(ledger.names())
-        write_text(folder / _SETTINGS, json.dumps({"format": _FORMAT, "settings": settings}))
+        begun = {"format": _FORMAT, "version": __version__, "settings": settings}
+        write_text(folder / _SETTINGS, json.dumps(begun))
     for name in wanted - ours if resumes else wanted:
         if name.endswith(".jsonl"):  # Logs are appended to, and never pass through `replacing`.
             ledger.add(name)
@@ -141,7 +144,8 @@ def _remove(folder: Path, names: set[str]) -> None:
 
 def _check_same(folder: Path, settings: dict[str, Any]) -> None:
     path = folder / _SETTINGS
-    if not isinstance(before := read_json(path, newest=_FORMAT).get("settings"), dict):
+    begun = read_json(path, newest=_FORMAT)
+    if not isinstance(before := begun.get("settings"), dict):
         raise PlygroundError(f"Cannot resume: {path} is damaged: it has no settings.")
     # A setting that the earlier run did not record is one that a later release added.
     changes = [
@@ -151,3 +155,10 @@ def _check_same(folder: Path, settings: dict[str, Any]) -> None:
     ]
     if changes:
         raise PlygroundError(f"Cannot resume {folder} with other settings: {'; '.join(changes)}.")
+    if (version := begun.get("version", "0.1.0")) != __version__:
+        warnings.warn(
+            f"{folder} was begun by plyground {brief(version)}, and this is {__version__}. If "
+            "docs/upgrading.md says that a policy of this run now plays or scores differently, "
+            "its results will mix the two: start again with --force.",
+            stacklevel=1,
+        )

@@ -49,9 +49,10 @@ def test_the_envs_random_stream_is_as_released():
 def test_a_tournament_that_was_killed_part_way(data, tmp_path):
     folder = shutil.copytree(data / "formats" / "tournament-1-unfinished", tmp_path / "run")
     options = {"games": 6, "workers": 1, "max_moves": 20, "out": folder, "report": False}
-    resumed = plyground.tournament(
-        "Pig-v0", ["random", "alphabeta:depth=2"], resume=True, **options
-    )
+    with pytest.warns(UserWarning, match=r"begun by plyground '0\.1\.0'"):
+        resumed = plyground.tournament(
+            "Pig-v0", ["random", "alphabeta:depth=2"], resume=True, **options
+        )
     as_released = [(1, 4), (1, 4), (1, 5), (1, 5), (0, 5), (1, 6)]
     assert [(game.result, len(game.actions)) for game in resumed.games] == as_released
     assert resumed.games[0].seconds[0] == 3.998500005764072e-05  # It was not played again.

@@ -1,0 +1,3 @@
+"""The release. A planner's seeded games may change with it."""
+
+__version__ = "0.2.0"
