@@ -50,9 +50,10 @@ def exact_share(env: str, folder: Path) -> str:
 
 #: The config, env, steps, training seeds, and way of scoring.
 TARGETS = {
-    "connect-four": ("alphazero-general", "ConnectFour-v0", 500_000, (1, 2, 3), against_mcts),
+    "connect-four-short": ("alphazero-general", "ConnectFour-v0", 500_000, (1,), against_mcts),
+    "connect-four": ("alphazero-general", "ConnectFour-v0", 3_158_016, (1, 2, 3), against_mcts),
     "placement": ("alphazero-general", "FourInARow-v0", 300_000, (1, 2, 3), against_mcts),
-    "dice": ("alphazero-general", "FastShutTheBox-v0", 100_000, (1, 2, 3), exact_share),
+    "dice": ("alphazero-general", "FastShutTheBox-v0", 30_000, (1, 2, 3), exact_share),
     "2048": ("alphazero", "Game2048-v0", 26_000_000, (0,), mean_scores),
 }
 
