@@ -117,5 +117,5 @@ def test_configs(tmp_path):
     refuse(
         750,
         lambda rng: damage_a_value(good, rng),
-        lambda values: td.Trainer(td.Config.check(values, "config")),
+        lambda values: td.TDLearner(td.TDConfig.check(values, "config")),
     )

@@ -78,7 +78,7 @@ def _own_keys(learner: Any) -> dict[str, Any]:
     return keys
 
 
-register_learner("td", "plyground.train.td.learner:Trainer")
+register_learner("td", "plyground.train.td.learner:TDLearner")
 register_learner("ppo", "plyground.train.deep.ppo:PPOLearner")
 register_learner("dqn", "plyground.train.deep.dqn:DQNLearner")
 register_learner("value-net", "plyground.train.deep.value_net:ValueNetLearner")

@@ -7,7 +7,7 @@ import pytest
 
 import plyground
 from plyground import CHANCE, TERMINAL, Grid, PlygroundError
-from plyground.train.td.learner import Config, Trainer
+from plyground.train.td.learner import TDConfig, TDLearner
 from plyground.train.td.survey import Survey
 from plyground.train.td.tuples import grid_tuples
 from plyground.util.settings import read_config
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*runs as plain Python")
 
 
 def config(env, **keys):
-    return Config.check(read_config("td-general", {"env": env, "seconds": None} | keys), "config")
+    return TDConfig.check(read_config("td-general", {"env": env, "seconds": None} | keys), "config")
 
 
 @pytest.fixture(autouse=True)
@@ -94,7 +94,7 @@ def test_any_mix_of_turns_points_chance_and_circles_is_learned(players, seed, tm
 
 
 def test_a_game_that_can_go_round_in_circles_is_discounted_and_cut():
-    trainer = Trainer(config("GridScramble-v0", steps=1, env_kwargs={"players": 1, "seed": 2}))
+    trainer = TDLearner(config("GridScramble-v0", steps=1, env_kwargs={"players": 1, "seed": 2}))
     assert trainer.network.info.discount == 0.99
     assert trainer.players[0].longest <= 20_000
 
@@ -116,7 +116,7 @@ def test_a_compiled_game_resumes_bit_for_bit(tmp_path):
 
 
 def test_threads_share_weights_and_nothing_else():
-    first, second = Trainer(
+    first, second = TDLearner(
         config("ConnectFour-v0", steps=1, tuples="4x4", workers=2, evaluations=0)
     ).players
     assert np.shares_memory(first.reader.weights, second.reader.weights)
@@ -167,4 +167,4 @@ def test_tuples_follow_a_knight_and_cover_every_line_of_four():
 )
 def test_what_cannot_be_learned_is_refused(env, keys, message):
     with pytest.raises(PlygroundError, match=message):
-        Trainer(config(env, steps=1, **keys))
+        TDLearner(config(env, steps=1, **keys))

@@ -9,7 +9,7 @@ from plyground.util.limits import MAX_GRID_WEIGHTS, MAX_HORIZON
 from plyground.util.settings import Count, Fraction, Natural, Positive
 
 
-class Config(TrainConfig):
+class TDConfig(TrainConfig):
     tuples: Any = "auto"
     #: Tables are hashed as far as it takes to stay within this many weights.
     max_weights: Annotated[Count, Field(le=MAX_GRID_WEIGHTS)] = 2**25

@@ -16,7 +16,7 @@ from plyground.models.ntuple.model import (
     describe_grid,
     own_reader,
 )
-from plyground.train.td.config import Config
+from plyground.train.td.config import TDConfig
 from plyground.train.td.kernel import NEVER, Variety
 from plyground.train.td.survey import Survey
 from plyground.train.td.tuples import grid_tuples, tile_tuples
@@ -46,12 +46,12 @@ class Design(NamedTuple):
         return self.kind(info)
 
 
-def design(config: Config, game: AnyGame) -> Design:
+def design(config: TDConfig, game: AnyGame) -> Design:
     keys = {"size": Grid.of(game).shape, "precision": config.precision.lower()}
     return (_for_tiles if own_reader(game) else _for_grid)(config, game, keys)
 
 
-def _for_tiles(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
+def _for_tiles(config: TDConfig, game: AnyGame, keys: dict[str, Any]) -> Design:
     if config.value_bound:
         raise PlygroundError(f"A network for {game.env_id} takes no value_bound.")
     sets = own_reader(game).named_sets(keys["size"])
@@ -61,7 +61,7 @@ def _for_tiles(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
     return Design(NTupleNetwork, architecture, discount, variety, config.coherence_from or 0.0)
 
 
-def _for_grid(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
+def _for_grid(config: TDConfig, game: AnyGame, keys: dict[str, Any]) -> Design:
     if config.stages or config.downgrade_tile:
         raise PlygroundError(f"stages and downgrade_tile are for 2048, not {game.env_id}.")
     if config.restart_tiles and not game.offers("statistic"):
@@ -90,7 +90,7 @@ def _for_grid(config: Config, game: AnyGame, keys: dict[str, Any]) -> Design:
     return Design(GridNetwork, architecture, discount, _variety(config, survey), coherence_from)
 
 
-def _variety(config: Config, survey: Survey) -> Variety:
+def _variety(config: TDConfig, survey: Survey) -> Variety:
     usual, longest = statistics.fmean(survey.lengths), max(*survey.lengths, 1)
     opening_moves, exploration = round(usual), _EXPLORATION
     if survey.game.players == 1 and survey.has_chance:

@@ -15,7 +15,7 @@ from plyground.jit import is_compiled
 from plyground.models.ntuple.model import NTupleNetwork, TileTuples
 from plyground.policies.simple import Greedy
 from plyground.train.run import Run, Snapshot, restore_arrays
-from plyground.train.td.config import Config as Config
+from plyground.train.td.config import TDConfig
 from plyground.train.td.design import design
 from plyground.train.td.kernel import LANES, NEVER, SelfPlay
 from plyground.train.td.paths import Paths
@@ -33,8 +33,8 @@ _RARE = 0.1
 _NEWER_ARRAYS = ("ages", "windfalls", "tally")
 
 
-class Trainer:
-    def __init__(self, config: Config) -> None:
+class TDLearner:
+    def __init__(self, config: TDConfig) -> None:
         if config.env not in GAMES:
             raise PlygroundError(f"td needs a game's rules, which {config.env} hides. Try ppo.")
         self.config = config

@@ -10,7 +10,7 @@ from plyground.jit import is_compiled
 from plyground.policies.registry import make_policy
 from plyground.policies.simple import greedy_actor
 from plyground.train.run import Run
-from plyground.train.td.config import Config
+from plyground.train.td.config import TDConfig
 
 _OPENING_MOVES, _LONGEST_GAME = 2, 1_000
 #: An evaluation waits while those so far have taken more than this share of the run.
@@ -18,7 +18,7 @@ _SHARE = 0.03
 
 
 class Yardstick:
-    def __init__(self, config: Config, values: Evaluator) -> None:
+    def __init__(self, config: TDConfig, values: Evaluator) -> None:
         self.config, self.game = config, values.game
         default = "mcts:simulations=100" if is_compiled(self.game) else "random"
         self.opponent = make_policy(config.eval_opponent or default, self.game)
