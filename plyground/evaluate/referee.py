@@ -1,9 +1,6 @@
 """Ruling on each move of a game between two policies."""
 
-import gc
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +11,7 @@ from plyground.policies.policy import Policy
 from plyground.runs import crashes
 from plyground.runs.records import matches
 from plyground.runs.records.matches import Fixture, Match, MatchInPlay, RefereedMatch
+from plyground.util.collector import collector_paused
 
 
 @dataclass(frozen=True)
@@ -82,22 +80,11 @@ class Referee:
 
 
 def _timed_move(policy: Policy, state: Any) -> tuple[int | BadAction, float]:
-    with _collector_paused():
+    # A full collection can take a tenth of a second, which would be no player's fault.
+    with collector_paused():
         started = time.perf_counter()
         try:
             action, seconds = policy.act(state), time.perf_counter() - started
             return checked_action(policy.game, action, "The policy"), seconds
         except BadAction as error:
             return error, time.perf_counter() - started
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """A full collection can take a tenth of a second, which would be no player's fault."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

@@ -4,13 +4,13 @@ Left to itself, Numba optimises each function again in every caller above it, an
 code for each that never runs. That is a third of the time that a search takes to compile.
 """
 
-import contextlib
-import gc
 from collections.abc import Iterator
 from typing import Any
 
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+
+from plyground.util.collector import collector_paused
 
 
 class _Fragment(JITCodeLibrary):  # type: ignore[misc]
@@ -47,7 +47,8 @@ class FragmentCompiler(Compiler):  # type: ignore[misc]
 
 class EntryCompiler(Compiler):  # type: ignore[misc]
     def compile_extra(self, function: Any) -> Any:
-        with _no_collection():
+        # The compiler makes millions of objects, which the collector would walk again and again.
+        with collector_paused():
             result = super().compile_extra(function)
         # Code that prints or calls Python finds its constants through its environment.
         linked = {symbol.name for symbol in result.library._final_module.global_variables}
@@ -63,15 +64,3 @@ def _linked_into(library: Any, seen: set[Any]) -> Iterator[_Fragment]:
             seen.add(part)
             yield part
             yield from _linked_into(part, seen)
-
-
-@contextlib.contextmanager
-def _no_collection() -> Iterator[None]:
-    """The compiler makes millions of objects, which the collector would walk again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
