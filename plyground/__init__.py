@@ -11,6 +11,7 @@ from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, TERMINAL, Game
 from plyground.core.grid import Grid
 from plyground.core.sketch import Cell
+from plyground.core.stretches import Stretches
 from plyground.core.view import GameView
 from plyground.envs.registry import make_game, register_game, register_heuristic
 from plyground.jit import Compiled
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from plyground.envs.checking import check_game
     from plyground.evaluate.comparison import compare
     from plyground.evaluate.grading.grades import grade
+    from plyground.evaluate.passes.rates import pass_rates
     from plyground.evaluate.recording.trajectories import record
     from plyground.evaluate.tournaments import tournament
     from plyground.models.loading import load_model
@@ -85,6 +87,7 @@ __all__ = [
     "PolicyFailed",
     "Random",
     "Solution",
+    "Stretches",
     "Tournament",
     "Tuning",
     "adapt",
@@ -99,6 +102,7 @@ __all__ = [
     "load_tournament",
     "make_game",
     "make_policy",
+    "pass_rates",
     "probability_of_improvement",
     "record",
     "register_game",
@@ -129,6 +133,7 @@ _LAZY = {
     "load_model": "plyground.models.loading",
     "load_results": "plyground.report.results",
     "load_tournament": "plyground.report.results",
+    "pass_rates": "plyground.evaluate.passes.rates",
     "probability_of_improvement": "plyground.runs.records.aggregates",
     "record": "plyground.evaluate.recording.trajectories",
     "register_learner": "plyground.train.registry",

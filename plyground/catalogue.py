@@ -1,5 +1,6 @@
 """The games and policies that ship, registered the same way as a user's own."""
 
+from plyground.endgames.spec import endgame
 from plyground.envs.connect_four import registration as connect_four
 from plyground.envs.game2048 import registration as game2048
 from plyground.envs.isolation import registration as isolation
@@ -30,5 +31,6 @@ def register() -> None:
     register_policy("mcts", MCTS)
     register_policy("ntuple", NTuple)
     register_policy("optimal", Optimal)
+    register_policy("endgame", endgame)
     register_policy("book", Book)
     register_policy("mirror", Mirror)

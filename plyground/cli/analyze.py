@@ -75,7 +75,7 @@ def _as_json(game: AnyGame, analysis: Analysis) -> dict[str, Any]:
         "names": {int(a): game.action_name(a) for a in sorted({analysis.action, *values})},
         "depth": int(analysis.depth),
         "nodes": int(analysis.nodes),
-    }
+    } | ({"note": analysis.note} if analysis.note else {})
 
 
 def _as_text(game: AnyGame, analysis: Analysis, spec: str) -> str:
@@ -89,4 +89,5 @@ def _as_text(game: AnyGame, analysis: Analysis, spec: str) -> str:
         table.append([game.action_name(action), str(action), value, f"{visits:,}"])
     effort = f"depth {analysis.depth}, {analysis.nodes:,} nodes"
     effort += f", {milliseconds(1e3 * analysis.seconds)} ms"
+    best += f"\n{printable(analysis.note)}" * bool(analysis.note)
     return f"{table_text(table)}\n\n{best}\n{printable(spec)}: {effort}"

@@ -16,9 +16,10 @@ from plyground.util.files import keeping_inputs
 
 #: Each has a module in this package, whose `command` function runs it.
 COMMANDS = (
-    *("list", "compare", "train", "tune", "tournament", "grade", "record"),
+    *("list", "compare", "train", "tune", "tournament", "grade", "pass-rates", "record"),
     *("solve", "analyze", "play", "watch", "report"),
 )
+_RESUMABLE = ("compare", "train", "tune", "tournament", "grade", "pass-rates")
 
 
 def _print_version(asked: bool) -> None:
@@ -46,7 +47,8 @@ def build_app(wanted: str | None = None) -> typer.Typer:
         context_settings={"help_option_names": ["-h", "--help"]},
     )
     for name in [wanted] if wanted in COMMANDS else COMMANDS:
-        app.command(name)(importlib.import_module(f"plyground.cli.{name}").command)
+        module = importlib.import_module(f"plyground.cli.{name.replace('-', '_')}")
+        app.command(name)(module.command)
     return app
 
 
@@ -77,7 +79,7 @@ def main(arguments: list[str] | None = None) -> None:
     arguments = sys.argv[1:] if arguments is None else arguments
     handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
     hook, sys.unraisablehook = sys.unraisablehook, _stop_again
-    can_resume = arguments[:1] in (["compare"], ["train"], ["tune"], ["tournament"], ["grade"])
+    can_resume = bool(arguments) and arguments[0] in _RESUMABLE
     has_out = any(argument.startswith("--out") for argument in arguments)
     hint = " Add --resume to the same command to carry on." if can_resume and has_out else ""
     prints_json = "--json" in arguments and not {"-h", "--help"} & {*arguments}

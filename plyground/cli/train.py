@@ -22,7 +22,7 @@ def command(
     cluster: o.Cluster = None,
     imports: o.Imports = None,
 ) -> None:
-    """Train a model. Its folder is then a policy, a rollout policy and a value."""
+    """Train a model. Its folder is then a policy and a rollout policy, and most are a value."""
     overrides = o.overrides(sets, env_kwargs, seconds=seconds, workers=workers, seed=seed)
     module, _, _ = str(read_config(config, overrides).get("env", "")).rpartition(":")
     with connect(cluster) as executor:

@@ -65,7 +65,7 @@ class Game(Generic[State]):
     #: The id that `make_game` made this game from, and its `arguments`.
     env_id = ""
     arguments: Mapping[str, Any] = {}
-    #: What `register_game` was given beside the rules: its grid, view, parser and solver. With
+    #: What `register_game` was given beside the rules, such as its grid and view. With
     #: them is the function that draws its picture, so that the rules import no view.
     _extras: Mapping[str, Any] = {}
 

@@ -18,6 +18,7 @@ import gymnasium as gym
 from plyground.core.exact import ExactValues
 from plyground.core.game import AnyGame, Game, extras_of
 from plyground.core.grid import Grid
+from plyground.core.stretches import Stretches
 from plyground.core.view import GameView, picture_of
 from plyground.envs.definition import check_definition
 from plyground.envs.inheritance import Bequest
@@ -31,7 +32,7 @@ ENV_ARGUMENTS = ("max_illegal_moves", "on_illegal", "opponent", "seat")
 @dataclass
 class Registration:
     factory: Callable[..., AnyGame]
-    #: Those of its grid, view, parser and solver that were given.
+    #: Those of its grid, view, parser, solver and stretches that were given.
     extras: dict[str, Any] = field(default_factory=dict)
     #: A user's own heuristics for this game, beside those that the game offers.
     heuristics: dict[str, NamedHeuristic] = field(default_factory=dict)
@@ -48,6 +49,7 @@ def register_game(
     view: Callable[[Any], GameView] | None = None,
     parser: Callable[[Any, str], Any] | None = None,
     solver: Callable[..., ExactValues | None] | None = None,
+    stretches: Callable[[Any], Stretches | None] | None = None,
 ) -> None:
     """Give a game a Gymnasium env, a vector env, every planner, training and comparison.
 
@@ -58,8 +60,9 @@ def register_game(
         or None to leave the text to the default parser.
     solver: `solver(game, target, max_states, report)` gives exact values in a quicker way than
         the general solver's, or None to leave it to that. See docs/solving.md.
+    stretches: a subclass of `Stretches`, which gives a long game pass rates.
     """
-    given = {"grid": grid, "view": view, "parser": parser, "solver": solver}
+    given = {"grid": grid, "view": view, "parser": parser, "solver": solver, "stretches": stretches}
     extras = {name: extra for name, extra in given.items() if extra is not None}
     for name, extra in extras.items():
         if not (callable(extra) or (name == "grid" and isinstance(extra, Grid))):

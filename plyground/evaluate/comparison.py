@@ -16,6 +16,7 @@ from plyground.runs.records.comparison import (
     GameRecord,
     games_by_policy,
     paired_differences,
+    passes_in,
     summarize,
 )
 from plyground.runs.records.failures import PolicyFailed
@@ -96,6 +97,7 @@ def compare(
             tasks = [(label, s) for label in labelled for s in range(seed, seed + games)]
             records, failures = run.gather(tasks, keep)
         own = games_by_policy(records)
+        stretches = players[0].stretches if any(game.stretch for game in records) else None
         result = Comparison(
             env=job.env.id,
             env_kwargs=job.env.kwargs,
@@ -103,7 +105,11 @@ def compare(
             versions=versions(),
             policies=[
                 summarize(
-                    p.label, own[p.label], compiled=p.policy.compiled, source=sources[p.label]
+                    p.label,
+                    own[p.label],
+                    compiled=p.policy.compiled,
+                    source=sources[p.label],
+                    passes=passes_in(own[p.label], stretches),
                 )
                 for p in players
             ],

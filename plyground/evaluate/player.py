@@ -3,7 +3,7 @@
 import copy
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import replace
 from typing import Any
@@ -15,6 +15,7 @@ from plyground.core.actor import Actor
 from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
 from plyground.core.game import TERMINAL, Array
 from plyground.core.states import states_of
+from plyground.core.stretches import stretches_of
 from plyground.envs.env import GameEnv
 from plyground.envs.foreign.relabelled import WrappedView
 from plyground.envs.unwrap import live_state, step_limit, steps_taken
@@ -66,6 +67,7 @@ class Player:
         view = policy.game if isinstance(policy.game, WrappedView) else None
         #: The rules, of which the policy may know only what wrappers show.
         self.game = view.rules if view else policy.game
+        self.stretches = stretches_of(self.game)
         #: The game's own action for each of the policy's.
         self.order = view.effects.order if view else None
         is_hidden = view and view.effects.changes_actions and not self.order
@@ -99,13 +101,16 @@ class Player:
                 self.policy.warm_up(state)
                 self.env.step(self.policy.game.legal_actions(state)[0])
 
-    def play(self, seed: int) -> TrailedGame | Failure:
+    def play(
+        self, seed: int, begin: Callable[[], "EnvGame"] | None = None
+    ) -> TrailedGame | Failure:
+        """`begin` makes the game, if it is not a whole one from the start."""
         self.warm_up()
         had_torch = "torch" in sys.modules
         with self.seeded(seed):
-            outcome = self._attempt(EnvGame(self, self.env, seed))
+            outcome = self._attempt(begin() if begin else EnvGame(self, self.env, seed))
         # A game that loaded torch itself found it unseeded.
-        return outcome if had_torch or "torch" not in sys.modules else self.play(seed)
+        return outcome if had_torch or "torch" not in sys.modules else self.play(seed, begin)
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
         """Machine code draws from no global generator, so its threads need not take turns."""
@@ -169,13 +174,22 @@ class Player:
         record.score = int(score) if float(score).is_integer() else float(score)
         if name := self.game.statistic_name:
             record.statistics[name] = self.game.statistic(state)
+        if self.stretches:
+            record.stretch = int(self.stretches.number(state))
 
 
 class EnvGame:
     """A player's game in progress in a Gymnasium env."""
 
-    def __init__(self, player: Player, env: gym.Env[Any, Any], seed: int) -> None:
+    def __init__(
+        self,
+        player: Player,
+        env: gym.Env[Any, Any],
+        seed: int,
+        options: Mapping[str, Any] | None = None,
+    ) -> None:
         self.player, self.env, self.seed = player, env, seed
+        self._options: dict[str, Any] = {"options": dict(options)} if options else {}
         self.moves = self._illegal_moves = 0
         self._rewards = self._seconds = 0.0
         self._began = time.perf_counter()
@@ -190,7 +204,7 @@ class EnvGame:
         return live_state(self.env, self.player.game)
 
     def reset(self) -> None:
-        self.observation = self.env.reset(seed=self.seed)[0]
+        self.observation = self.env.reset(seed=self.seed, **self._options)[0]
         self.terminated = self.is_over = self.player.game.to_move(self.state) == TERMINAL
 
     def step(self, state: Any, action: int, seconds: float) -> float:

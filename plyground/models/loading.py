@@ -9,7 +9,7 @@ from plyground.models.model import MODEL_FILE, Model, ModelInfo
 from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_choice, import_extra
 from plyground.util.files import PathLike, note_input
-from plyground.util.tensors import read_tensors
+from plyground.util.tensors import map_tensors, read_header, read_tensors
 
 #: By name. A network for one game, such as ntuple-ConnectFour-v0, is also `ntuple` on that game.
 SHIPPED = {
@@ -20,9 +20,13 @@ SHIPPED = {
 _KINDS = {
     "ntuple": "plyground.models.ntuple.model:NTupleNetwork",
     "grid-ntuple": "plyground.models.ntuple.model:GridNetwork",
+    "endgames": "plyground.endgames.model:EndgameModel",
     "torch": "plyground.models.torch.trained:TrainedModel",
     "module": "plyground.models.torch.stored_module:StoredModule",
 }
+
+#: Kinds so large that processes share their files, and keep no copies.
+_MAPPED = ("endgames",)
 
 # A spec may name one large model twice, as rollout policy and as value.
 _open: weakref.WeakValueDictionary[tuple[Path, int, int], Model] = weakref.WeakValueDictionary()
@@ -73,8 +77,8 @@ def _read(path: Path, *network: Any) -> Model:
         from plyground.models.sb3.zips import read_zip
 
         return read_zip(path)
-    tensors, header = read_tensors(path)
-    info = ModelInfo.check(header, f"The metadata of {path}")
+    info = ModelInfo.check(read_header(path), f"The metadata of {path}")
+    tensors = map_tensors(path) if info.kind.lower() in _MAPPED else read_tensors(path)[0]
     try:
         module, name = _KINDS[check_choice("kind of model", info.kind, _KINDS)].split(":")
         if info.kind.lower() in ("torch", "module"):

@@ -54,6 +54,8 @@ class Model:
     """A learned value function or policy. Pass one wherever a spec takes a model's path."""
 
     kind: ClassVar[str]
+    #: The policy that plays it, as `model=`, if not greedy play or its `actor`.
+    player: ClassVar[str | None] = None
     info: ModelInfo
 
     @classmethod

@@ -33,6 +33,8 @@ class Analysis:
     seconds: float = 0.0
     #: Whether it ran as machine code throughout.
     compiled: bool = False
+    #: What the values mean, if they are not the evaluator's.
+    note: str = field(default="", repr=False)
 
     def __repr__(self) -> str:
         def short(value: object) -> str:

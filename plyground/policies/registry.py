@@ -75,7 +75,7 @@ def _as_policy(source: Any, env: Any, shown_by: Any = None) -> Policy:
             "This network only values positions, which needs the game's own observations. "
             "Through wrappers or adapt, a network must give a score for each action."
         )
-    return ModelPolicy(env, model)
+    return POLICIES[model.player](env, model=model) if model.player else ModelPolicy(env, model)
 
 
 def _adapted(how: Adaptation, env: Any) -> Policy:

@@ -8,6 +8,7 @@ import numpy as np
 from plyground.report import figures, strength, tables
 from plyground.report.document import Document, Plot
 from plyground.report.figures import GREY, INK, Canvas, colour
+from plyground.report.passes import passes_plot, passes_table
 from plyground.report.results import Comparison, group_listings, load_results
 from plyground.report.series import find_series
 from plyground.report.tables import Listing
@@ -48,6 +49,9 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
     )
     if result.pairs:
         document.listings.append(Listing("Paired differences", tables.pairs_table(result), 2))
+    if any(policy.passes for policy in stored.policies):
+        note = "From the stretches of these games. One that a limit cut short is left out."
+        document.listings.append(Listing("Pass rates", passes_table(stored.policies), 1, note))
     if stored.groups:
         document.listings.append(Listing("Each run", tables.summary_table(stored)))
     if failures := result.failures:
@@ -66,7 +70,8 @@ def _plots(stored: Comparison, result: Comparison) -> list[Plot]:
     lines = strength.lines_of(entries, series)
     inks = {label: colour(index) for index, line in enumerate(lines) for label in line.values}
     drawn = [strength.strength_plot(entries, lines), strength.scaling_plot(entries, lines, series)]
-    drawn += [_scores(result, entries, inks), _tiles(entries), _pairs(result)]
+    drawn += [_scores(result, entries, inks), _tiles(entries), passes_plot(stored.policies)]
+    drawn.append(_pairs(result))
     return [plot for plot in drawn if plot]
 
 

@@ -9,6 +9,7 @@ from plyground.report.comparison import comparison_report
 from plyground.report.document import Document, write_document
 from plyground.report.grades import grading_report
 from plyground.report.learning_curves import learning_report
+from plyground.report.passes import passes_report
 from plyground.report.tournament import tournament_report
 from plyground.report.training import training_report
 from plyground.report.training_runs import is_run, members
@@ -88,10 +89,10 @@ def _own_report(folder: Path, groups: Groups | None) -> Document:
             f"{folder} holds no comparison to regroup. For learning curves, add --out."
         )
     reports = {"tournament": tournament_report, "tune": tuning_report, "train": training_report}
-    reports["grade"] = grading_report
+    reports |= {"grade": grading_report, "pass-rates": passes_report}
     if kind not in reports:
         raise PlygroundError(
-            f"{folder} holds no results of compare, tournament, grade, train or tune. "
+            f"{folder} holds no results of compare, tournament, grade, pass-rates, train or tune. "
             "If the run was stopped, finish it with --resume."
         )
     return reports[kind](folder)

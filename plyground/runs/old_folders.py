@@ -12,6 +12,7 @@ _RESULTS = {
     "compare": ("results.json", "games.csv", "journal.jsonl"),
     "tournament": ("results.json", "games.csv", "journal.jsonl"),
     "grade": ("results.json", "positions.csv", "journal.jsonl"),
+    "pass-rates": ("results.json", "trials.csv", "journal.jsonl"),
     "tune": ("results.json", "trials.csv", "journal.jsonl", "config.toml"),
     "train": ("model.safetensors", "checkpoint.safetensors", "progress.csv", "config.toml"),
 }
@@ -19,6 +20,7 @@ _FIGURES = {
     "compare": ("strength", "scores", "tiles", "differences"),
     "tournament": ("ratings", "cross"),
     "grade": ("mistakes",),
+    "pass-rates": ("passes",),
     "tune": ("progress", "weights"),
     "train": ("progress", "tiles", "metrics"),
 }

@@ -6,7 +6,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -111,6 +111,21 @@ class Run:
                     saved_at = self.seconds
             if signals and saved_at != self.seconds:
                 self.checkpoint()
+
+    def prepare(self, work: Iterable[tuple[float, str]], snapshot: Callable[[], Snapshot]) -> None:
+        """Do work that comes before the budget, with checkpoints and a stop as in `slices`.
+
+        After each small piece, `work` yields the share that is done and a note.
+        """
+        self._snapshot, saved_at = snapshot, time.perf_counter()
+        with _deferred_signals() as signals:
+            for share, note in work:
+                self._report(share, note)
+                if signals or time.perf_counter() - saved_at >= self.config.checkpoint_seconds:
+                    self.checkpoint()
+                    saved_at = time.perf_counter()
+                if signals:
+                    break
 
     def log_due(self) -> bool:
         """Whether to `log` now: about a hundred times in a run, and at its end."""

@@ -4,6 +4,7 @@ docs/limits.md lists them.
 """
 
 import re
+import shutil
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +17,7 @@ from plyground.util.errors import PlygroundError, check_float
 MAX_ACTIONS = 65_536
 MAX_BATCH = 1_000_000
 MAX_DEPTH = 128
+MAX_ENDGAME_DEPTH = 16
 MAX_GAMES = 10_000_000
 MAX_GRID_TUPLE_LENGTH = 24
 MAX_GRID_TUPLES = 4_096
@@ -32,6 +34,7 @@ MAX_SPEC_LENGTH = 10_000
 MAX_SPEC_NESTING = 8
 MAX_TEXT_BYTES = 1 << 20
 MAX_TREE_NODES = 1_000_000_000
+MAX_TRIALS = 1_000_000
 MAX_TUPLE_LENGTH = 8
 MAX_TUPLES = 256
 MAX_WORKERS = 1_024
@@ -90,4 +93,13 @@ def check_memory(what: str, size: float) -> None:
         raise PlygroundError(
             f"{what} needs {size / 1e9:,.1f} GB of memory, "
             f"and {available / 1e9:,.1f} GB is available."
+        )
+
+
+def check_disk(what: str, folder: Path, size: float) -> None:
+    """Refuse work whose `size` bytes would have no room once it is done."""
+    if size > (free := shutil.disk_usage(folder).free):
+        raise PlygroundError(
+            f"{what} needs {size / 1e9:,.1f} GB of disk, "
+            f"and {folder} has {free / 1e9:,.1f} GB free."
         )

@@ -5,6 +5,7 @@ from plyground.envs.game2048 import make_2048
 from plyground.envs.game2048.layers import solve_2048
 from plyground.envs.game2048.parser import parse_2048
 from plyground.envs.game2048.rules import Board, Game2048
+from plyground.envs.game2048.stretches import stretches_2048
 from plyground.envs.game2048.view import View2048
 from plyground.envs.registry import register_game
 from plyground.jit import inline
@@ -21,5 +22,11 @@ def _grid(game: Game2048) -> Grid:
 
 def register() -> None:
     register_game(
-        "Game2048-v0", make_2048, grid=_grid, view=View2048, parser=parse_2048, solver=solve_2048
+        "Game2048-v0",
+        make_2048,
+        grid=_grid,
+        view=View2048,
+        parser=parse_2048,
+        solver=solve_2048,
+        stretches=stretches_2048,
     )

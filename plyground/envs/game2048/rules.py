@@ -261,6 +261,13 @@ class Game2048(Game[Board], Compiled):
                 present |= 1 << self.exponent(state, row, col)
         return present & ~1
 
+    def tile_sum(self, state: Board) -> int:
+        total = 0
+        for row in range(self.rows):
+            for col in range(self.cols):
+                total += 1 << self.exponent(state, row, col) & ~1
+        return total
+
     @inline
     def statistic(self, state: Board) -> int:
         return 1 << bit_length(self.tiles_present(state)) >> 1

@@ -9,7 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from plyground.core.stretches import Stretches
 from plyground.runs.records.failures import Failure
+from plyground.runs.records.passes import PassRate, pass_rates_of
 from plyground.runs.records.statistics import Interval, Scale, rate_interval
 from plyground.runs.records.stored import GAMES_FILE, Record, find_policy, read_csv, write_csv
 from plyground.util.files import PathLike
@@ -37,6 +39,8 @@ class GameRecord:
     forfeited: bool = False
     #: Whether `seconds` is its share of the time of batches.
     side_by_side: bool = False
+    #: The stretch in which it ended, if the game has those. games.csv leaves it out.
+    stretch: int | None = field(default=None, compare=False)
 
     @property
     def task(self) -> tuple[str, int]:
@@ -73,6 +77,8 @@ class PolicySummary:
     failed: int = 0
     #: Whether `ms_per_move` is a share of the time of batches, and not that of a move alone.
     side_by_side: bool = False
+    #: How often it got through each kind of stretch, if any policy left the first.
+    passes: list[PassRate] = field(default_factory=list)
 
 
 @dataclass
@@ -192,6 +198,17 @@ def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySu
         side_by_side=any(game.side_by_side for game in games),
         **extra,
     )
+
+
+def passes_in(games: Sequence[GameRecord], stretches: Stretches | None) -> list[PassRate]:
+    """Nothing if a game does not say where it ended, as in a journal of an earlier release."""
+    if not stretches or any(game.stretch is None for game in games):
+        return []
+    passed = (stretches.kind(number) for game in games for number in range(game.stretch or 0))
+    # Stalling on illegal moves is a way to die, and meeting a limit is not.
+    dead = [game for game in games if game.illegal_moves or not game.truncated]
+    died = ((stretches.kind(game.stretch or 0), False) for game in dead)
+    return pass_rates_of(itertools.chain(((kind, True) for kind in passed), died), stretches.unit)
 
 
 def paired_differences(games: Mapping[str, Sequence[GameRecord]]) -> list[Pair]:

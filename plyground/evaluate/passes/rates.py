@@ -1,0 +1,123 @@
+"""`pass_rates`: several policies from the same starts."""
+
+import hashlib
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from typing import Any
+
+from plyground.envs.unwrap import step_limit
+from plyground.evaluate.passes.starts import made_up_starts, recorded_starts
+from plyground.evaluate.passes.trials import TrialsJob
+from plyground.report.passes import PassRates
+from plyground.report.writing import write_report
+from plyground.runs.experiment import Experiment
+from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
+from plyground.runs.records.failures import Failure, PolicyFailed
+from plyground.runs.records.passes import PolicyPasses, Trial, pass_rates_of
+from plyground.runs.records.stored import versions
+from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.files import PathLike
+from plyground.util.limits import MAX_SEED, MAX_TRIALS, check_seconds
+
+
+def pass_rates(
+    env: Any,
+    policies: Sequence[Any] | Mapping[str, Any],
+    *,
+    kinds: Sequence[int] | None = None,
+    trials: int = 200,
+    starts: Any = None,
+    seed: int = 0,
+    workers: int | None = None,
+    env_kwargs: Mapping[str, Any] | None = None,
+    seconds_per_move: float | None = None,
+    out: PathLike | None = None,
+    report: bool = True,
+    resume: bool = False,
+    force: bool = False,
+    executor: Executor | None = None,
+    progress: bool = False,
+) -> PassRates:
+    """Each policy's chance of getting through each kind of stretch, from the same starts.
+
+    In 2048 a stretch builds one more 1024, and its kind is the number of large tiles in the way.
+    There are `trials` starts for each of `kinds`. They are made up, unless `starts` is what
+    `record` returned or its .npz: then they are those of its games, of every kind by default, and
+    there may be fewer. The other arguments are those of `compare`.
+    """
+    trials = check_int("trials", trials, 1, MAX_TRIALS)
+    if kinds is not None:
+        if not (isinstance(kinds, Sequence) and 0 < len(kinds) <= MAX_TRIALS // trials):
+            raise PlygroundError(
+                f"kinds is a list such as [4, 5], of at most {MAX_TRIALS:,} trials in all, "
+                f"not {brief(kinds)}."
+            )
+        kinds = sorted({check_int("A kind", kind, 0) for kind in kinds})
+    seed = check_int("seed", seed, 0, MAX_SEED // 2)
+    if seconds_per_move is not None:
+        seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
+    report = report and out is not None
+    with Experiment("Trying", out, resume, force, executor, progress, report) as run:
+        labelled = label_policies(policies)
+        job = TrialsJob(EnvRecipe(env, env_kwargs), labelled, None, seconds_per_move)
+        first, *_ = [job.player(label) for label in labelled]
+        if not (stretches := first.stretches):
+            raise PlygroundError(
+                f"This {job.env.id} has no stretches. 2048 has, on 4×4 and with no target_tile, "
+                "and docs/pass-rates.md says how your own game can."
+            )
+        if step_limit(first.env):
+            raise PlygroundError("A limit on steps would cut trials short. Leave it out.")
+        if starts is None:
+            job.starts = made_up_starts(stretches, kinds or stretches.usual_kinds, trials, seed)
+        else:
+            job.starts = recorded_starts(stretches, starts, kinds, trials, seed)
+        if not job.starts:
+            raise PlygroundError(f"{job.env.id} has no usual_kinds. Give kinds, or starts.")
+        job.first_seed = seed
+        sources = {label: describe_policy(policy) for label, policy in labelled.items()}
+        settings: dict[str, Any] = {"command": PassRates.KIND, "env": job.env.id, "seed": seed}
+        settings |= {"env_kwargs": job.env.kwargs, "policies": list(sources.items())}
+        settings |= {"seconds": seconds_per_move, "trials": len(job.starts)}
+        settings["starts' digest"] = hashlib.sha256(repr(job.starts).encode()).hexdigest()[:16]
+        run.start(job, workers, settings, labelled)
+        run.warm_up(labelled)
+        seeds = range(seed, seed + len(job.starts))
+        played, failures = run.gather([(label, one) for label in labelled for one in seeds])
+        is_path = isinstance(starts, str | os.PathLike)
+        result = PassRates(
+            env=job.env.id,
+            env_kwargs=job.env.kwargs,
+            seed=seed,
+            versions=versions(),
+            starts=os.fspath(starts) if is_path else None if starts is None else "a recording",
+            policies=[
+                _summary(label, played, failures, stretches.unit, source)
+                for label, source in sources.items()
+            ],
+            seconds_per_move=seconds_per_move,
+            failures=failures,
+            notes=job.notes(),
+            trials=played,
+        )
+        run.publish(result)
+        if run.folder and report:
+            write_report(run.folder)
+    if failures:
+        raise PolicyFailed(result)
+    return result
+
+
+def _summary(
+    label: str, trials: list[Trial], failures: list[Failure], unit: str, source: str | None
+) -> PolicyPasses:
+    own = [trial for trial in trials if trial.policy == label]
+    moves, seconds = sum(trial.moves for trial in own), sum(trial.seconds for trial in own)
+    return PolicyPasses(
+        spec=label,
+        passes=pass_rates_of(((trial.kind, trial.passed) for trial in own), unit),
+        ms_per_move=1e3 * seconds / moves if moves else None,
+        failed=sum(failure.policy == label for failure in failures),
+        source=source,
+    )

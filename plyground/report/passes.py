@@ -1,0 +1,119 @@
+"""Pass rates in a report, and what `pass_rates` returns."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from plyground.report import figures, tables
+from plyground.report.document import Document, Plot
+from plyground.report.markup import notebook_html
+from plyground.report.results import short_repr
+from plyground.report.tables import Listing
+from plyground.runs.records.comparison import PolicySummary
+from plyground.runs.records.passes import PassRate, PassRatesRecord, PolicyPasses
+
+Entries = Sequence[PolicyPasses | PolicySummary]
+
+_FAILED = "Trials in which a policy raised are left out of every other figure."
+
+
+class PassRates(PassRatesRecord):
+    """What `pass_rates` returns. Print it for the table; index it by label and then by kind.
+
+    `result["runs/td"][4]` has `tried`, `passed`, `rate` and `ci95`.
+    """
+
+    def __str__(self) -> str:
+        return tables.listings_text(_title(self), [_listing(self)], _notes(self))
+
+    def _repr_html_(self) -> str:
+        return notebook_html(_title(self), [_listing(self)], _notes(self))
+
+    def __repr__(self) -> str:
+        rates = {p.spec: " ".join(_percent(one.rate) for one in p.passes) for p in self.policies}
+        return short_repr(self, "passed", rates)
+
+
+def passes_report(folder: Path) -> Document:
+    result = PassRates._read(folder)
+    return Document(
+        kind="Pass rates",
+        title=tables.env_title(result.env, result.env_kwargs),
+        summary=f"Every policy played from the same {_basis(result)}.",
+        table=_listing(result),
+        notes=_notes(result),
+        plots=[plot for plot in [passes_plot(result.policies)] if plot],
+        listings=[tables.failures_listing(result.failures)] if result.failures else [],
+        facts=tables.sources(result.policies) | result.versions,
+    )
+
+
+def passes_table(entries: Entries) -> tables.Table:
+    unit = next((one.unit for policy in entries for one in policy.passes), "kind")
+    rows = [[policy.spec, *_cells(one)] for policy in entries for one in policy.passes]
+    return [["policy", unit, "tried", "died", "passed", "95% interval"], *rows]
+
+
+def passes_plot(entries: Entries) -> Plot | None:
+    if not (entries := [policy for policy in entries if policy.passes]):
+        return None
+    kinds = sorted({one.kind for policy in entries for one in policy.passes})
+
+    def draw(canvas: figures.Canvas) -> None:
+        axes, lines = canvas.axes(3.1), []
+        for index, policy in enumerate(entries):
+            shift, ink = 0.3 * ((index + 0.5) / len(entries) - 0.5), figures.colour(index)
+            places = [one.kind + shift for one in policy.passes]
+            for place, one in zip(places, policy.passes, strict=True):
+                axes.plot([place, place], [100 * end for end in one.ci95], color=ink, lw=1.2)
+            rates, style = [100 * one.rate for one in policy.passes], figures.marker(index)
+            lines += axes.plot(places, rates, style + "-", color=ink, ms=4.5, lw=0.8, clip_on=False)
+        canvas.legend(lines, [policy.spec for policy in entries])
+        axes.set(xticks=kinds, xlim=(kinds[0] - 0.5, kinds[-1] + 0.5), ylim=(0, 102))
+        axes.set_xlabel(entries[0].passes[0].unit.capitalize())
+        figures.number_axis(axes, "y", "Stretches passed (%)")
+
+    caption = "How often each kind of stretch was got through, with its 95% interval. "
+    return Plot("passes", "Pass rates", caption + "A line falls where its policy dies.", draw)
+
+
+def _listing(result: PassRates) -> Listing:
+    table = passes_table(result.policies)
+    owners = [policy for policy in result.policies for _ in policy.passes]
+    table[0].append("ms/move")
+    for row, policy in zip(table[1:], owners, strict=True):
+        row.append(tables.milliseconds(policy.ms_per_move))
+    tables.add_counts(table, owners, {"failed": "failed"})
+    return Listing("Results", table)
+
+
+def _title(result: PassRates) -> str:
+    return f"{tables.env_title(result.env, result.env_kwargs)}, {_basis(result)}"
+
+
+def _basis(result: PassRates) -> str:
+    starts = f"starts in {Path(result.starts).name}" if result.starts else "made-up starts"
+    return f"{starts}, with seeds from {result.seed:,}"
+
+
+def _notes(result: PassRates) -> list[str]:
+    notes = [_FAILED] * bool(result.failures)
+    if not result.starts:
+        notes.append(
+            "Made-up starts have one layout, which a policy may not be used to. For starts from "
+            "its own games, record them and give the recording as --starts."
+        )
+    if result.seconds_per_move:
+        budget = f"{1e3 * result.seconds_per_move:g} ms"
+        notes.append(f"Planners had {budget} a move unless told otherwise.")
+    return notes + result.notes
+
+
+def _cells(one: PassRate) -> list[str]:
+    low, high = math.floor(1e4 * one.ci95[0]) / 100, math.ceil(1e4 * one.ci95[1]) / 100
+    counts = [str(one.kind), f"{one.tried:,}", f"{one.tried - one.passed:,}"]
+    return [*counts, _percent(one.rate), f"[{low:.2f}, {high:.2f}]"]
+
+
+def _percent(share: float) -> str:
+    return ">99.99%" if 0.9999 < share < 1 else f"{share:.2%}"
