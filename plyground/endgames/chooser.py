@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from plyground.endgames.ranks import FIRST_RANK
 from plyground.endgames.search import Search
 from plyground.endgames.table import UNKNOWN, Shelf
 from plyground.endgames.words import SYMMETRIES, code_at, turned, turned_action
@@ -12,8 +13,11 @@ from plyground.jit import Compiled, jit
 _TIE = 1e-5
 #: How well each cell suits a large tile.
 _HOMELINESS = (64, 32, 16, 4, 8, 6, 4, 2, 3, 2, 1, 1, 1, 1, 0, 0)
-#: A board is turned only if that suits it better by this factor, and so not for small tiles' sake.
-_TURNING = 1.02
+#: A board is turned only if that suits it this many times better. The network has its own ways
+#: to mend a slip, and turning at each one cost a quarter of the score.
+_TURNING = 4
+#: The three largest tiles in their places, which settles the matter.
+_HOME_ROW = 0xDEF
 #: The root's moves are fewer, and so get a wider margin.
 _ROOT_MARGINS = 3
 
@@ -21,13 +25,16 @@ _ROOT_MARGINS = 3
 @jit
 def homeward(state: int) -> int:
     """The symmetry that brings the large tiles nearest to the network's own corner."""
-    best, to_beat = 0, 0.0
+    best, best_fit = 0, 0
     for symmetry in range(SYMMETRIES):
         word, fit = turned(state, symmetry), 0
+        if word & 0xFFF == _HOME_ROW:
+            return symmetry
         for cell in range(16):
-            fit += _HOMELINESS[cell] << 2 * code_at(word, cell)
-        if fit > to_beat:
-            best, to_beat = symmetry, _TURNING * fit
+            if code_at(word, cell) >= FIRST_RANK:
+                fit += _HOMELINESS[cell] << 2 * code_at(word, cell)
+        if fit > best_fit:
+            best, best_fit = symmetry, fit * (1 if symmetry else _TURNING)
     return best
 
 

@@ -21,6 +21,8 @@ from plyground.util import opened
 Parcel = tuple[bytes, dict[str, tuple[str, bytes]]]
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+# loky takes a worker that grows by 300 MB to be leaking, and restarts it. One model can add more.
+_LEAK_VARIABLE, _LEAK_BYTES = "LOKY_MAX_MEMORY_LEAK_SIZE", "8e9"
 
 # Policies have state, so each of an executor's threads needs its own copy of the job.
 _held = threading.local()
@@ -28,8 +30,9 @@ _held = threading.local()
 
 def pool(count: int, key: str, parcel: Parcel, traces: str) -> Executor:
     """Local processes that hold the job, and leave their stacks in `traces` if they crash."""
+    env = _ONE_THREAD | {_LEAK_VARIABLE: os.environ.get(_LEAK_VARIABLE, _LEAK_BYTES)}
     processes: Executor = loky.ProcessPoolExecutor(
-        count, initializer=_start, initargs=(os.getpid(), key, parcel, traces), env=_ONE_THREAD
+        count, initializer=_start, initargs=(os.getpid(), key, parcel, traces), env=env
     )
     return processes
 

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import plyground
 from plyground import PlygroundError
 from plyground.endgames.building import TableBuilder
+from plyground.endgames.chooser import homeward
 from plyground.endgames.formation import Formation
 from plyground.endgames.ranks import MOVE, Ranks
 from plyground.util.tensors import read_tensors, write_tensors
@@ -367,3 +368,19 @@ def test_format_1_opens(data, tmp_path, no_figures):
     run = shutil.copytree(data / "formats" / "endgames-checkpoint-1", tmp_path / "run")
     plyground.train_model(run / "config.toml", run, resume=True)
     assert exact_values(player(run), START) == expected
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_a_board_in_another_corner_is_searched_as_if_upright(folder, turns):
+    policy = player(folder, depth=2, margin=10)
+    board = [[8192, 2048, 64, 2], [32, 16, 4, 0], [4, 2, 0, 0], [0, 0, 0, 2]]
+    upright = policy.search(GAME.from_tiles(board)).values
+    turned = policy.search(GAME.from_tiles(np.rot90(board, -turns))).values
+    assert {(action + turns) % 4: value for action, value in upright.items()} == pytest.approx(
+        turned
+    )
+
+
+@pytest.mark.parametrize("row", [[2, 8192, 4096, 2048], [0, 0, 0, 256], [0, 2, 2048, 1024]])
+def test_a_slip_does_not_turn_the_board(row):
+    assert homeward(RANKS.coded(GAME.from_tiles([row, [4, 0, 0, 0], *START[2:]]))[0]) == 0
