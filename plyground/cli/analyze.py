@@ -86,6 +86,7 @@ def _as_text(game: AnyGame, analysis: Analysis, spec: str) -> str:
     table = [["move", "action", "value", "visits"]]
     for action in sorted(values, key=lambda action: (action != analysis.action, -values[action])):
         value, visits = value_text(values[action], largest), analysis.visits.get(action, 0)
+        value = "-" if math.isnan(values[action]) else value
         table.append([game.action_name(action), str(action), value, f"{visits:,}"])
     effort = f"depth {analysis.depth}, {analysis.nodes:,} nodes"
     effort += f", {milliseconds(1e3 * analysis.seconds)} ms"

@@ -18,10 +18,7 @@ from plyground.policies.values import REWARDS_ONLY
 from plyground.util.errors import PlygroundError, brief, check_float, check_int
 from plyground.util.limits import MAX_ENDGAME_DEPTH
 
-_ESTIMATES = (
-    "No table holds this position. A value is the network's estimate of getting safely through "
-    "the next few hundred moves."
-)
+_ESTIMATES = "Estimated by the network, for the next few hundred moves: no table has this position."
 
 
 class EndgamePlayer(TrustedPlanner):
@@ -98,6 +95,6 @@ class EndgamePlayer(TrustedPlanner):
 
 def _exact(formation: Formation) -> str:
     return (
-        f"Exact, from a table: a value is the chance of making {formation.goal} beside the five "
-        f"largest tiles, with best play that moves none of the {formation.locks} largest."
+        f"Exact: the chance of making {formation.goal} in the slot, with best play and "
+        f"{formation.locks} tiles locked."
     )

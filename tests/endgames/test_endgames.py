@@ -107,7 +107,7 @@ def test_play_from_a_start_passes_at_the_rate_that_the_table_states(folder):
     stated, passed = max(exact_values(policy, START).values()), 0
     for seed in range(games):
         env.reset(seed=seed, options={"board": START})
-        while (analysis := policy.search(env.state)).note.endswith("none of the 6 largest."):
+        while (analysis := policy.search(env.state)).note.endswith("6 tiles locked."):
             env.step(analysis.action)
             if GAME.tiles(env.state)[1][2] == 8:
                 passed += 1
@@ -135,7 +135,9 @@ def test_a_table_is_found_in_every_symmetry(folder):
     "rows", [[[8192, 8192, 4096, 2], [2048, 1024, 4, 0]], [[8192, 4096, 2048, 2], [1024, 4, 4, 0]]]
 )
 def test_no_table_speaks_where_locks_could_merge(folder, rows):
-    assert player(folder).analyze_state(GAME.from_tiles(rows + START[2:])).note.startswith("No")
+    assert (
+        player(folder).analyze_state(GAME.from_tiles(rows + START[2:])).note.startswith("Estimated")
+    )
 
 
 def test_the_cut_keeps_the_likely_boards_and_their_exact_chances(tmp_path):
