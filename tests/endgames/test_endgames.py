@@ -375,8 +375,9 @@ def test_format_1_opens(data, tmp_path, no_figures):
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_a_board_in_another_corner_is_searched_as_if_upright(folder, turns):
     policy = player(folder, depth=2, margin=10)
-    board = [[8192, 2048, 64, 2], [32, 16, 4, 0], [4, 2, 0, 0], [0, 0, 0, 2]]
+    board = [[8192, 2048, 64, 2], [4, 16, 32, 0], [8, 2, 0, 0], [0, 0, 0, 2]]
     upright = policy.search(GAME.from_tiles(board)).values
+    assert len(set(upright.values())) == 4
     turned = policy.search(GAME.from_tiles(np.rot90(board, -turns))).values
     assert {(action + turns) % 4: value for action, value in upright.items()} == pytest.approx(
         turned

@@ -166,7 +166,7 @@ def test_a_report_loads_with_its_labels_as_text(visit, tmp_path):
     # Text of 8 points, as the labels have, is at least 10 pixels high.
     scales = "all => all.map(image => image.width / image.naturalWidth)"
     assert min(page.eval_on_selector_all("picture img", scales)) * 8 * 96 / 72 >= 10
-    assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 4
+    assert page.eval_on_selector_all("img", "all => all.map(i => i.naturalWidth > 0)") == [True] * 5
     assert page.inner_text("#title").startswith(NASTY)
 
     page.select_option("#game", index=3)
