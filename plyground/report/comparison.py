@@ -32,14 +32,13 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
     games = max(policy.games for policy in stored.policies)
     summary = f"Every policy played the same {games:,} seeds, from {result.seed:,}"
     summary += f", for at most {result.max_moves:,} moves" if result.max_moves else ""
+    summary += "."
     if result.seconds_per_move:
-        summary += (
-            f". Planners had {1e3 * result.seconds_per_move:g} ms a move unless told otherwise"
-        )
+        summary += f" {tables.budget_note(result.seconds_per_move)}"
     document = Document(
         kind="Comparison",
         title=tables.env_title(result.env, result.env_kwargs),
-        summary=f"{summary}.",
+        summary=summary,
         table=tables.results_listing(result),
         notes=tables.notes(result),
         plots=_plots(stored, result),

@@ -10,7 +10,6 @@ from plyground.report.markup import notebook_html
 from plyground.report.results import short_repr
 from plyground.report.tables import Listing
 from plyground.runs.records.grading import GradingRecord, Mark
-from plyground.runs.records.statistics import Interval
 
 _MARK_COLUMNS = ["positions", "mistakes", "95% interval", "regret", "95% interval"]
 _NOTES = {
@@ -79,8 +78,7 @@ def _notes(result: Grading) -> list[str]:
     elif result.games < result.positions:
         notes.append(f"The intervals allow for the positions coming from {result.games:,} games.")
     if result.seconds_per_move:
-        budget = f"{1e3 * result.seconds_per_move:g} ms"
-        notes.append(f"Planners had {budget} a move unless told otherwise.")
+        notes.append(tables.budget_note(result.seconds_per_move))
     notes += [note for name, note in _NOTES.items() if any(vars(p)[name] for p in result.policies)]
     return notes + result.notes
 
@@ -101,26 +99,27 @@ def _listings(result: Grading) -> list[Listing]:
         table = [["policy", "against", "fewer mistakes by", "95% interval", ""]]
         for pair in (pair.leader_first() for pair in result.pairs):
             verdict = "" if pair.ci95 and pair.ci95[0] > 0 else "not clear"
-            table.append([pair.b, pair.a, _percent(pair.difference), _percents(pair.ci95), verdict])
+            table.append(
+                [
+                    pair.b,
+                    pair.a,
+                    _percent(pair.difference),
+                    tables.fine_percents(pair.ci95),
+                    verdict,
+                ]
+            )
         listings.append(Listing("Paired differences, on the same positions", table, 2))
     return listings
 
 
 def _cells(mark: Mark, scale: float) -> list[str]:
-    rate = [_percent(mark.mistake_rate), _percents(mark.mistake_ci95)]
+    rate = [_percent(mark.mistake_rate), tables.fine_percents(mark.mistake_ci95)]
     regret = [tables.number(mark.regret, scale), tables.interval(mark.regret_ci95, scale)]
     return [f"{mark.positions:,}", *rate, *regret]
 
 
 def _percent(share: float | None) -> str:
     return "-" if share is None else "<0.01%" if 0 < share < 5e-5 else f"{share:.2%}"
-
-
-def _percents(bounds: Interval | None) -> str:
-    """Rounded outwards."""
-    if bounds is None:
-        return "-"
-    return f"[{math.floor(1e4 * bounds[0]) / 100:.2f}, {math.ceil(1e4 * bounds[1]) / 100:.2f}]"
 
 
 def _plot(result: Grading) -> Plot:

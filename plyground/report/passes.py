@@ -1,6 +1,5 @@
 """Pass rates in a report, and what `pass_rates` returns."""
 
-import math
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -104,15 +103,13 @@ def _notes(result: PassRates) -> list[str]:
             "its own games, record them and give the recording as --starts."
         )
     if result.seconds_per_move:
-        budget = f"{1e3 * result.seconds_per_move:g} ms"
-        notes.append(f"Planners had {budget} a move unless told otherwise.")
+        notes.append(tables.budget_note(result.seconds_per_move))
     return notes + result.notes
 
 
 def _cells(one: PassRate) -> list[str]:
-    low, high = math.floor(1e4 * one.ci95[0]) / 100, math.ceil(1e4 * one.ci95[1]) / 100
     counts = [str(one.kind), f"{one.tried:,}", f"{one.tried - one.passed:,}"]
-    return [*counts, _percent(one.rate), f"[{low:.2f}, {high:.2f}]"]
+    return [*counts, _percent(one.rate), tables.fine_percents(one.ci95)]
 
 
 def _percent(share: float) -> str:

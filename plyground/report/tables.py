@@ -81,6 +81,17 @@ def percents(bounds: Interval | None) -> str:
     return f"[{math.floor(low)}, {math.ceil(high)}]"
 
 
+def fine_percents(bounds: Interval | None) -> str:
+    """The same to two decimals, for rates near 0 or 1."""
+    if bounds is None:
+        return "-"
+    return f"[{math.floor(1e4 * bounds[0]) / 100:.2f}, {math.ceil(1e4 * bounds[1]) / 100:.2f}]"
+
+
+def budget_note(seconds_per_move: float) -> str:
+    return f"Planners had {1e3 * seconds_per_move:g} ms a move unless told otherwise."
+
+
 def add_counts(table: Table, rows: Sequence[object], columns: Mapping[str, str]) -> None:
     """Add a column for each of these attributes of the rows that is not all zeros."""
     for attribute, title in columns.items():
