@@ -34,6 +34,10 @@ class Setup:
         path = Path(__file__).parent / "peers" / script
         return process(self.peer_python, path, *arguments, self.seconds)
 
+    def current(self, script: str, *arguments: object) -> Contender:
+        """A script in this folder, run by this version. Its last line is its rate."""
+        return process(sys.executable, Path(__file__).parent / script, *arguments)
+
     def previous(self, script: str, *arguments: object) -> Contender:
         """A script in this folder, run by our previous release. Its last line is its rate."""
         if self.previous_python is None:

@@ -13,7 +13,8 @@ import numpy as np
 import plyground
 from plyground.runs.records.comparison import games_by_policy, paired_differences, summarize
 from plyground.runs.records.matches import RefereedMatch
-from plyground.runs.records.ratings import fit_ratings
+from plyground.runs.records.ratings import fit_ratings, rating_intervals
+from plyground.runs.records.statistics import LEAST_RUNS
 from plyground.runs.records.tournament import tally
 
 POOL = 1_000
@@ -40,7 +41,7 @@ def comparison(env: str, policies: Sequence[str], group: int = 0, **options: Any
         }
         fields["policies"] = [summarize(label, own) for label, own in games.items()]
         fields["games"] = [game for own in games.values() for game in own]
-        return replace(pool, pairs=paired_differences(games), **fields)
+        return replace(pool, pairs=[] if group else paired_differences(games), **fields)
 
     def trial(count: int) -> Iterator[tuple[str, bool]]:
         run = draw(count, {spec: spec for spec in policies})
@@ -68,6 +69,7 @@ def comparison(env: str, policies: Sequence[str], group: int = 0, **options: Any
 def tournament(policies: Sequence[str]) -> Trial:
     pool = plyground.tournament("Isolation-v0", policies, games=POOL, workers=1)
     openings = [[game for game in pool.games if game.seed == seed] for seed in range(POOL // 2)]
+    pool = replace(pool, has_chance=True)
     ratings = fit_ratings(1e6 * pool.points())
 
     def trial(count: int) -> Iterator[tuple[str, bool]]:
@@ -75,7 +77,8 @@ def tournament(policies: Sequence[str]) -> Trial:
         games = [replace(game, seed=new) for new, old in seeds for game in openings[old]]
         played = [RefereedMatch(game, (1, 1), (0, 0)) for game in games]
         standings, pairs, _ = tally({spec: {} for spec in policies}, played)
-        run = replace(pool, policies=standings, pairs=pairs, games=games)
+        # An opening that is drawn twice stands for two different ones, and is no repeat.
+        run = replace(pool, policies=standings, pairs=pairs, games=games, has_chance=True)
         for one, truth, rating in zip(run.policies, pool.policies, ratings, strict=True):
             yield f"score|{one.spec}", holds(one.ci95, truth.score)
             yield f"Elo|{one.spec}", holds(one.rating_ci95, rating)
@@ -85,21 +88,36 @@ def tournament(policies: Sequence[str]) -> Trial:
     return trial
 
 
+def field(players: int, spread: float) -> Trial:
+    """Made-up games between players whose true ratings are evenly spread over so many Elo."""
+    ratings = np.linspace(spread / 2, -spread / 2, players)
+    chances = 1 / (1 + 10 ** ((ratings[None] - ratings[:, None]) / 400))
+
+    def trial(count: int) -> Iterator[tuple[str, bool]]:
+        wins = np.triu(RNG.binomial(count, chances), 1)
+        points = wins + np.tril(float(count) - wins.T, -1)
+        bounds = rating_intervals(points, points + points.T, np.zeros((players, players, 1)))
+        yield from ((f"Elo|{n}", holds(bounds[n], ratings[n])) for n in range(players))
+
+    return trial
+
+
 def trials() -> Iterator[tuple[str, Trial]]:
     small = {"height": 10}
     players = ["random", "greedy", "alphabeta:depth=2", "alphabeta:depth=5", "mirror"]
     bots = ["random", "greedy:value=score", "greedy:value=aggregate_height", "greedy"]
     family = ["random", *(f"greedy:value=-1*height-{weight}*holes" for weight in range(1, 7))]
+    yield "Made-up tournament of 6, over 2,000 Elo", field(6, 2_000)
     yield "Isolation tournament of 5", tournament(players)
     yield "Isolation tournament of 2", tournament(["alphabeta:depth=5", "random"])
     yield "Isolation", comparison("Isolation-v0", players[:4])
-    yield "Isolation", comparison("Isolation-v0", players, group=3)
+    yield "Isolation", comparison("Isolation-v0", players, group=LEAST_RUNS)
     yield "2048", comparison("Game2048-v0", ["random", "greedy", "ntuple"])
     heuristics = "empty", "corner", "gradient", "monotonicity", "rows"
     searches = ["random", *(f"greedy:value={name}" for name in heuristics)]
-    yield "2048", comparison("Game2048-v0", searches, group=3)
+    yield "2048", comparison("Game2048-v0", searches, group=LEAST_RUNS)
     yield "Tetris", comparison("Tetris-v0", bots, env_kwargs=small)
-    yield "Tetris", comparison("Tetris-v0", family, group=3, env_kwargs=small)
+    yield "Tetris", comparison("Tetris-v0", family, group=LEAST_RUNS, env_kwargs=small)
     classic = small | {"scoring": "classic"}
     yield "Tetris, classic", comparison("Tetris-v0", bots[:3], env_kwargs=classic)
     yield "Tetris, cut", comparison("Tetris-v0", bots[2:], env_kwargs=small, max_moves=1_000)

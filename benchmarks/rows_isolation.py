@@ -5,7 +5,7 @@ from rows_deep import one_thread
 from workloads import network_opponent
 
 import plyground
-from plyground.envs.isolation.counting import SequenceCounter
+from plyground.games.isolation.counting import SequenceCounter
 
 SIDE, PLIES, SEQUENCES = 7, 5, 232_416
 JUMPS = [(r, c) for r in (-2, -1, 1, 2) for c in (-2, -1, 1, 2) if abs(r) != abs(c)]

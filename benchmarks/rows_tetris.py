@@ -44,10 +44,10 @@ def vector_envs(setup: Setup) -> tuple[Contender, Contender]:
 
 def bcts(setup: Setup) -> tuple[Contender, Contender]:
     job = GamesJob(EnvRecipe("Tetris-v0"), {"bcts": "greedy:value=bcts"}, max_moves=20_000)
-    player, seeds = job.player("bcts"), itertools.count()
-    player.warm_up()
+    seeds = itertools.count()
+    job.warm_up("bcts")
     return (
-        lambda: rate(lambda: player.play(next(seeds)).game.moves, setup.seconds),
+        lambda: rate(lambda: job.play(("bcts", next(seeds))).game.moves, setup.seconds),
         lambda: TARGET_DECISIONS,
     )
 

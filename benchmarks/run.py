@@ -23,7 +23,9 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", help=f"default: all of {', '.join(rows)}")
     parser.add_argument("--peer-python", type=Path, help="the Python of the peers' environment")
     parser.add_argument(
-        "--previous-python", type=Path, help="the Python of an environment with release 0.1.0"
+        "--previous-python",
+        type=Path,
+        help="the Python of an environment with the release that a row names",
     )
     parser.add_argument("--nneonneo", type=Path, help="a copy of nneonneo/2048-ai that you built")
     parser.add_argument("--tdl2048", type=Path, help="a copy of moporgic/TDL2048 that you built")

@@ -8,7 +8,7 @@ import argparse
 import numpy as np
 
 from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
-from plyground.runs.records.statistics import mean_interval
+from plyground.runs.records.statistics import runs_interval
 
 RNG = np.random.default_rng(1)
 KINDS = {
@@ -27,7 +27,7 @@ def failing(size: int, share: float) -> np.ndarray:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=1_000)
-    parser.add_argument("--runs", type=int, nargs="+", default=[3, 5, 10])
+    parser.add_argument("--runs", type=int, nargs="+", default=[10, 15, 30])
     arguments = parser.parse_args()
     print(f"| Runs' scores | Interval | {' | '.join(f'{n} runs' for n in arguments.runs)} |")
     for kind, draw in KINDS.items():
@@ -40,7 +40,7 @@ def main() -> None:
                 scores = draw(runs)
                 iqm = interquartile_mean(scores)
                 gain = probability_of_improvement(scores, RIVAL_SCALE * draw(runs))
-                bounds = mean_interval(scores), iqm.ci95, iqm.bootstrap, gain.ci95, gain.bootstrap
+                bounds = runs_interval(scores), iqm.ci95, iqm.bootstrap, gain.ci95, gain.bootstrap
                 truths = many.mean(), middle, middle, better, better
                 held.append([a <= truth <= b for (a, b), truth in zip(bounds, truths, strict=True)])
             shares = 100 * np.mean(held, axis=0)

@@ -5,7 +5,11 @@ Run as `workloads.py NAME ARGUMENT... SECONDS`, this file prints a workload's ra
 """
 
 import json
+import runpy
 import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 import gymnasium as gym
 import numba
@@ -46,23 +50,45 @@ def batch_stepper(count: int, observation: str = "exponents") -> Contender:
     return play
 
 
-def decisions(spec: str) -> Contender:
-    """`predict` on one observation at a time, over 100 boards of a game that greedy plays."""
-    env, boards, over = gym.make(ENV, observation="exponents"), [], False
-    greedy, policy = plyground.make_policy("greedy", env), plyground.make_policy(spec, env, 0)
+def greedy_boards(env: gym.Env, count: int) -> list[NDArray]:
+    """Observations spread evenly over a game that greedy plays."""
+    greedy, boards, over = plyground.make_policy("greedy", env), [], False
     board, _ = env.reset(seed=0)
     while not over:
         boards.append(board)
         board, _, over, _, _ = env.step(greedy.predict(board)[0])
-    boards = [boards[index] for index in np.linspace(0, len(boards) - 1, 100, dtype=int)]
+    return [boards[index] for index in np.linspace(0, len(boards) - 1, count, dtype=int)]
+
+
+def deciding(choose: Callable[[Any], object], positions: list[Any]) -> Contender:
+    """A function that chooses in each position, and has done so once."""
 
     def decide() -> int:
-        for board in boards:
-            policy.predict(board)
-        return len(boards)
+        for position in positions:
+            choose(position)
+        return len(positions)
 
     decide()
     return decide
+
+
+def decisions(spec: str) -> Contender:
+    """`predict` on one observation at a time, over 100 boards of a game that greedy plays."""
+    env = gym.make(ENV, observation="exponents")
+    return deciding(plyground.make_policy(spec, env, 0).predict, greedy_boards(env, 100))
+
+
+def searches(example: str, id: str, spec: str) -> Contender:
+    """`act` on 20 positions of random games. `example` is the file that registers `id`, if any."""
+    if id not in gym.registry:
+        runpy.run_path(str(Path(__file__).parents[1] / "examples" / example))
+    env, draws, states = gym.make(id), np.random.default_rng(0), []
+    _, info = env.reset(seed=0)
+    while len(states) < 20:
+        states.append(env.unwrapped.state)
+        *_, over, _, info = env.step(draws.choice(np.flatnonzero(info["action_mask"])))
+        info = env.reset()[1] if over else info
+    return deciding(plyground.make_policy(spec, env, 0).act, states)
 
 
 def network_opponent(count: int) -> Contender:
@@ -86,6 +112,20 @@ def network_opponent(count: int) -> Contender:
 
     play()
     return play
+
+
+def convolutional_search(depth: int) -> Contender:
+    """Expectimax over a small convolutional network, on 10 boards of a game that greedy plays."""
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    torch.set_num_threads(1)
+    env = gym.make(ENV)
+    boards = greedy_boards(env, 10)
+    planes = nn.Conv2d(len(boards[0]), 32, 2), nn.ReLU(), nn.Conv2d(32, 32, 2), nn.ReLU()
+    network = nn.Sequential(*planes, nn.Flatten(), nn.Linear(128, 1))
+    return deciding(plyground.Expectimax(env, depth=depth, value=network).predict, boards)
 
 
 if __name__ == "__main__":

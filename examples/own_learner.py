@@ -18,6 +18,7 @@ class Reinforce:
         inputs = gym.spaces.flatdim(self.env.single_observation_space)
         actions = self.env.single_action_space.n
         self.module = nn.Sequential(nn.Flatten(), nn.Linear(inputs, actions))
+        self.model = plyground.TorchModel(self.module, outputs="policy")
         self.optimizer = torch.optim.Adam(self.module.parameters(), learning_rate)
 
     def train(self, run):
@@ -33,7 +34,7 @@ class Reinforce:
             run.steps += moves
             if run.log_due():
                 run.log(mean_score=scores.mean(), loss=loss)
-        return plyground.TorchModel(self.module, outputs="policy")
+        return self.model
 
     def play(self):
         observations, info = self.env.reset()

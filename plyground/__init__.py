@@ -3,152 +3,81 @@
 Importing this package registers its Gymnasium envs.
 """
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from plyground import catalogue as _catalogue
-from plyground.core.evaluator import Evaluator
-from plyground.core.game import CHANCE, TERMINAL, Game
-from plyground.core.grid import Grid
-from plyground.core.sketch import Cell
-from plyground.core.stretches import Stretches
-from plyground.core.view import GameView
-from plyground.envs.registry import make_game, register_game, register_heuristic
-from plyground.jit import Compiled
-from plyground.jit.tuples.operations import replace
-from plyground.models.functions import heuristic
-from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
-from plyground.planners.base import Planner
-from plyground.planners.book import Book
-from plyground.planners.expectimax.policy import Expectimax
-from plyground.planners.mcts import MCTS
-from plyground.planners.mirror import Mirror
-from plyground.planners.montecarlo import MonteCarlo
-from plyground.planners.solver.policy import Optimal
-from plyground.policies.adapting import adapt
-from plyground.policies.analysis import Analysis
-from plyground.policies.outsiders import batched
-from plyground.policies.policy import Policy
-from plyground.policies.registry import make_policy, register_policy
-from plyground.policies.simple import Greedy, NTuple, Random
-from plyground.util.errors import PlygroundError
+from plyground.core.evaluator import Evaluator as Evaluator
+from plyground.core.game import CHANCE as CHANCE
+from plyground.core.game import TERMINAL as TERMINAL
+from plyground.core.game import Game as Game
+from plyground.core.grid import Grid as Grid
+from plyground.core.sketch import Cell as Cell
+from plyground.core.stretches import Stretches as Stretches
+from plyground.core.view import GameView as GameView
+from plyground.envs.registry import make_game as make_game
+from plyground.envs.registry import register_game as register_game
+from plyground.envs.registry import register_heuristic as register_heuristic
+from plyground.envs.registry import register_observation as register_observation
+from plyground.envs.registry import register_reward as register_reward
+from plyground.jit import Compiled as Compiled
+from plyground.jit.tuples.operations import replace as replace
+from plyground.models.dynamics.protocol import Dynamics as Dynamics
+from plyground.models.functions import heuristic as heuristic
+from plyground.models.named_networks import register_network as register_network
+from plyground.planners.alphabeta.policy import AlphaBeta as AlphaBeta
+from plyground.planners.alphabeta.policy import Minimax as Minimax
+from plyground.planners.book import Book as Book
+from plyground.planners.expectimax.policy import Expectimax as Expectimax
+from plyground.planners.mcts.policy import MCTS as MCTS
+from plyground.planners.mirror import Mirror as Mirror
+from plyground.planners.montecarlo import MonteCarlo as MonteCarlo
+from plyground.planners.planner import Planner as Planner
+from plyground.planners.solver.policy import Optimal as Optimal
+from plyground.policies.analysis import Analysis as Analysis
+from plyground.policies.interop.adapters import adapt as adapt
+from plyground.policies.interop.agents import batched as batched
+from plyground.policies.names import register_policy as register_policy
+from plyground.policies.policy import Policy as Policy
+from plyground.policies.registry import make_policy as make_policy
+from plyground.policies.simple import Greedy as Greedy
+from plyground.policies.simple import NTuple as NTuple
+from plyground.policies.simple import Random as Random
+from plyground.policies.stored_states import afterstates as afterstates
+from plyground.util.errors import PlygroundError as PlygroundError
+from plyground.util.exports import exports as _exports
 from plyground.util.version import __version__ as __version__
 
+# A public name is imported as itself. Those below load on first use, which keeps
+# `import plyground` quick in every worker process.
 if TYPE_CHECKING:
-    from plyground.envs.checking import check_game
-    from plyground.evaluate.comparison import compare
-    from plyground.evaluate.grading.grades import grade
-    from plyground.evaluate.passes.rates import pass_rates
-    from plyground.evaluate.recording.trajectories import record
-    from plyground.evaluate.tournaments import tournament
-    from plyground.models.loading import load_model
+    from plyground.envs.checking import check_game as check_game
+    from plyground.evaluate.comparison import compare as compare
+    from plyground.evaluate.grading.grades import grade as grade
+    from plyground.evaluate.passes.rates import pass_rates as pass_rates
+    from plyground.evaluate.recording.trajectories import record as record
+    from plyground.evaluate.tournaments import tournament as tournament
+    from plyground.models.function_model import FunctionModel as FunctionModel
+    from plyground.models.loading import load_model as load_model
     from plyground.models.torch.architectures import PolicyValue as PolicyValue
     from plyground.models.torch.own_module import TorchModel as TorchModel
-    from plyground.planners.solver.solving import Solution, solve
-    from plyground.report.results import (
-        Comparison,
-        Tournament,
-        Tuning,
-        load_results,
-        load_tournament,
+    from plyground.planners.solver.solving import Solution as Solution
+    from plyground.planners.solver.solving import solve as solve
+    from plyground.report.results import Comparison as Comparison
+    from plyground.report.results import Tournament as Tournament
+    from plyground.report.results import Tuning as Tuning
+    from plyground.report.results import load_results as load_results
+    from plyground.report.results import load_tournament as load_tournament
+    from plyground.report.writing import write_report as write_report
+    from plyground.runs.records.aggregates import interquartile_mean as interquartile_mean
+    from plyground.runs.records.aggregates import (
+        probability_of_improvement as probability_of_improvement,
     )
-    from plyground.report.writing import write_report
-    from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
-    from plyground.runs.records.failures import PolicyFailed
-    from plyground.train.registry import register_learner
-    from plyground.train.training import train_model
-    from plyground.tuning.search import tune
-
-# TorchModel and PolicyValue are public too, but listing them would make `import *` need torch.
-__all__ = [
-    "CHANCE",
-    "MCTS",
-    "TERMINAL",
-    "AlphaBeta",
-    "Analysis",
-    "Book",
-    "Cell",
-    "Comparison",
-    "Compiled",
-    "Evaluator",
-    "Expectimax",
-    "Game",
-    "GameView",
-    "Greedy",
-    "Grid",
-    "Minimax",
-    "Mirror",
-    "MonteCarlo",
-    "NTuple",
-    "Optimal",
-    "Planner",
-    "PlygroundError",
-    "Policy",
-    "PolicyFailed",
-    "Random",
-    "Solution",
-    "Stretches",
-    "Tournament",
-    "Tuning",
-    "adapt",
-    "batched",
-    "check_game",
-    "compare",
-    "grade",
-    "heuristic",
-    "interquartile_mean",
-    "load_model",
-    "load_results",
-    "load_tournament",
-    "make_game",
-    "make_policy",
-    "pass_rates",
-    "probability_of_improvement",
-    "record",
-    "register_game",
-    "register_heuristic",
-    "register_learner",
-    "register_policy",
-    "replace",
-    "solve",
-    "tournament",
-    "train_model",
-    "tune",
-    "write_report",
-]
-
-# These load on first use, which keeps `import plyground` quick in every worker process.
-_LAZY = {
-    "Comparison": "plyground.report.results",
-    "PolicyFailed": "plyground.runs.records.failures",
-    "PolicyValue": "plyground.models.torch.architectures",
-    "Solution": "plyground.planners.solver.solving",
-    "TorchModel": "plyground.models.torch.own_module",
-    "Tournament": "plyground.report.results",
-    "Tuning": "plyground.report.results",
-    "check_game": "plyground.envs.checking",
-    "compare": "plyground.evaluate.comparison",
-    "interquartile_mean": "plyground.runs.records.aggregates",
-    "grade": "plyground.evaluate.grading.grades",
-    "load_model": "plyground.models.loading",
-    "load_results": "plyground.report.results",
-    "load_tournament": "plyground.report.results",
-    "pass_rates": "plyground.evaluate.passes.rates",
-    "probability_of_improvement": "plyground.runs.records.aggregates",
-    "record": "plyground.evaluate.recording.trajectories",
-    "register_learner": "plyground.train.registry",
-    "solve": "plyground.planners.solver.solving",
-    "tournament": "plyground.evaluate.tournaments",
-    "train_model": "plyground.train.training",
-    "tune": "plyground.tuning.search",
-    "write_report": "plyground.report.writing",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name in _LAZY:
-        return getattr(importlib.import_module(_LAZY[name]), name)
-    raise AttributeError(f"module 'plyground' has no attribute {name!r}")
-
+    from plyground.runs.records.failures import PolicyFailed as PolicyFailed
+    from plyground.train.registry import register_learner as register_learner
+    from plyground.train.training import train_model as train_model
+    from plyground.tuning.search import tune as tune
+else:
+    # TorchModel and PolicyValue are public too, but listing them would make `import *` need torch.
+    __all__, __getattr__, __dir__ = _exports(globals(), unlisted=("PolicyValue", "TorchModel"))
 
 _catalogue.register()

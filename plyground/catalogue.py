@@ -1,18 +1,19 @@
 """The games and policies that ship, registered the same way as a user's own."""
 
-from plyground.endgames.spec import endgame
-from plyground.envs.connect_four import registration as connect_four
-from plyground.envs.game2048 import registration as game2048
-from plyground.envs.isolation import registration as isolation
-from plyground.envs.tetris import registration as tetris
+from plyground.games.connect_four import registration as connect_four
+from plyground.games.game2048 import registration as game2048
+from plyground.games.game2048.endgames.spec import endgame, endgame_model
+from plyground.games.isolation import registration as isolation
+from plyground.games.tetris import registration as tetris
+from plyground.models.kinds import register_model_kind
 from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
 from plyground.planners.book import Book
 from plyground.planners.expectimax.policy import Expectimax
-from plyground.planners.mcts import MCTS
+from plyground.planners.mcts.policy import MCTS
 from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
 from plyground.planners.solver.policy import Optimal
-from plyground.policies.registry import register_policy
+from plyground.policies.names import register_policy
 from plyground.policies.simple import Greedy, NTuple, Random
 
 
@@ -21,6 +22,8 @@ def register() -> None:
     isolation.register()
     tetris.register()
     connect_four.register()
+
+    register_model_kind("endgames", endgame_model, is_mapped=True)
 
     register_policy("random", Random)
     register_policy("greedy", Greedy)

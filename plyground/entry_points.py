@@ -4,9 +4,10 @@ from typing import Any
 
 from plyground.core.game import AnyGame
 from plyground.envs.env import GameEnv
-from plyground.envs.registry import ENV_ARGUMENTS, make_game
+from plyground.envs.registry import ENV_ARGUMENTS, make_game, resolve_id, start_arguments
 from plyground.envs.vector import GameVectorEnv
 from plyground.policies.registry import make_policy
+from plyground.policies.stored_states import read_curriculum
 from plyground.util.errors import PlygroundError
 
 _VECTOR_ARGUMENTS = ("num_envs", "autoreset_mode", "max_episode_steps")
@@ -30,10 +31,12 @@ def _split(
     id: str, arguments: dict[str, Any], own: tuple[str, ...]
 ) -> tuple[AnyGame, dict[str, Any]]:
     """The game, and the arguments for the env around it."""
-    rest = {name: arguments.pop(name) for name in (*ENV_ARGUMENTS, *own) if name in arguments}
+    names = (*ENV_ARGUMENTS, *start_arguments(resolve_id(id)), *own)
+    rest = {name: arguments.pop(name) for name in names if name in arguments}
     game = make_game(id, **arguments)
     if game.players == 1 and (given := rest.keys() & {"opponent", "seat"}):
         raise PlygroundError(f"{id} has one player, so it takes no {min(given)}.")
+    rest["starts"] = read_curriculum(game, rest.get("starts"), rest.pop("start_probability", None))
     if (opponent := rest.pop("opponent", "random")) == "self":
         rest["opponent"] = opponent
     elif opponent != "random":

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from plyground.core.chance import Dice, let_chance_move
-from plyground.core.game import TERMINAL, AnyGame
+from plyground.core.game import TERMINAL, AnyGame, sign_for
+from plyground.core.play import Playthrough
+from plyground.core.shaping import UsersReward, make_observer, make_reward
 from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action, window_for
+from plyground.envs.hidden.gate import audit_for, refuse_hidden
 from plyground.envs.registry import make_game
 from plyground.util.errors import PlygroundError, check_choice, check_int, import_extra
 
@@ -18,6 +20,8 @@ else:
     AECEnv = import_extra("pettingzoo", "pettingzoo").AECEnv
 
 __all__ = ["aec_env"]
+
+_WOULD_SHOW = "A game has one observation, and aec_env would show the mover's to both agents."
 
 
 def aec_env(
@@ -31,7 +35,7 @@ def aec_env(
     """A registered two-player game, with that game's `arguments`, as an AEC env.
 
     The agents are `player_0` and `player_1`. Each sees a dict of the game's `observation` and an
-    `action_mask`, which is empty out of turn.
+    `action_mask`, which is empty out of turn. A game with hidden information is refused.
 
     on_illegal: "ignore" has the same agent move again, "terminate" loses it the game, and "raise"
         raises.
@@ -57,7 +61,10 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         super().__init__()
         if game.players != 2:
             raise PlygroundError(f"{game.env_id} has one player. Make it with gymnasium.make.")
+        refuse_hidden(game, _WOULD_SHOW)
         self.game = game
+        self._observer, self._reward = make_observer(game), make_reward(game)
+        self._audit = audit_for(game, _WOULD_SHOW)
         self.render_mode = check_render_mode(render_mode)
         self.on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
         self.max_illegal_moves = check_int("max_illegal_moves", max_illegal_moves, 1)
@@ -70,7 +77,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self.possible_agents = ["player_0", "player_1"]
         self.observation_spaces = {
             agent: gym.spaces.Dict(
-                observation=copy.deepcopy(game.observation_space),
+                observation=copy.deepcopy(self._observer.observation_space),
                 action_mask=gym.spaces.Box(0, 1, (game.num_actions,), np.int8),
             )
             for agent in self.possible_agents
@@ -78,7 +85,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self.action_spaces = {
             agent: gym.spaces.Discrete(game.num_actions) for agent in self.possible_agents
         }
-        self.state_space = copy.deepcopy(game.observation_space)
+        self.state_space = copy.deepcopy(self._observer.observation_space)
         self._generator = np.random.default_rng()
         self._window = window_for(self.render_mode, game)
         self._was_reset = False
@@ -99,8 +106,9 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self.agent_selection = self.agents[0]
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.truncations = dict.fromkeys(self.agents, False)
-        self._score, self._illegal_run, self._was_reset = 0.0, 0, True
-        self._arrive(state, 0.0)
+        self._played = Playthrough(self.game, self._draw, state)
+        self._illegal_run, self._was_reset = 0, True
+        self._hand_out(has_moved=True)
 
     def step(self, action: Any) -> None:
         self._require_reset()
@@ -111,15 +119,25 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         if isinstance(action, np.ndarray) and not action.ndim:
             action = action.item()
         action = check_int("An action", action, 0, self.game.num_actions - 1)
-        legal, state, points = self.game.attempt(self.position, action)
+        if self._audit:
+            self._audit.check_move(self.position, action)
+        legal = self._played.allows(action)
         if not legal and self.on_illegal == "raise":
-            raise illegal_action(self.game, state, action)
-        forfeits = not legal and self.on_illegal == "terminate"
+            raise illegal_action(self.game, self.position, action)
+        bonus = self._bonus(action) if legal and isinstance(self._reward, UsersReward) else 0.0
+        if legal:
+            self._played.play(action)
+        elif self.on_illegal == "terminate":
+            self._played.forfeit(1.0)
         self._illegal_run = 0 if legal else self._illegal_run + 1
         self.truncations = dict.fromkeys(self.agents, self._illegal_run >= self.max_illegal_moves)
         self._cumulative_rewards[agent] = 0.0
-        sign = 1 if agent == self.possible_agents[0] else -1
-        self._arrive(state, sign * (-1.0 if forfeits else points), forfeits)
+        self._hand_out(has_moved=legal or self.on_illegal == "terminate", bonus=bonus)
+
+    @property
+    def position(self) -> Any:
+        """The game's own state, for the methods of `game` and for `Policy.act`."""
+        return self._played.state
 
     def observe(self, agent: str) -> dict[str, Any]:
         self._require_reset()
@@ -129,37 +147,42 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
 
     def state(self) -> Any:
         self._require_reset()
-        return self.game.observation(self.position)[()]
+        return self._observer.observation(self.position)[()]
 
     def render(self) -> Any:
         self._require_reset()
         if self._window:
             if self._window.is_wanted:
-                frame = self.game.render_image(self.position, self._score)
+                frame = self.game.render_image(self.position, self._played.score(0))
                 self._window.show(frame, self.metadata["render_fps"])
             return None
         if self.render_mode == "rgb_array":
-            return self.game.render_image(self.position, self._score)
+            return self.game.render_image(self.position, self._played.score(0))
         return self.game.render_text(self.position) + "\n" if self.render_mode else None
 
     def close(self) -> None:
         if self._window:
             self._window.close()
 
-    def _arrive(self, state: Any, points: float, forfeited: bool = False) -> None:
-        """Let chance move, and hand out player 0's `points` and the turn."""
-        game = self.game
-        state, mover, points = let_chance_move(game, state, Dice(self._generator.random), 0, points)
-        #: The game's own state, for the methods of `game` and for `Policy.act`.
-        self.position = state
-        self._score += points
-        first, second = self.possible_agents
-        self.rewards = {first: 0.0 + points, second: 0.0 - points}
-        self.infos = {first: {"score": self._score}, second: {"score": 0.0 - self._score}}
-        is_over = forfeited or mover == TERMINAL or game.is_goal(state)
-        self.terminations = dict.fromkeys(self.agents, bool(is_over))
-        if mover != TERMINAL:
-            self.agent_selection = self.possible_agents[mover]
+    def _draw(self) -> float:
+        return self._generator.random()
+
+    def _bonus(self, action: int) -> float:
+        """What a user's reward gives player 0 for this move, beyond its points."""
+        afterstate, points = self.game.apply(self.position, action)
+        reward = self._reward.of_move(self.position, action, afterstate, float(points))
+        return sign_for(self.game, self._played.mover, 0) * (reward - points)
+
+    def _hand_out(self, has_moved: bool, bonus: float = 0.0) -> None:
+        """Each agent's reward and score, and the turn."""
+        played, seats = self._played, list(enumerate(self.possible_agents))
+        self.rewards = {agent: played.reward(seat) if has_moved else 0.0 for seat, agent in seats}
+        for seat, agent in seats:
+            self.rewards[agent] += sign_for(self.game, 0, seat) * bonus
+        self.infos = {agent: {"score": played.score(seat)} for seat, agent in seats}
+        self.terminations = dict.fromkeys(self.agents, played.mover == TERMINAL)
+        if played.mover != TERMINAL:
+            self.agent_selection = self.possible_agents[played.mover]
         self._accumulate_rewards()
         if self._window:
             self.render()

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from plyground.cli.app import main
+from plyground.envs.registry import GAMES
 
 # Seeded, and with no deadline because a first example may have to compile.
 settings.register_profile(
@@ -22,6 +23,14 @@ class Finished:
     status: int
     out: str
     err: str
+
+
+@pytest.fixture(autouse=True, scope="module")
+def forget_shaping():
+    """A built-in game's registration goes to workers, which cannot import another file's tests."""
+    yield
+    for id in ("Game2048-v0", "ConnectFour-v0", "Isolation-v0", "Tetris-v0"):
+        GAMES[id].shaping.clear()
 
 
 @pytest.fixture

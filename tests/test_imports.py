@@ -11,7 +11,7 @@ ROOT = Path(plyground.__file__).parent
 LAZY = (
     *("cma", "distributed", "jinja2", "loky", "matplotlib", "minari", "pettingzoo", "PIL"),
     *("pydantic", "pygame", "resource", "rich", "sb3_contrib", "scipy", "stable_baselines3"),
-    *("torch", "unittest"),
+    *("textalloc", "torch", "unittest"),
 )
 FILES = {
     ".".join(path.relative_to(ROOT.parent).with_suffix("").parts).removesuffix(".__init__"): path

@@ -56,4 +56,7 @@ def test_a_planners_docstring_explains_each_of_its_options(policy):
 
 def test_the_readme_links_to_every_page():
     linked = set(re.findall(r"\(docs/([\w-]+\.md)", (ROOT / "README.md").read_text("utf-8")))
-    assert {page.name for page in (ROOT / "docs").glob("*.md")} - linked == {"index.md"}
+    assert {page.name for page in (ROOT / "docs").glob("*.md")} - linked == {
+        "index.md",
+        "changelog.md",
+    }

@@ -1,4 +1,4 @@
-"""A Sphinx extension for text from elsewhere: the README, docstrings and `--help`."""
+"""A Sphinx extension for text from elsewhere: pages at the root, docstrings and `--help`."""
 
 import inspect
 import re
@@ -8,13 +8,14 @@ import typer
 
 from plyground.cli.app import build_app
 
-README = Path(__file__).parents[2] / "README.md"
+ROOT = Path(__file__).parents[2]
 _OPTION = re.compile(r"(\w+(?:, \w+)*): (.*)")
 
 
-def front_page():
-    """The README, whose links start from the folder above."""
-    return re.sub(r'(\]\(|src=")(docs/|(?!https?:|#))', _from_docs, README.read_text("utf-8"))
+def root_page(name):
+    """A page whose links start from the folder above."""
+    text = (ROOT / name).read_text("utf-8")
+    return re.sub(r'(\]\(|src=")(docs/|(?!https?:|#))', _from_docs, text)
 
 
 def _from_docs(link):
@@ -37,9 +38,12 @@ def commands():
 
 def complete_page(app, page, source):
     if page == "index":
-        source[0] = f"{front_page()}\n{source[0]}"
+        source[0] = f"{root_page('README.md')}\n{source[0]}"
+    elif page == "changelog":
+        source[0] = root_page("CHANGELOG.md")
     elif page == "reference/commands":
         source[0] += "\n" + "\n".join(commands())
+    source[0] = source[0].replace("(../CHANGELOG.md", "(changelog.md")
 
 
 def format_docstring(app, kind, name, thing, options, lines):

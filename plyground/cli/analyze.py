@@ -11,11 +11,12 @@ from plyground.cli.output import print_json
 from plyground.core.game import AnyGame
 from plyground.core.view import view_for
 from plyground.envs.pasting.parsing import parse_position
-from plyground.envs.registry import game_arguments, make_game
+from plyground.envs.registry import game_arguments, make_game, resolve_id
 from plyground.policies.analysis import Analysis
 from plyground.policies.registry import make_policy
 from plyground.report.tables import milliseconds, table_text
 from plyground.ui.moments import value_text
+from plyground.ui.positions import position_text
 from plyground.util.errors import PlygroundError
 from plyground.util.files import decode_text, read_text
 from plyground.util.limits import MAX_TEXT_BYTES
@@ -36,7 +37,7 @@ def command(
     imports: o.Imports = None,
 ) -> None:
     """Give each action's value in one position, and the best action."""
-    game = make_game(env, **game_arguments(o.env_arguments(env_kwargs)))
+    game = make_game(env, **game_arguments(resolve_id(env), o.env_arguments(env_kwargs)))
     spec = policy or view_for(game).adviser
     player = make_policy(spec, game)
     if position == "-":
@@ -49,7 +50,7 @@ def command(
     if as_json:
         print_json(_as_json(game, analysis))
     else:
-        print(*map(printable, game.render_text(state).split("\n")), sep="\n")
+        print(*map(printable, position_text(view_for(game), state).split("\n")), sep="\n")
         print(f"\n{_as_text(game, analysis, spec)}")
 
 

@@ -11,8 +11,8 @@ import typer
 
 import plyground
 from plyground.cli.output import stdout_reserved
+from plyground.util import opened
 from plyground.util.errors import PlygroundError, RunFailed
-from plyground.util.files import keeping_inputs
 
 #: Each has a module in this package, whose `command` function runs it.
 COMMANDS = (
@@ -85,7 +85,7 @@ def main(arguments: list[str] | None = None) -> None:
     prints_json = "--json" in arguments and not {"-h", "--help"} & {*arguments}
     output = stdout_reserved(for_good=is_the_process) if prints_json else nullcontext()
     try:
-        with output, keeping_inputs():
+        with output, opened.recording():
             build_app(arguments[0] if arguments else None)(arguments, prog_name="plyground")
     except PlygroundError as error:
         _exit(2, f"Error: {error}")

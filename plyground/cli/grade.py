@@ -11,7 +11,11 @@ from plyground.evaluate.grading.grades import grade
 
 PositionsFile = Annotated[
     Path | None,
-    typer.Option(metavar="FILE", help="Solved positions, as JSON lines. Default: solve the game."),
+    typer.Option(metavar="FILE", help="A recording's .npz, or solved positions as JSON lines."),
+]
+Reference = Annotated[
+    str | None,
+    typer.Option(metavar="SPEC", help="A policy that values each move. Default: solve the game."),
 ]
 Games = Annotated[
     int | None, o.count_option("With no file, draw a position from so many games. Default: 1,000.")
@@ -25,6 +29,7 @@ def command(
     env: o.Env,
     specs: o.Specs = None,
     positions: PositionsFile = None,
+    reference: Reference = None,
     games: Games = None,
     seed: o.Seed = None,
     max_states: Annotated[int | None, o.count_option("Refuse to solve a larger game.")] = None,
@@ -40,10 +45,10 @@ def command(
     as_json: o.Json = False,
     imports: o.Imports = None,
 ) -> None:
-    """Measure policies' mistake rate and regret against exact values."""
+    """Measure policies' mistake rate and regret against exact values, or a reference's."""
     flags = o.given(env=env, policies=specs or [], positions=positions, games=games, seed=seed)
     flags |= o.given(max_states=max_states, workers=workers, side_by_side=side_by_side)
-    flags |= o.given(seconds_per_move=seconds_per_move)
+    flags |= o.given(seconds_per_move=seconds_per_move, reference=reference)
     flags["env_kwargs"] = o.env_arguments(env_kwargs)
     folder = {"out": out, "report": report, "resume": resume, "force": force}
     run_and_print(grade, cluster, as_json, **flags, **folder)

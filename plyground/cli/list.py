@@ -7,7 +7,7 @@ from typing import Any
 
 from plyground.cli import options as o
 from plyground.envs.registry import GAMES, heuristic_names, load_plugins
-from plyground.policies.registry import POLICIES
+from plyground.policies.names import POLICIES
 from plyground.policies.values import REWARDS_ONLY
 from plyground.util.settings import shipped_configs
 

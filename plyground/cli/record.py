@@ -29,6 +29,9 @@ def command(
     seconds_per_move: o.SecondsPerMove = None,
     max_moves: o.MaxMoves = None,
     side_by_side: o.SideBySide = None,
+    keep_repeats: Annotated[
+        bool, typer.Option("--keep-repeats", help="Store a deterministic game for every seed.")
+    ] = False,
     force: Annotated[bool, typer.Option("--force", help="Replace the file or dataset.")] = False,
     as_json: o.Json = False,
     imports: o.Imports = None,
@@ -47,7 +50,7 @@ def command(
 
     flags = o.given(games=games, seed=seed, out=out, minari=minari, max_moves=max_moves)
     flags |= o.given(seconds_per_move=seconds_per_move, side_by_side=side_by_side)
-    flags["env_kwargs"] = o.env_arguments(env_kwargs)
+    flags |= {"env_kwargs": o.env_arguments(env_kwargs), "keep_repeats": keep_repeats}
     try:
         show(record(env, spec, workers=workers, force=force, progress=True, **flags))
     except PolicyFailed as error:

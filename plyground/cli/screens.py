@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from plyground.ui.moments import Screen
+from plyground.ui.positions import position_text
 from plyground.ui.session import Session
 from plyground.ui.terminal import require_terminal, terminal_screen
 from plyground.ui.window import window_screen
@@ -27,8 +28,13 @@ def choose_screen(window: bool, instead: str) -> AbstractContextManager[Screen]:
 
 
 def print_ending(session: Session) -> None:
-    position = session.game.render_text(session.state)
-    print(*map(printable, position.split("\n")), sep="\n")
-    is_news = session.is_over and session.outcome() not in position
-    ending = f"{session.outcome()}. " * is_news
-    print(f"{ending}Score {session.score:,.15g} at move {session.moves:,}, seed {session.seed}.")
+    if position := position_text(session.view, session.state):
+        print(*map(printable, position.split("\n")), sep="\n")
+    ending = f"{session.outcome(named=True)}. " * session.is_over
+    score = f"{round(session.score, 9):z,.15g}"
+    if session.game.players > 1:
+        own = f"Player {session.seat} ({session.player}) scored {score}"
+        print(printable(f"{ending}{own} in {session.moves:,} move(s), seed {session.seed}."))
+    else:
+        is_news = session.outcome() not in position
+        print(f"{ending * is_news}Score {score} at move {session.moves:,}, seed {session.seed}.")

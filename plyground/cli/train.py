@@ -1,6 +1,8 @@
 """`plyground train`."""
 
 import shlex
+import subprocess
+import sys
 
 from plyground.cli import options as o
 from plyground.models.model import Model
@@ -42,7 +44,19 @@ def command(
         words += ["--env", f"{name}={_flag_value(value)}"]
     for name in dict.fromkeys(filter(None, [*(imports or []), module])):
         words += ["--import", name]
-    print(f"Wrote {out}. To try it:\n  {shlex.join(words)}")
+    print(f"Wrote {out}. To try it:\n  {_command_line(words)}")
+
+
+def _command_line(words: list[str]) -> str:
+    """cmd.exe takes only double quotes, and PowerShell takes those too."""
+    if sys.platform != "win32":
+        return shlex.join(words)
+    quoted = (subprocess.list2cmdline([word]) for word in words)
+    return " ".join(f'"{word}"' if _needs_quotes(word) else word for word in quoted)
+
+
+def _needs_quotes(word: str) -> bool:
+    return not word.startswith('"') and any(sign in word for sign in "&|<>^(),;{}'")
 
 
 def _flag_value(value: object) -> str:

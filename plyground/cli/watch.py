@@ -46,7 +46,7 @@ def command(
         _check_out(out, window, force)
     instead = "To save the game, add --out game.html or --out game.gif."
     screen = None if out else choose_screen(window, instead)
-    session = Session(env, o.env_arguments(env_kwargs), seed or 0, position)
+    session = Session(env, o.env_arguments(env_kwargs), seed or 0, position, spec)
     policy = make_policy(spec, session.env)
     _begin(session, policy, start)
     last_move = start + (max_moves or (_SAVED_MOVES if out else sys.maxsize))

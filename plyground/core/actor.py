@@ -57,13 +57,15 @@ class _ChoiceAsPrior(Evaluator):
         super().__init__(actor.game)
         self.actor = actor
         self.batched = actor.batched
+        self.listed = np.zeros(self.game.num_actions, np.int64)
 
     def evaluate_batch(self, batch: Batch) -> None:
         for row in range(batch.size[0]):
             state = batch.states.get(row)
-            for action in range(self.game.num_actions):
-                batch.priors[row, action] = (1 - _PRIOR_OF_CHOICE) / self.game.num_actions
             if self.game.to_move(state) >= 0:
+                count = self.game.write_actions(state, self.listed)
+                for action in self.listed[:count]:
+                    batch.priors[row, action] = (1 - _PRIOR_OF_CHOICE) / count
                 choice = self.actor.choose(state, batch.word(row, NOISE_STREAM))
                 batch.priors[row, choice] += _PRIOR_OF_CHOICE
 

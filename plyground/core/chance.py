@@ -5,6 +5,13 @@ from typing import Any, Protocol
 
 from plyground.core.game import CHANCE, AnyGame
 from plyground.jit import inline, jit
+from plyground.util.errors import PlygroundError
+from plyground.util.limits import MAX_CHANCE_IN_A_ROW
+
+_ENDLESS = (
+    f"Chance has moved {MAX_CHANCE_IN_A_ROW:,} times in a row. "
+    "Its outcomes must lead to a player's turn, or to the end."
+)
 
 
 class Uniforms(Protocol):
@@ -29,8 +36,11 @@ def let_chance_move(
     game: AnyGame, state: Any, source: Uniforms, stream: int, points: float
 ) -> tuple[Any, int, float]:
     """The state in which chance is done, who moves there, and `points` plus player 0's."""
-    mover = game.to_move(state)
+    mover, turns = game.to_move(state), 0
     while mover == CHANCE:
+        turns += 1
+        if turns > MAX_CHANCE_IN_A_ROW:
+            raise PlygroundError(_ENDLESS)
         outcome = game.sample(state, source.uniform(stream))
         points += game.chance_points(state, outcome)
         state, mover = outcome, game.to_move(outcome)

@@ -76,7 +76,7 @@ class _OutOfTime(BaseException):
     """Not an Exception, so that it passes through a user's `except Exception`."""
 
 
-class Watch(Compiled):
+class Deadline(Compiled):
     """Lets a search that cannot pause keep a clock: it calls `spend` as it goes."""
 
     def __init__(self, game: object) -> None:

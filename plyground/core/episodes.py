@@ -11,10 +11,12 @@ import numpy as np
 
 from plyground.core.actor import Actor
 from plyground.core.chance import let_chance_move
-from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward
+from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward, sign_for
+from plyground.core.shaping import UsersReward, make_reward
+from plyground.core.starts import Curriculum, Starts, make_starts
 from plyground.core.states import make_states
 from plyground.core.streams import Streams
-from plyground.jit import Compiled, inline, is_compiled, jit, python_only
+from plyground.jit import Compiled, Fixed, inline, is_compiled, python_only
 
 #: What a step ends in. The last two can come together.
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
@@ -25,17 +27,11 @@ NO_LIMIT = 2**62
 _Move = tuple[int, float, int, int]
 
 
-@jit
-@inline
-def _sign(game: AnyGame, mover: int, player: int) -> int:
-    """`sign_for` with no branch, which a batch of random seats would mispredict."""
-    return 1 if game.players == 1 else 1 - 2 * abs(mover - player)
-
-
 class Episodes(Compiled):
     """Episodes that stop at every player's turn. Callers keep actions within the action space.
 
     `streams` replaces the episodes' own with any `Uniforms`. `seat` is for `Opposed`.
+    Without a `curriculum`, every episode starts at the opening.
     """
 
     def __init__(
@@ -48,6 +44,7 @@ class Episodes(Compiled):
         max_steps: int = NO_LIMIT,
         seat: int = EVERY_SEAT,
         streams: Any = None,
+        curriculum: Curriculum | None = None,
     ) -> None:
         self.game = game
         self.count = count
@@ -68,11 +65,19 @@ class Episodes(Compiled):
         #: Its points: the mover's for the move itself, and player 0's for what followed.
         self.move_points, self.later_points = np.zeros(count), np.zeros(count)
         self.halfway = np.zeros(count, np.bool_)
+        self.starts = make_starts(game, count, curriculum)
+        self.has_starts = Fixed(type(self.starts) is not Starts)
+        self.python = {"curriculum": curriculum}  # Where compiled code does not look.
+        self.reward = make_reward(game)
+        self.is_shaped = Fixed(isinstance(self.reward, UsersReward))
+        #: Under a user's reward, the last step's parts as with the points, and the `final` that
+        #: the second has yet to pay if the game ends.
+        self.move_rewards, self.later_rewards, self.finals = np.zeros((3, count))
 
     # One episode.
 
     def restart(self, index: int) -> None:
-        self.begin(index, self.game.initial_state(), self.seat)
+        self.begin_anew(index)
         self.finish(index)
 
     def start(self, index: int, state: Any) -> None:
@@ -108,7 +113,7 @@ class Episodes(Compiled):
         for row in range(len(rows)):
             index = rows[row]
             if self.status[index] != RUNNING:
-                self.begin(index, self.game.initial_state(), self.seat)
+                self.begin_anew(index)
             elif not self.halfway[index]:
                 state, mover, legal, points = self.attempt(index, actions[row])
                 self.count_move(index, mover, legal, points)
@@ -122,6 +127,13 @@ class Episodes(Compiled):
                 self.finish(index)
 
     # The parts of a step.
+
+    @inline
+    def begin_anew(self, index: int) -> None:
+        state, seat = self.starts.pick(index, self.streams), self.seat
+        if self.has_starts and seat == RANDOM_SEAT and not self.starts.is_whole[index]:
+            seat = self.game.to_move(state)
+        self.begin(index, state, seat)
 
     @inline
     def begin(self, index: int, state: Any, seat: int) -> None:
@@ -139,10 +151,32 @@ class Episodes(Compiled):
         """The afterstate, the mover, whether the move is legal, and its points."""
         state = self.states.get(index)
         mover = self.game.to_move(state)
+        if self.is_shaped:
+            self.move_rewards[index] = self.later_rewards[index] = 0.0
+            self.finals[index] = 0.0 if mover == TERMINAL else self.reward.final
         if mover == TERMINAL:
             return state, mover, False, 0.0
         legal, afterstate, points = self.game.attempt(state, action)
+        if self.is_shaped and legal:
+            self.reward_move(index, state, action, afterstate, float(points))
         return (afterstate, mover, True, float(points)) if legal else (state, mover, False, 0.0)
+
+    @inline
+    def reward_move(self, index: int, state: Any, action: int, after: Any, points: float) -> None:
+        reward = self.reward.of_move(state, action, after, points)
+        if self.finals[index] and self.game.to_move(after) == TERMINAL:
+            reward, self.finals[index] = reward + self.finals[index], 0.0
+        self.move_rewards[index] = reward
+
+    @inline
+    def reply(self, index: int, state: Any, action: int) -> tuple[Any, float]:
+        """An opponent's move: its afterstate, and player 0's points."""
+        afterstate, points = self.game.apply(state, action)
+        sign = sign_for(self.game, 1, self.seats[index])
+        if self.is_shaped:  # `settle` adds the points back, with those of chance.
+            reward = self.reward.of_move(state, action, afterstate, float(points))
+            self.later_rewards[index] += sign * (reward - points)
+        return afterstate, sign * points
 
     @inline
     def count_move(self, index: int, mover: int, legal: bool, points: float) -> _Move:
@@ -173,8 +207,8 @@ class Episodes(Compiled):
         is_over = turn == TERMINAL or game.is_goal(state)
         self.states.put(index, state)
         self.later_points[row] = later_points
-        points = move_points + _sign(game, 0, mover) * later_points
-        self.scores[row] += _sign(game, mover, self.seats[row]) * points
+        points = move_points + sign_for(game, 0, mover) * later_points
+        self.scores[row] += sign_for(game, mover, self.seats[row]) * points
         reward, status = 0.0, RUNNING
         if steps:
             if not illegal_run:
@@ -185,6 +219,11 @@ class Episodes(Compiled):
                 status = TRUNCATED
             if steps >= self.max_steps:
                 status |= TRUNCATED
+            if self.is_shaped:
+                self.later_rewards[row] += later_points + (status & TERMINATED) * self.finals[row]
+                reward = self.move_rewards[row] + sign_for(game, 0, mover) * self.later_rewards[row]
+            if self.has_starts and not is_over:
+                self.starts.remember(index, state)
         self.rewards[row], self.status[row], self.halfway[row] = reward, status, False
         return float(reward)
 
@@ -194,10 +233,11 @@ class Episodes(Compiled):
         return self
 
     @python_only
-    def twin(self, count: int) -> "Episodes":
+    def resized(self, count: int) -> "Episodes":
         """A new batch of another size, with the same rules and opponent."""
         names = "max_illegal_moves", "illegal_terminates", "max_steps", "seat"
-        return Episodes(self.game, count, **{name: getattr(self, name) for name in names})
+        rules = {name: getattr(self, name) for name in names}
+        return Episodes(self.game, count, **rules, curriculum=self.python["curriculum"])
 
 
 class _Replies(Compiled):
@@ -213,9 +253,9 @@ class _Replies(Compiled):
         episodes, points, waiting = self.episodes, self.episodes.later_points, 0
         for row in range(answered):
             index = self.rows[row]
-            state, won = episodes.game.apply(self.states.get(row), self.actions[row])
+            state, won = episodes.reply(index, self.states.get(row), self.actions[row])
             episodes.states.put(index, state)
-            points[index] += _sign(episodes.game, 1, episodes.seats[index]) * won
+            points[index] += won
         for index in range(episodes.count):
             if episodes.halfway[index]:
                 state = episodes.states.get(index)
@@ -243,8 +283,9 @@ class Opposed(Episodes):
             state, turn, points = let_chance_move(game, state, self.streams, index, points)
             if turn != 1 - seat:
                 return state, turn, points
-            state, won = game.apply(state, self.opponent.choose(state, self.streams.word(index)))
-            points += _sign(game, 1, seat) * won
+            action = self.opponent.choose(state, self.streams.word(index))
+            state, won = self.reply(index, state, action)
+            points += won
 
     step_in_turn = Episodes.step_rows
 
@@ -267,5 +308,5 @@ class Opposed(Episodes):
     def unopposed(self) -> Episodes:
         return self.replies.episodes
 
-    def twin(self, count: int) -> Episodes:
-        return Opposed(super().twin(count), self.opponent)
+    def resized(self, count: int) -> Episodes:
+        return Opposed(super().resized(count), self.opponent)

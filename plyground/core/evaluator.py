@@ -7,6 +7,7 @@ import numpy as np
 
 from plyground.core.batch import Batch
 from plyground.core.game import SCORE, TERMINAL, AnyGame, Array, shape_reward, sign_for
+from plyground.core.moves import ILLEGAL
 from plyground.jit import Compiled, inline, is_compiled, jit, python_only
 from plyground.jit.functions import is_ours
 from plyground.util.errors import PlygroundError, brief, check_int
@@ -16,7 +17,7 @@ class Units(Compiled):
     """How a search turns points into an evaluator's units.
 
     It scores a move as `gain(points) + discount * value(afterstate)`, with `final` in place of
-    `value` once the game is over.
+    `value` once the game is over. A goal, which `final` would take for a death, gains more.
     """
 
     reward_kind = SCORE
@@ -24,10 +25,34 @@ class Units(Compiled):
     discount = 1.0
     #: What a finished game is worth, beside the points of its last move.
     final_value = 0.0
+    #: What reaching a goal gains, under a lone player's heuristic. With 0, no ending is a goal.
+    goal_worth = 0.0
+    #: An ending that pays more than this is a goal, as is a state that `is_goal` names.
+    goal_points = np.inf
 
     @inline
     def gain(self, points: float) -> float:
         return self.reward_scale * shape_reward(self.reward_kind, points)
+
+    @inline
+    def move_gain(self, game: AnyGame, afterstate: Any, points: float) -> float:
+        """What the mover gains by a move that leads to `afterstate`."""
+        if self.goal_worth:
+            return self.goal_gain(game, afterstate, points)
+        return self.gain(points)
+
+    @inline
+    def chance_gain(self, game: AnyGame, outcome: Any, points: float) -> float:
+        """What player 0 gains when chance leads to `outcome`."""
+        if self.goal_worth:
+            return self.goal_gain(game, outcome, points)
+        return self.gain(points) if points else 0.0
+
+    @inline
+    def goal_gain(self, game: AnyGame, state: Any, points: float) -> float:
+        if points > self.goal_points and game.to_move(state) == TERMINAL:
+            return self.goal_worth + (points - self.goal_points)
+        return self.goal_worth if game.is_goal(state) else 0.0
 
     @inline
     def final(self, state: Any) -> float:
@@ -140,32 +165,38 @@ class BatchedEvaluator(Evaluator):
 class Heuristic(Evaluator):
     """Judges a position, not the rewards to come, so a search does not add points to it.
 
-    `floor` is below every live value. A lone player who cannot go on gets it. With two players
-    the floor is the price of losing a point, so that a win outweighs any position.
+    `floor` is below every live value, and `ceiling` above. A lone player gets the one for a death
+    and the other for a goal. With two players the floor is the price of losing a point, so that a
+    win outweighs any position.
     """
 
     informed = True
 
-    def __init__(self, game: AnyGame, floor: float) -> None:
+    def __init__(self, game: AnyGame, floor: float, ceiling: float = 0.0) -> None:
         self.game = game
-        self.floor = float(floor)
+        self.floor, self.ceiling = float(floor), float(ceiling)
         self.final_value = self.floor if game.players == 1 else 0.0
         self.reward_scale = 0.0 if game.players == 1 else abs(self.floor)
 
 
 @jit
 @inline
-def best_move(evaluator: Evaluator, state: Any, player: int) -> tuple[int, float]:
-    """The mover's best action one move ahead, and what it is worth to `player`."""
+def best_move(evaluator: Evaluator, state: Any, player: int, listed: Any) -> tuple[int, float]:
+    """The mover's best action one move ahead, and what it is worth to `player`.
+
+    `listed` is the scratch space of `list_candidates`.
+    """
     game = evaluator.game
     sign = sign_for(game, game.to_move(state), player) if game.players == 2 else 1.0
     best, best_worth = -1, -np.inf
-    for action in range(game.num_actions):
-        legal, afterstate, points = game.attempt(state, action)
-        if legal:
+    count = game.num_actions if game.tries_every_action else game.list_candidates(state, listed)
+    for nth in range(count):
+        action, afterstate, points = game.try_candidate(state, listed, nth)
+        if action != ILLEGAL:
             is_over = game.to_move(afterstate) == TERMINAL
             future = evaluator.final(afterstate) if is_over else evaluator.value(afterstate, player)
-            worth = evaluator.gain(points) + evaluator.discount * sign * future
+            gain = evaluator.move_gain(game, afterstate, points)
+            worth = gain + evaluator.discount * sign * future
             if worth > best_worth:
                 best, best_worth = action, worth
     if best < 0:
@@ -181,4 +212,6 @@ def familiar(evaluator: Evaluator, state: Any) -> Any:
 def copy_units(source: Units, target: Units) -> Units:
     target.reward_kind, target.reward_scale = int(source.reward_kind), float(source.reward_scale)
     target.discount, target.final_value = float(source.discount), float(source.final_value)
+    if source.goal_worth:  # Otherwise they stay constants, and kernels pay nothing for them.
+        target.goal_worth, target.goal_points = source.goal_worth, source.goal_points
     return target

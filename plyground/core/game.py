@@ -10,8 +10,12 @@ import numpy as np
 from gymnasium import Space
 from numpy.typing import NDArray
 
-from plyground.jit import inline, jit, python_only
-from plyground.util.errors import PlygroundError, unknown
+from plyground.core.moves import NO_LEGAL_ACTION, FromLegalActions, TriedMoves
+from plyground.core.seam import CompiledRules, PythonRules
+from plyground.jit import Compiled, inline, is_compiled, jit, python_default, python_only
+from plyground.jit.functions import is_ours
+from plyground.jit.objects import interpreted, layout_of
+from plyground.util.errors import unknown
 
 State = TypeVar("State")
 Array = NDArray[Any]
@@ -34,12 +38,13 @@ def shape_reward(kind: int, points: float) -> float:
     return math.log2(1.0 + points) if kind == LOG_SCORE else 1.0
 
 
-class Game(Generic[State]):
+class Game(TriedMoves, Generic[State]):
     """The rules of a game for one player, or of a zero-sum game for two.
 
-    Set `num_actions` and `observation_space`, and write the first five methods. A game with
-    chance adds `outcome_count` and `outcome`. The rest have defaults. States are hashable and
-    never change. Inherit from `Compiled` too, and the game runs as machine code.
+    Set `num_actions` and `observation_space`, and write the first five methods, or
+    `legal_actions` in place of `is_legal`. A game with chance adds `outcome_count` and `outcome`.
+    The rest have defaults. States never change. Inherit from `Compiled` too, and the game runs as
+    machine code.
     """
 
     #: The actions are the whole numbers below this.
@@ -49,6 +54,9 @@ class Game(Generic[State]):
     #: 1, or 2 for a zero-sum game.
     players = 1
     reward_kind = SCORE
+
+    #: False states that the players know all that the observation leaves out, so planners may too.
+    hidden_information: bool | None = None
 
     #: The name of a whole number that `info` and comparisons report: see `statistic`.
     statistic_name: str | None = None
@@ -62,12 +70,27 @@ class Game(Generic[State]):
     #: the solver stops looking at a position's moves when it finds one this good.
     value_bound = math.inf
 
+    #: Whether compiled rules need ints of 128 bits. The check before their first use sets it, if
+    #: it sees ints outgrow 64.
+    wide_ints = False
+
+    #: A plain Gymnasium env has neither: it can only be stepped, and it counts its own steps.
+    has_rules = has_afterstates = True
+
     #: The id that `make_game` made this game from, and its `arguments`.
     env_id = ""
     arguments: Mapping[str, Any] = {}
     #: What `register_game` was given beside the rules, such as its grid and view. With
     #: them is the function that draws its picture, so that the rules import no view.
-    _extras: Mapping[str, Any] = {}
+    env_extras: Mapping[str, Any] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        if _writes(cls, "legal_actions"):
+            for name, member in vars(FromLegalActions).items():
+                if not (name.startswith("__") or _writes(cls, name)):
+                    setattr(cls, name, member)
+        cls.tries_every_action = not _writes(cls, "list_candidates")
+        super().__init_subclass__(**kwargs)
 
     # The rules.
 
@@ -90,6 +113,15 @@ class Game(Generic[State]):
     def observe(self, state: State, out: Array) -> None:
         """Write any state's observation into `out`, which arrives full of zeros."""
         raise NotImplementedError
+
+    @python_default
+    def legal_actions(self, state: State) -> list[int]:
+        """The actions that the player to move may take.
+
+        Write this in place of `is_legal` if few of the actions are legal at once, and a search
+        spends nothing on the others. It may give a list or a tuple, in any order.
+        """
+        return [int(action) for action in np.flatnonzero(self.action_mask(state))]
 
     # Chance.
 
@@ -119,27 +151,6 @@ class Game(Generic[State]):
                     break
         return picked
 
-    @inline
-    def attempt(self, state: State, action: int) -> tuple[bool, State, float]:
-        """`is_legal` and `apply` in one. An illegal action leaves the state as it is."""
-        if not self.is_legal(state, action):
-            return False, state, 0.0
-        afterstate, points = self.apply(state, action)
-        return True, afterstate, float(points)
-
-    @inline
-    def write_moves(self, state: State, out: Any, end: int) -> int:
-        """Write each legal move into the Moves `out` from row `end` on, and return the new end.
-
-        There must be room for every action.
-        """
-        for action in range(self.num_actions):
-            legal, afterstate, points = self.attempt(state, action)
-            if legal:
-                out.put(end, action, afterstate, points)
-                end += 1
-        return end
-
     def write_mask(self, state: State, out: Array) -> None:
         """Mark the legal actions of the player to move."""
         for action in range(self.num_actions):
@@ -157,7 +168,7 @@ class Game(Generic[State]):
                 if remaining == 0:
                     return action
                 remaining -= 1
-        raise ValueError("A player is to move but has no legal action. Run check_game.")
+        raise ValueError(NO_LEGAL_ACTION)
 
     # Optional extras.
 
@@ -170,11 +181,6 @@ class Game(Generic[State]):
         """One state for all those that differ only by a symmetry, so the solver keeps one."""
         return state
 
-    @inline
-    def is_well_formed(self, state: State) -> bool:
-        """Whether a state is safe to use. For our own games, whose code checks no bounds."""
-        return True
-
     def statistic(self, state: State) -> int:
         """The number that `statistic_name` names, such as the largest tile."""
         return 0
@@ -183,7 +189,7 @@ class Game(Generic[State]):
     def from_observation(self, observation: Array) -> State:
         """The state that an observation shows. With it, policies take any observation.
 
-        A compiled game may add `read_observation(observation)`, a quick twin that raises nothing
+        A compiled game may add `read_observation(observation)`, a quick form that raises nothing
         and gives some valid state for any input. It counts only if that state shows the same.
         """
         raise NotImplementedError
@@ -206,21 +212,11 @@ class Game(Generic[State]):
     @python_only
     def render_image(self, state: State, score: float) -> NDArray[np.uint8]:
         """An RGB frame, of the same size for every state. By default, of the game's view."""
-        if "picture" in self._extras:
-            return np.asarray(self._extras["picture"](self, state, score))
+        if "picture" in self.env_extras:
+            return np.asarray(self.env_extras["picture"](self, state, score))
         from plyground.core.drawing import text_frame
 
         return text_frame(f"{self.render_text(state)}\nscore {score:g}")
-
-    @python_only
-    def heuristics(self) -> Mapping[str, Mapping[str, float]]:
-        """Each built-in heuristic, as weights on features. A feature is `{name: 1}`."""
-        return {}
-
-    @python_only
-    def weighted_features(self, weights: Mapping[str, float]) -> Any:
-        """The Evaluator for a weighted sum of the features in `heuristics`."""
-        raise PlygroundError(f"{type(self).__name__} has no built-in heuristics.")
 
     @python_only
     def training_defaults(self) -> Mapping[str, Any]:
@@ -238,16 +234,11 @@ class Game(Generic[State]):
     # Conveniences for Python callers.
 
     @python_only
-    def legal_actions(self, state: State) -> list[int]:
-        """The actions that the player to move may take."""
-        return [int(action) for action in np.flatnonzero(self.action_mask(state))]
-
-    @python_only
     def action_mask(self, state: State) -> NDArray[np.bool_]:
         """Whether each action is legal. None is, unless a player is to move."""
         mask = np.zeros(self.num_actions, np.bool_)
         if self.to_move(state) >= 0:
-            self.write_mask(state, mask)
+            self._callee().write_mask(state, mask)
         return mask
 
     @python_only
@@ -260,26 +251,42 @@ class Game(Generic[State]):
     def observation(self, state: State) -> Array:
         """A state's observation, as a new array."""
         out = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
-        self.observe(state, out)
+        self._callee().observe(state, out)
         return out
 
     @python_only
     def offers(self, method: str) -> bool:
         """Whether this game has its own version of an optional method."""
-        own = getattr(type(self), method)
-        return getattr(own, "__wrapped__", own) is not getattr(Game, method)
+        return _writes(type(self), method)
+
+    # The seam.
+
+    @python_only
+    def _stand_in(self) -> Compiled | None:
+        """What kernels hold in place of a user's game. They inline ours, and subclasses of ours."""
+        if not is_compiled(self):
+            return PythonRules(self)
+        if any(is_ours(base) and Game in base.__mro__[1:] for base in type(self).__mro__):
+            return None
+        states = getattr(layout_of(self), "states", None)
+        return CompiledRules(self, states.example if states else interpreted(self).initial_state())
+
+    @python_only
+    def _callee(self) -> Any:
+        """A compiled game's stand-in, whose methods need no more compiling."""
+        return getattr(vars(self).get("_layout"), "stand_in", None) or self
+
+
+def _writes(cls: type, method: str) -> bool:
+    own = getattr(cls, method)
+    return getattr(own, "__wrapped__", own) is not getattr(Game, method)
 
 
 AnyGame = Game[Any]
-
-
-def extras_of(game: AnyGame) -> Mapping[str, Any]:
-    """A function, since a public attribute could clash with one of a user's game."""
-    return game._extras
 
 
 @jit
 @inline
 def sign_for(game: AnyGame, mover: int, player: int) -> float:
     """What one of `mover`'s points is worth to `player`."""
-    return 1.0 if game.players == 1 or mover == player else -1.0
+    return 1.0 if game.players == 1 else 1.0 - 2 * (mover != player)  # No branch to mispredict.

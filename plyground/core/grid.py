@@ -1,15 +1,17 @@
 """A game's cells and their symmetries, for learners and for the drawn board."""
 
+import functools
 import math
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from plyground.core.game import AnyGame, Array, extras_of
-from plyground.core.planes import plane_places, plane_weights
+from plyground.core.game import AnyGame, Array
+from plyground.core.planes import Planes, no_planes, plane_places, survey_planes
 from plyground.core.symmetry import DIRECTIONS, GROUPS, symmetries, turned_actions
+from plyground.jit.functions import is_ours
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 
 MAX_LEVELS, MAX_GRID_SIDE = 256, 256
@@ -18,6 +20,13 @@ MAX_LEVELS, MAX_GRID_SIDE = 256, 256
 CellReading = Callable[[Any, Any, int, int], int]
 #: Takes an action and the cell that each cell goes to.
 ActionImage = Callable[[int, Array], int]
+
+
+CELLS_MERGE = (
+    "The grid would give different cells one level: a cell holds what is beyond the grid's levels, "
+    "or the observation's planes are set in a way that random play did not show. Register the game "
+    "with grid=plyground.Grid(levels=..., read=...), with a level for all that a cell can hold."
+)
 
 
 class NoGrid(PlygroundError):
@@ -34,7 +43,7 @@ class Grid:
         A negative number counts back from `levels`.
     symmetries: the ways to turn the board that leave the rules the same. "mirror" (left to
         right), "flip" (top to bottom), "half_turn", "mirror_and_flip", "diagonal", "diagonals",
-        "rotations", or "all" that fit the shape. `check_game` tests them.
+        "rotations", or "all" that fit the shape. They are tested before their first use.
     actions: what the first actions are: "cells" row by row, "columns", "rows", or four
         directions in their order, as in "up right down left". No symmetry changes a later
         action, such as a pass. By default it is told from their number and names. Otherwise,
@@ -67,7 +76,7 @@ class Grid:
 
 
 def _fit(game: AnyGame) -> "FittedGrid":
-    declared = extras_of(game).get("grid", Grid())
+    declared = game.env_extras.get("grid", Grid())
     grid = declared(game) if callable(declared) else declared
     if not isinstance(grid, Grid):
         raise PlygroundError(f"grid must give a plyground.Grid, not {brief(grid)}.")
@@ -82,11 +91,19 @@ class _NotCopied(dict[str, Any]):
 def kept_with(game: AnyGame, name: str, make: Callable[[AnyGame], Any]) -> Any:
     """`make(game)`, made once. A copy of the game, or one registered anew, starts afresh."""
     kept = vars(game).get("_kept", {})
-    if kept.get("game") is not game or kept["extras"] is not extras_of(game):
-        kept = vars(game)["_kept"] = _NotCopied(game=game, extras=extras_of(game))
+    if kept.get("game") is not game or kept["extras"] is not game.env_extras:
+        kept = vars(game)["_kept"] = _NotCopied(game=game, extras=game.env_extras)
     if name not in kept:
         kept[name] = make(game)
     return kept[name]
+
+
+class Maps(NamedTuple):
+    """For each symmetry, where each of these on the turned board is read from."""
+
+    cells: Array
+    actions: Array
+    observations: Array
 
 
 class FittedGrid:
@@ -108,36 +125,62 @@ class FittedGrid:
             for side in (observed[-2:] if declared.shape is None else declared.shape)
         )
         self.shape = rows, cols
-        #: Without `read`, a cell's level is the sum of `weights` times the numbers at `places`.
+        #: Without `read`, a cell's level comes from its `planes`, which lie at `places`.
         self.places = plane_places(observed, self.shape)
-        self.weights, self.levels = self._weigh_planes(declared)
+        self.planes = self._survey_planes(declared)
+        self.weights, self.levels = self.planes.weights, int(self.planes.levels)
         #: "cells", "columns", "rows", the directions in order, or None for any other actions.
         self.actions = self._tell_actions(declared.actions)
         #: Each symmetry's place in `symmetry.symmetries`.
         self.symmetries = self._fitting(declared.symmetries.lower())
-        self.cell_maps = np.reshape(symmetries(rows, cols), (-1, rows * cols))[self.symmetries]
-        self.action_maps = self._map_actions(declared.actions)
-        self.observation_maps = np.tile(np.arange(math.prod(observed)), (len(self.symmetries), 1))
-        self.observation_maps[:, self.places] = self.places[:, self.cell_maps].swapaxes(0, 1)
+        cells = np.reshape(symmetries(rows, cols), (-1, rows * cols))[self.symmetries]
+        observations = np.tile(np.arange(math.prod(observed)), (len(self.symmetries), 1))
+        observations[:, self.places] = self.places[:, cells].swapaxes(0, 1)
+        #: As they were declared. Only a network that has already learned with them may use these.
+        self.declared_maps = Maps(cells, self._map_actions(declared.actions, cells), observations)
 
-    def cells(self, state: Any) -> Array:
-        """Each cell's level, as an array of `shape`."""
-        numbers = self.numbers(state)
+    @functools.cached_property
+    def maps(self) -> Maps:
+        """The same, once a user's symmetries have been tested against play."""
+        if len(self.symmetries) > 1 and (check := self.game.env_extras.get("check_symmetries")):
+            check(self)
+        return self.declared_maps
+
+    @property
+    def cell_maps(self) -> Array:
+        return self.maps.cells
+
+    @property
+    def action_maps(self) -> Array:
+        return self.maps.actions
+
+    def cells(self, state: Any, strict: bool = True) -> Array:
+        """Each cell's level, as an array of `shape`.
+
+        It raises PlygroundError for a cell that has no level of its own, unless it is not `strict`.
+        """
+        strict = strict and not (self.read and is_ours(self.read))
+        numbers = self.numbers(state, strict)
         levels = numbers + self.levels * (numbers < 0)
-        return np.array(levels.clip(0, self.levels - 1), np.uint8)
+        clipped = levels.clip(0, self.levels - 1)
+        if strict and (clipped != levels).any():
+            raise PlygroundError(CELLS_MERGE)
+        return np.array(clipped, np.uint8)
 
-    def numbers(self, state: Any) -> Array:
+    def numbers(self, state: Any, strict: bool = False) -> Array:
         """The same as the game gives them, which may be negative."""
         if self.read:
             numbers = [self.read(self.game, state, *place) for place in np.ndindex(self.shape)]
             return np.reshape(numbers, self.shape).astype(np.int64)
-        planes = self.game.observation(state).ravel()[self.places].astype(np.int64)
-        return np.reshape(self.weights @ planes, self.shape)
+        planes = self.game.observation(state).ravel()[self.places]
+        if strict and not self.planes.hold_for(planes):
+            raise PlygroundError(CELLS_MERGE)
+        return np.reshape(self.weights @ planes.astype(np.int64), self.shape)
 
     def turn_observations(self, observations: Array, symmetry: int | Array) -> Array:
         """A batch of observations under one symmetry, or each under its own."""
-        flat = np.reshape(observations, (len(observations), self.observation_maps.shape[1]))
-        return _gather(flat, self.observation_maps[symmetry]).reshape(np.shape(observations))
+        flat = np.reshape(observations, (len(observations), self.maps.observations.shape[1]))
+        return _gather(flat, self.maps.observations[symmetry]).reshape(np.shape(observations))
 
     def turn_actions(self, by_action: Array, symmetry: int | Array) -> Array:
         """Rows of a number for each action, such as masks or weights, to go with those."""
@@ -147,19 +190,19 @@ class FittedGrid:
         name = self.game.env_id or type(self.game).__name__
         return NoGrid(f"{name} has no grid: {reason}. Register it with grid=plyground.Grid({fix}).")
 
-    def _weigh_planes(self, declared: Grid) -> tuple[Array, int]:
-        weights, levels = np.zeros(len(self.places)), 0.0
+    def _survey_planes(self, declared: Grid) -> Planes:
+        planes = no_planes(len(self.places))
         try:
             if not (self.read or len(self.places)):
                 raise PlygroundError("its observation is smaller than the board")
             if not self.read:
-                weights, levels = plane_weights(self.game, self.places)
-            levels = declared.levels or levels
-            if not max(levels, *weights, 0) <= MAX_LEVELS:
+                planes = survey_planes(self.game, self.places)
+            levels = declared.levels or planes.levels
+            if not max(levels, *planes.weights, 0) <= MAX_LEVELS:
                 raise PlygroundError(f"its observation space allows over {MAX_LEVELS} levels")
         except PlygroundError as error:
             raise self._missing(str(error), "levels=..., read=...") from None
-        return weights.astype(np.int64), int(levels)
+        return planes._replace(weights=planes.weights.astype(np.int64), levels=levels)
 
     def _tell_actions(self, declared: str | ActionImage | None) -> str | tuple[str, ...] | None:
         (rows, cols), count = self.shape, self.game.num_actions
@@ -185,12 +228,12 @@ class FittedGrid:
             raise PlygroundError("Symmetries need an observation that holds the whole board.")
         return fitting
 
-    def _map_actions(self, declared: str | ActionImage | None) -> Array:
+    def _map_actions(self, declared: str | ActionImage | None, cell_maps: Array) -> Array:
         every = list(range(self.game.num_actions))
         maps = np.tile(every, (len(self.symmetries), 1))
         for row, index in enumerate(self.symmetries[1:], 1):
             if callable(declared):
-                images = [declared(action, self.cell_maps[row]) for action in every]
+                images = [declared(action, cell_maps[row]) for action in every]
                 if set(images) != set(every):
                     raise PlygroundError(f"actions must give each action once: {brief(images)}.")
             elif self.actions:

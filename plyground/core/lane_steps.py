@@ -10,6 +10,8 @@ from plyground.core.lanes import (
     lane_rules,
     let_chance_move_in_lanes,
 )
+from plyground.core.shaping import users_observation
+from plyground.core.starts import CarouselStarts
 from plyground.jit import Compiled, inline, is_compiled
 from plyground.jit.bits import lowest_bit, wrapping_add
 from plyground.jit.masks import first_lanes, widened
@@ -123,6 +125,9 @@ class LaneSteps(Compiled):
 def lane_steps(episodes: Episodes) -> LaneSteps | None:
     """None if the game offers no lanes, or they would not pay."""
     if episodes.count < _LEAST_EPISODES or not is_compiled(episodes):
+        return None
+    sees_each_state = episodes.is_shaped or isinstance(episodes.starts, CarouselStarts)
+    if sees_each_state or users_observation(episodes.game):
         return None
     rules = lane_rules(episodes.game)
     return LaneSteps(episodes, rules) if rules else None

@@ -3,15 +3,56 @@
 import math
 import random
 from collections.abc import Iterator
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
+from plyground.core.game import AnyGame, Array
+from plyground.core.play import random_walk
 from plyground.util.errors import PlygroundError
 
 _SAMPLED_STATES, _LONGEST_SAMPLED_GAME = 400, 200
+#: Each set of planes that exclude each other has this many bits in a cell's tally.
+_TALLY_BITS = 7
+
+
+class Planes(NamedTuple):
+    """How a cell's planes give its level, and what must hold for no two cells to share one.
+
+    Random play suggests it, and so readers of cells test it at every state.
+    """
+
+    #: A cell's level is the sum of these times its planes, and there are `levels` such sums.
+    weights: Array
+    levels: float
+    #: The planes that are left out, for being the same all over the board.
+    flat: Array
+    #: The planes that hold only 0 and 1, although their space allows more.
+    binary: Array
+    #: The sum of these times a cell's planes counts those that are set, of each set that exclude
+    #: each other. Under `tally_mask` it must be `tally`.
+    counters: Array
+    tally_mask: int = 0
+    tally: int = 0
+
+    def hold_for(self, planes: Array) -> bool:
+        """Given a row of cells for each plane."""
+        counted = planes[(self.weights != 0) | (self.counters != 0)]
+        tallies = self.counters @ planes.astype(np.int64)
+        return bool(
+            (planes[self.flat] == planes[self.flat, :1]).all()
+            and not (counted % 1).any()
+            and np.isin(planes[self.binary], (0, 1)).all()
+            and (tallies & self.tally_mask == self.tally).all()
+        )
+
+
+def no_planes(count: int) -> Planes:
+    """For a grid that does not read the observation."""
+    zeros = np.zeros(count, np.int64)
+    return Planes(zeros, 0, zeros[:0], zeros[:0], zeros)
 
 
 def plane_places(observed: tuple[int, ...], shape: tuple[int, int]) -> Array:
@@ -25,11 +66,10 @@ def plane_places(observed: tuple[int, ...], shape: tuple[int, int]) -> Array:
     return np.arange(size - size % cells).reshape(-1, cells)
 
 
-def plane_weights(game: AnyGame, places: Array) -> tuple[Array, float]:
-    """Weights whose sum over a cell's planes tells its contents apart, and how many sums there are.
+def survey_planes(game: AnyGame, places: Array) -> Planes:
+    """See which planes of 0 and 1 exclude each other, and so make one digit of a cell's level.
 
-    An empty cell sums to 0. Random play shows which planes of 0 and 1 exclude each other, and so
-    make one digit, and which are the same all over the board, as one for whose turn it is.
+    An empty cell's level is 0. Stored networks depend on the levels.
     """
     seen = np.array([game.observation(state).ravel()[places] for state in random_states(game)])
     low, high = (bound.ravel()[places] for bound in _bounds(game.observation_space))
@@ -37,7 +77,9 @@ def plane_weights(game: AnyGame, places: Array) -> tuple[Array, float]:
     planes = np.flatnonzero(~is_flat).tolist() or list(range(len(places)))
     if (seen[:, planes] % 1).any():
         raise PlygroundError("its observation holds fractions")
-    if len(planes) > 1 and np.isin(seen[:, planes], (0, 1)).all():  # In a space with loose bounds.
+    loose = []
+    if len(planes) > 1 and np.isin(seen[:, planes], (0, 1)).all():
+        loose = [plane for plane in planes if low[plane].min() < 0 or high[plane].max() > 1]
         low, high = np.zeros_like(low), np.ones_like(high)
     digits: list[list[int]] = []
     binary = {plane for plane in planes if low[plane].min() >= 0 and high[plane].max() <= 1}
@@ -52,12 +94,19 @@ def plane_weights(game: AnyGame, places: Array) -> tuple[Array, float]:
         else:
             digits.append([plane])
     weights, levels = np.zeros(len(places)), 1.0
-    for digit in digits:
-        if len(digit) > 1 and seen[:, digit].any(axis=1).all():  # One plane marks the empty cells.
-            digit.remove(max(digit, key=lambda plane: seen[0, plane].sum()))
+    counters, mask, tally = np.zeros(len(places), np.int64), 0, 0
+    for number, digit in enumerate(digits):
+        # More than eight digits are too many levels anyway.
+        if len(digit) > 1 and number < 63 // _TALLY_BITS:
+            counters[digit] = one = 1 << _TALLY_BITS * number
+            mask |= one * (2**_TALLY_BITS - 2)
+            if seen[:, digit].any(axis=1).all():  # One plane marks the empty cells.
+                digit.remove(max(digit, key=lambda plane: seen[0, plane].sum()))
+                mask, tally = mask | one, tally | one
         weights[digit] = levels * np.arange(1, len(digit) + 1)
         levels *= len(digit) * (max(high[digit].max(), 0) - min(low[digit].min(), 0)) + 1
-    return weights, levels
+    flat = np.setdiff1d(np.arange(len(places)), planes)
+    return Planes(weights, levels, flat, np.array(loose, np.int64), counters, mask, tally)
 
 
 def _bounds(space: spaces.Space[Any]) -> tuple[Array, Array]:
@@ -70,13 +119,5 @@ def _bounds(space: spaces.Space[Any]) -> tuple[Array, Array]:
 
 def random_states(game: AnyGame) -> Iterator[Any]:
     """The same every time, since a stored network depends on the levels."""
-    draws, state, steps = random.Random(0), game.initial_state(), 0
-    for _ in range(_SAMPLED_STATES):
-        yield state
-        mover, steps = game.to_move(state), steps + 1
-        if mover == TERMINAL or steps > _LONGEST_SAMPLED_GAME:
-            state, steps = game.initial_state(), 0
-        elif mover == CHANCE:
-            state = game.sample(state, draws.random())
-        else:
-            state, _ = game.apply(state, game.random_action(state, draws.random()))
+    walk = random_walk(game, random.Random(0).random, _LONGEST_SAMPLED_GAME)
+    return islice(walk, _SAMPLED_STATES)

@@ -5,17 +5,20 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import AnyGame, Array
+from plyground.core.game import AnyGame, Array, Game
+from plyground.core.seam import BOOL, INT, NOTHING
+from plyground.core.shaping import observer_of
 from plyground.core.streams import scramble
 from plyground.jit import Compiled, inline, is_compiled, python_only
-from plyground.jit.memory import as_words, load_row, store_row
+from plyground.jit.memory import as_words, example_of, load_row, state_key, store_row
+from plyground.jit.python_calls import OBJECT, PythonCall
 
 
 class PackedStates(Compiled):
     def __init__(self, game: AnyGame, capacity: int) -> None:
         self.game = game
         self.capacity = capacity
-        self.example = game.initial_state()
+        self.example = example_of(game.initial_state())
         self.words = np.zeros((capacity, len(as_words(self.example))), np.int64)
 
     @inline
@@ -25,6 +28,10 @@ class PackedStates(Compiled):
     @inline
     def put(self, index: int, state: Any) -> None:
         store_row(self.words, index, state, self.example)
+
+    @inline
+    def holds(self, index: int, state: Any) -> bool:
+        return bool(self.get(index) == state)
 
     @inline
     def hash(self, state: Any) -> int:
@@ -45,6 +52,20 @@ class PackedStates(Compiled):
     def write_movers(self, count: int, out: Array) -> None:
         for index in range(count):
             out[index] = self.game.to_move(self.get(index))
+
+    def write_goals(self, count: int, out: Array) -> None:
+        for index in range(count):
+            out[index] = self.game.is_goal(self.get(index))
+
+    @python_only
+    def contents(self) -> Any:
+        """A copy of all the states, without the game, for `fill`."""
+        return self.words.copy()
+
+    @python_only
+    def fill(self, contents: Any) -> None:
+        if len(contents):
+            self.words[:] = contents
 
     @python_only
     def write_rows(self, rows: Array, out: "States") -> None:
@@ -70,11 +91,25 @@ class PackedStates(Compiled):
         return out
 
     @python_only
+    def goals(self, count: int) -> Array:
+        """A new array of whether each of the first `count` states is a goal."""
+        out = np.empty(count, np.bool_)
+        self.write_goals(count, out)
+        return out
+
+    @python_only
     def observations(self, count: int) -> Array:
-        """A new array of the first `count` states' observations."""
-        space = self.game.observation_space
+        """A new array of the first `count` states' observations, as the game's env gives them."""
+        observer = observer_of(self.game) if isinstance(self.game, Game) else self.game
+        space = observer.observation_space
         out = np.zeros((count, *(space.shape or ())), space.dtype)
-        self.write_observations(count, out)
+        shown = self
+        if observer is not self.game:
+            kept = vars(self).setdefault("python", {})  # Where compiled code does not look.
+            if "shown" not in kept or kept["shown"].game is not observer:
+                kept["shown"] = self.seen_through(observer)
+            shown = kept["shown"]
+        shown.write_observations(count, out)
         return out
 
     @python_only
@@ -88,7 +123,7 @@ class PackedStates(Compiled):
     def seen_through(self, game: AnyGame) -> "States":
         """The same states, observed by a variant of the game that has the same rules."""
         view = object.__new__(type(self))
-        vars(view).update(self.__getstate__(), game=game)
+        vars(view).update(self.__getstate__(), game=game, python={})
         return view
 
 
@@ -104,8 +139,31 @@ class ListedStates(PackedStates):
     def put(self, index: int, state: Any) -> None:
         self.items[index] = state
 
+    def holds(self, index: int, state: Any) -> bool:
+        return bool(state_key(self.items[index]) == state_key(state))
+
     def hash(self, state: Any) -> int:
-        return hash(state)
+        return hash(state_key(state))
+
+    def contents(self) -> Any:
+        return list(self.items)
+
+    def fill(self, contents: Any) -> None:
+        self.items[: len(contents)] = contents
+
+    @python_only
+    def _stand_in(self) -> Compiled:
+        return _PythonStates(self)
+
+
+class _PythonStates(Compiled):
+    """Listed states, for a kernel that runs over Python rules."""
+
+    def __init__(self, states: ListedStates) -> None:
+        self.get = PythonCall(states.items.__getitem__).typed(OBJECT, INT)
+        self.put = PythonCall(states.items.__setitem__).typed(NOTHING, INT, OBJECT)
+        self.holds = PythonCall(states.holds).typed(BOOL, INT, OBJECT)
+        self.hash = PythonCall(states.hash).typed(INT, OBJECT)
 
 
 States = PackedStates
@@ -129,6 +187,7 @@ class Moves(Compiled):
         self.actions = np.zeros(capacity, np.int64)
         self.afterstates = make_states(game, capacity)
         self.points = np.zeros(capacity)
+        self.listed = np.zeros(game.num_actions, np.int64)
 
     @inline
     def put(self, index: int, action: int, afterstate: Any, points: float) -> None:

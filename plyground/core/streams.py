@@ -1,5 +1,7 @@
 """Seeded random streams that compiled and interpreted code share."""
 
+import secrets
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
@@ -81,6 +83,22 @@ class Streams(Compiled):
                 counters[row, purpose] = wrapping_add(counters[row, purpose], _INCREMENT)
                 out[row, column] = shift_right(scramble(counters[row, purpose]), 1)
 
+    def draw_words_at(
+        self,
+        counters: NDArray[np.int64],
+        places: NDArray[np.int64],
+        width: int,
+        out: NDArray[np.int64],
+    ) -> None:
+        """Only some of the words that `draw_words` puts in rows of this width, for noise."""
+        for nth in range(len(out)):
+            step = wrapping_multiply(places[1, nth] + 1, _INCREMENT)
+            counter = wrapping_add(counters[places[0, nth], NOISE_STREAM], step)
+            out[nth] = shift_right(scramble(counter), 1)
+        for row in range(len(counters)):
+            step = wrapping_multiply(width, _INCREMENT)
+            counters[row, NOISE_STREAM] = wrapping_add(counters[row, NOISE_STREAM], step)
+
 
 def start_streams(words: ArrayLike) -> NDArray[np.int64]:
     """For each word, a row of the counters from which a policy's streams start."""
@@ -97,7 +115,21 @@ def random_words(counters: NDArray[np.int64], purpose: int, count: int = 1) -> N
 
 def random_uniforms(counters: NDArray[np.int64], count: int = 1) -> NDArray[np.float64]:
     """The same from the noise streams, as numbers strictly between 0 and 1."""
-    return ((random_words(counters, NOISE_STREAM, count) >> 11) + 0.5) * 2.0**-52
+    return _inside_unit_interval(random_words(counters, NOISE_STREAM, count))
+
+
+def random_uniforms_at(
+    counters: NDArray[np.int64], places: ArrayLike, width: int
+) -> NDArray[np.float64]:
+    """`random_uniforms(counters, width)[places]`, without drawing the others."""
+    wanted = np.array(places, np.int64)
+    words = np.empty(wanted.shape[1], np.int64)
+    _DRAWER.draw_words_at(counters, wanted, width, words)
+    return _inside_unit_interval(words)
+
+
+def _inside_unit_interval(words: NDArray[np.int64]) -> NDArray[np.float64]:
+    return ((words >> 11) + 0.5) * 2.0**-52
 
 
 _DRAWER = Streams()
@@ -105,7 +137,9 @@ _DRAWER = Streams()
 
 def derive_seed(seed: int | None, purpose: str) -> int:
     """A seed for one purpose that tells nothing of the others. None draws a fresh one."""
-    if seed is not None:
-        seed = check_int("seed", seed, 0, 2**128)
-    sequence = np.random.SeedSequence(seed, spawn_key=tuple(purpose.encode()))
-    return int(sequence.generate_state(1, np.uint64)[0]) >> 1
+    seed = secrets.randbits(128) if seed is None else check_int("seed", seed, 0, 2**128)
+    # SeedSequence(seed, spawn_key=purpose's bytes), which is slow to lay out these words itself.
+    words = [seed >> shift & 0xFFFFFFFF for shift in range(0, max(128, seed.bit_length()), 32)]
+    sequence = np.random.SeedSequence(np.array([*words, *purpose.encode()], np.uint32))
+    low, high = sequence.generate_state(2).tolist()
+    return int(high << 32 | low) >> 1

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import AnyGame, extras_of
+from plyground.core.game import AnyGame
 
 
 class Stretches:
@@ -41,5 +41,5 @@ class Stretches:
 
 
 def stretches_of(game: AnyGame) -> Stretches | None:
-    make = extras_of(game).get("stretches")
+    make = game.env_extras.get("stretches")
     return make(game) if make and game.players == 1 else None

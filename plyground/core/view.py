@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import TERMINAL, AnyGame, Array, extras_of
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
 from plyground.core.grid import FittedGrid, Grid, NoGrid, kept_with
 from plyground.core.planes import random_states
+from plyground.core.seam import sorted_actions
 from plyground.core.sketch import (
     BOARD,
     PIECE_COLOURS,
@@ -55,7 +56,7 @@ class GameView:
         if level and self.grid.levels <= 3:
             index = level % self.grid.levels - 1
             return Cell(piece=PIECE_COLOURS[index], symbol="XO"[index])
-        if level and self.grid.levels <= len(PIECE_COLOURS) + 1 and self.game.players == 2:
+        if level and self.grid.levels <= len(PIECE_COLOURS) + 1 and self.game.players > 1:
             return Cell(text=str(level), piece=PIECE_COLOURS[level % self.grid.levels - 1])
         stretch = max(1, len(TILE_COLOURS) // self.grid.levels)
         return tile(stretch * (level % self.grid.levels), str(level))
@@ -92,11 +93,11 @@ class GameView:
 
     def first_choice(self, state: Any) -> int:
         """The action that is selected as a person's turn begins."""
-        return self.game.legal_actions(state)[0]
+        return sorted_actions(self.game, state)[0]
 
     def steer(self, state: Any, selected: int, direction: str) -> int:
         """The legal action that "up", "right", "down" or "left" leads to from the selected one."""
-        legal, (down, right) = self.game.legal_actions(state), _STEPS[direction]
+        legal, (down, right) = sorted_actions(self.game, state), _STEPS[direction]
         places = sketch.places() if (sketch := sketch_of(self, state)) else {}
         is_spatial = sketch and sketch.clicks in (None, "cells") and selected in places
         # Left and right go through the list if that is the only way to some action.
@@ -112,14 +113,25 @@ class GameView:
 
     def name(self, action: int) -> str:
         """An action as a person sees it."""
-        return self.directions[action] if self.directions else self.game.action_name(action)
+        if self.directions:
+            return self.directions[action]
+        name, grid = self.game.action_name(action), self.grid
+        # A cell's number is nowhere on the board.
+        if (
+            grid
+            and grid.actions == "cells"
+            and name == str(action)
+            and 0 <= action < math.prod(grid.shape)
+        ):
+            return "row {}, col {}".format(*divmod(action, grid.shape[1]))
+        return name
 
     @functools.cached_property
     def grid(self) -> FittedGrid | None:
         """The game's grid, if it has one."""
         # A game that declared none is shown as text if anything hinders working one out.
-        with suppress(NoGrid if "grid" in extras_of(self.game) else Exception):
-            return Grid.of(self.game) if extras_of(self.game) else None
+        with suppress(NoGrid if "grid" in self.game.env_extras else Exception):
+            return Grid.of(self.game) if self.game.env_extras else None
         return None
 
     @functools.cached_property
@@ -164,7 +176,7 @@ class GameView:
 
 
 def view_for(game: AnyGame) -> GameView:
-    view: GameView = kept_with(game, "view", extras_of(game).get("view", GameView))
+    view: GameView = kept_with(game, "view", game.env_extras.get("view", GameView))
     if not isinstance(view, GameView):
         raise PlygroundError(f"view must give a plyground.GameView, not {brief(view)}.")
     return view
@@ -191,7 +203,8 @@ def check_view(game: AnyGame) -> None:
     """Raise if the view cannot show some state of random play."""
     view, shapes = view_for(game), set()
     for state in random_states(game):
-        sketch = sketch_of(view, state, next(iter(game.legal_actions(state)), None))
+        legal = sorted_actions(game, state) if game.to_move(state) >= 0 else []
+        sketch = sketch_of(view, state, next(iter(legal), None))
         shapes.add(sketch and sketch.shape)
     if len(shapes) > 1:
         raise PlygroundError(f"A view's cells must keep one size, not {brief(shapes)}.")
@@ -207,9 +220,10 @@ def picture_of(
     if not (sketch := sketch_of(view, state, action)):
         return text_frame(f"{game.render_text(state)}\nscore {score:g}")
     title = f"Score {score:,.{0 if float(score).is_integer() else 2}f}"
-    if game.players == 2:
-        turns = {0: "Player 0 to move", 1: "Player 1 to move", TERMINAL: "Game over"}
-        title = turns.get(game.to_move(state), "Chance moves") + f". {title}" * bool(score)
+    if game.players > 1:
+        mover = game.to_move(state)
+        turn = {CHANCE: "Chance moves", TERMINAL: "Game over"}.get(mover, f"Player {mover} to move")
+        title = turn + f". {title}" * bool(score)
     shifts = {}
     if slid and action is not None:
         after = view.cells(game.apply(state, action)[0])

@@ -12,8 +12,11 @@ from numpy.typing import NDArray
 from plyground.core.actor import Actor
 from plyground.core.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, Opposed
 from plyground.core.game import AnyGame, Array
+from plyground.core.shaping import observation_space_of, observer_of
+from plyground.core.starts import Curriculum
+from plyground.envs.action_space import make_action_space
 from plyground.envs.display import EnvWindow
-from plyground.envs.views import LoneEpisode
+from plyground.envs.outputs import LoneEpisode
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
@@ -28,6 +31,7 @@ def make_episodes(
     max_illegal_moves: int = 100,
     on_illegal: str = "ignore",
     max_steps: int = NO_LIMIT,
+    starts: Curriculum | None = None,
 ) -> Episodes:
     """Check the arguments that every env shares, and set up its episodes."""
     on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
@@ -37,6 +41,7 @@ def make_episodes(
         "max_illegal_moves": check_int("max_illegal_moves", max_illegal_moves, 1),
         "illegal_terminates": on_illegal == "terminate",
         "max_steps": max_steps,
+        "curriculum": starts,
     }
     if opponent == "self" and seat != "random":
         raise PlygroundError("With opponent='self' the caller moves for both seats: give no seat.")
@@ -104,11 +109,14 @@ class GameEnv(gym.Env[Any, Any]):
         self.episodes = make_episodes(game, 1, **rules)
         self.render_mode = check_render_mode(render_mode)
         self._window = window_for(self.render_mode, game)
-        self.action_space = gym.spaces.Discrete(game.num_actions)
-        self.observation_space = copy.deepcopy(game.observation_space)  # It holds a generator.
+        self.action_space = make_action_space(game)
+        # A copy, since a space holds a generator.
+        self.observation_space = copy.deepcopy(observation_space_of(game))
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
         self._seeded_from: np.random.Generator | None = None
         self._episode = LoneEpisode(self.episodes)
+        #: What last came through any wrappers.
+        self.last_action = -1
 
     @property
     def state(self) -> Any:
@@ -133,6 +141,7 @@ class GameEnv(gym.Env[Any, Any]):
             self._require_reset()
         if self._raises_on_illegal and not self.action_masks()[action]:
             raise illegal_action(self.game, self.state, action)
+        self.last_action = action
         reward, terminated, truncated, score, statistic = self._episode.step(action)
         observation, info = self._present(score, statistic)
         return observation, reward, terminated, truncated, info
@@ -144,13 +153,14 @@ class GameEnv(gym.Env[Any, Any]):
     def afterstate(self, action: int) -> tuple[Array, float]:
         """The observation after a legal action and before any chance, and the move's points."""
         state, points = self._look_ahead(action)
-        return self.game.observation(state), points
+        return observer_of(self.game).observation(state), points
 
     def chance_outcomes(self, action: int) -> list[tuple[Array, float]]:
         """Each observation that chance can turn a legal action into, with its probability."""
         state, _ = self._look_ahead(action)
         outcomes = self.game.outcomes(state) or [(state, 1.0)]
-        return [(self.game.observation(outcome), chance) for outcome, chance in outcomes]
+        observer = observer_of(self.game)
+        return [(observer.observation(outcome), chance) for outcome, chance in outcomes]
 
     def render(self) -> Any:
         self._require_reset()
@@ -170,6 +180,13 @@ class GameEnv(gym.Env[Any, Any]):
         limits = ("max_illegal_moves", "illegal_terminates")
         self.episodes = Episodes(self.game, 1, **{n: getattr(self.episodes, n) for n in limits})
         self._episode, self._seeded_from = LoneEpisode(self.episodes), None
+
+    def _drop_starts(self) -> None:
+        """Start every episode at the opening, as an evaluation does."""
+        if self.episodes.has_starts:
+            self.episodes.python["curriculum"] = None
+            self.episodes = self.episodes.resized(1)
+            self._episode, self._seeded_from = LoneEpisode(self.episodes), None
 
     def _present(self, score: float, statistic: int) -> tuple[Any, dict[str, Any]]:
         if self._window is not None:

@@ -11,11 +11,11 @@ from typing import Any
 import cloudpickle
 
 
-class Bequest:
+class Inheritance:
     """Registrations that `receive` is given, each as its own pickle, as a child process starts."""
 
-    def __init__(self, receive: Callable[[dict[str, bytes]], "Bequest"]) -> None:
-        self.receive = receive
+    def __init__(self, name: str, receive: Callable[[dict[str, bytes]], "Inheritance"]) -> None:
+        self.name, self.receive = name, receive
         self.own: dict[str, Any] = {}
         #: What the parent registered. A game is loaded, and its module imported, only if used.
         self.inherited: dict[str, bytes] = {}
@@ -24,7 +24,7 @@ class Bequest:
         self.own[id] = registration
         # Every new Process takes a copy of this dict. It is how a child gets its authkey.
         config: dict[str, Any] = vars(multiprocessing.current_process())["_config"]
-        config["plyground"] = self
+        config[f"plyground {self.name}"] = self
 
     def __reduce__(self) -> tuple[Any, ...]:
         return self.receive, (self.inherited | _pickled(self.own),)

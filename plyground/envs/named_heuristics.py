@@ -1,19 +1,23 @@
-"""A user's named heuristics as evaluators, alone or summed with a game's own."""
+"""Named heuristics as evaluators, alone or in weighted sums."""
 
 import functools
 import math
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from plyground.core.evaluator import Evaluator, Heuristic
-from plyground.core.game import CHANCE, AnyGame
+from plyground.core.game import AnyGame
+from plyground.core.seam import FLOAT, INT, behind_the_seam
 from plyground.envs.users_code import compiling, jit_helper
-from plyground.jit import inline, is_compiled
+from plyground.jit import Compiled, inline, is_compiled
+from plyground.jit.exports import export
+from plyground.jit.memory import state_type
 from plyground.util.errors import PlygroundError
 
 Judge = Callable[[Any, Any, int], float]
+_SET_FOR_GOALS = {"goal_worth", "goal_points", "discount"}
 
 
 @dataclass(frozen=True)
@@ -29,35 +33,61 @@ class NamedHeuristic:
         return f"The heuristic {self.name} returned NaN or infinity. It must give finite values."
 
 
+@dataclass(frozen=True)
+class FeatureWeights:
+    """A heuristic as weights on features. A sum of those with one `evaluator` takes one pass."""
+
+    #: It serves every game of this class, under any id.
+    rules: type
+    #: `evaluator(game, weights)`.
+    evaluator: Callable[[Any, Mapping[str, float]], Evaluator]
+    #: By feature, or a function of the game that gives them.
+    weights: Mapping[str, float] | Callable[[Any], Mapping[str, float]]
+
+    def weights_in(self, game: AnyGame) -> Mapping[str, float]:
+        return self.weights(game) if callable(self.weights) else self.weights
+
+
+AnyHeuristic = NamedHeuristic | FeatureWeights
+
+
 class _Term(Heuristic):
-    """A weight times a user's function, which a subclass calls."""
+    """A weight times a user's function."""
 
     def __init__(self, game: AnyGame, named: NamedHeuristic, weight: float) -> None:
         ends = [weight * bound for bound in named.bounds]
         lowest = min(ends) if game.players == 1 else -max(map(abs, ends))
-        super().__init__(game, floor=lowest - max(1.0, abs(weight)))
+        margin = max(1.0, abs(weight))
+        super().__init__(game, lowest - margin, max(ends) + margin)
         self.weight = float(weight)
+        self.judge = _judge(game, named)
         self.python = {"named": named}  # In a mapping, where compiled code does not look.
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _term, (self.game, self.python["named"], self.weight)
+        goals = {name: vars(self)[name] for name in vars(self).keys() & _SET_FOR_GOALS}
+        return _Term, (self.game, self.python["named"], self.weight), goals
+
+    @inline
+    def value(self, state: Any, player: int) -> float:
+        return float(self.weight * self.judge.value(state, player))
 
 
-class _PythonTerm(_Term):
-    def __init__(self, game: AnyGame, named: NamedHeuristic, weight: float) -> None:
-        super().__init__(game, named, weight)
-        self.function = named.function
+@dataclass
+class _PythonJudge:
+    game: AnyGame
+    named: NamedHeuristic
 
     def value(self, state: Any, player: int) -> float:
-        value = self.function(self.game, state, player)
+        value = self.named.function(self.game, state, player)
         if not math.isfinite(value):
-            raise PlygroundError(self.python["named"].complaint)
-        return self.weight * value
+            raise PlygroundError(self.named.complaint)
+        return value
 
 
 class _Sum(Heuristic):
     def __init__(self, first: Evaluator, second: Heuristic) -> None:
-        super().__init__(first.game, getattr(first, "floor", 0.0) + second.floor)
+        floor, ceiling = getattr(first, "floor", 0.0), getattr(first, "ceiling", 0.0)
+        super().__init__(first.game, floor + second.floor, ceiling + second.ceiling)
         self.first = first
         self.second = second
 
@@ -66,48 +96,52 @@ class _Sum(Heuristic):
         return self.first.value(state, player) + self.second.value(state, player)
 
 
-def weighted_sum(
-    game: AnyGame, features: Mapping[str, float], custom: Mapping[NamedHeuristic, float]
-) -> Evaluator:
-    """The evaluator for some of a game's own features and some registered heuristics."""
-    total: Evaluator | None = game.weighted_features(features) if features else None
-    for named, weight in custom.items():
-        term = _term(game, named, weight)
-        total = term if total is None else _Sum(total, term)
-    assert total is not None
+def weighted_sum(game: AnyGame, terms: Iterable[tuple[float, AnyHeuristic]]) -> Evaluator:
+    passes = defaultdict[Any, dict[str, float]](lambda: defaultdict(float))
+    functions = defaultdict[NamedHeuristic, float](float)
+    for weight, heuristic in terms:
+        if isinstance(heuristic, FeatureWeights):
+            shares = passes[heuristic.evaluator]  # Even one with no features is a pass.
+            for feature, share in heuristic.weights_in(game).items():
+                shares[feature] += weight * share
+        else:
+            functions[heuristic] += weight
+    parts: list[Any] = [evaluator(game, weights) for evaluator, weights in passes.items()]
+    parts += [_Term(game, named, weight) for named, weight in functions.items()]
+    total: Evaluator = functools.reduce(_Sum, parts)
     return total
 
 
-def _term(game: AnyGame, named: NamedHeuristic, weight: float) -> _Term:
+def _judge(game: AnyGame, named: NamedHeuristic) -> Any:
+    """An object whose `value` calls the function, and checks what that returns."""
     if not (named.compiled and is_compiled(game)):
-        return _PythonTerm(game, named, weight)
+        return behind_the_seam(_PythonJudge(game, named))
     alternative = "To run it as plain Python, register it with compiled=False."
-    term = _compiled_term(named)(game, named, weight)
-    state = game.initial_state()
-    for _ in range(100):
-        if game.to_move(state) == CHANCE:
-            state = game.sample(state, 0.5)
-    # Compile now, to explain a failure. A search never asks for this state's value.
-    with (
-        compiling(f"The heuristic {named.name}", alternative),
-        suppress(ArithmeticError, PlygroundError),
-    ):
-        term.value(state, 0)
-    return term
+    own = _compiled_judge(named)(game)
+    # Compile now, to explain a failure.
+    with compiling(f"The heuristic {named.name}", alternative):
+        if (judge := behind_the_seam(own)) is own:
+            export(own, "value", (FLOAT, state_type(game.initial_state()), INT))
+    return judge
 
 
 @functools.cache
-def _compiled_term(named: NamedHeuristic) -> type[_Term]:
+def _compiled_judge(named: NamedHeuristic) -> Any:
     judge: Any = getattr(named.function, "py_func", named.function)
     jit_helper(judge)
     complaint = named.complaint
 
-    class CompiledTerm(_Term):
+    class CompiledJudge(Compiled):
+        _inlines_rules = True
+
+        def __init__(self, game: AnyGame) -> None:
+            self.game = game
+
         @inline
         def value(self, state: Any, player: int) -> float:
-            value = float(self.weight * judge(self.game, state, player))
+            value = float(judge(self.game, state, player))
             if not math.isfinite(value):
                 raise PlygroundError(complaint)
             return value
 
-    return CompiledTerm
+    return CompiledJudge

@@ -16,17 +16,32 @@ from typing import Any
 import gymnasium as gym
 
 from plyground.core.exact import ExactValues
-from plyground.core.game import AnyGame, Game, extras_of
+from plyground.core.game import REWARD_KINDS, AnyGame, Game
 from plyground.core.grid import Grid
 from plyground.core.stretches import Stretches
 from plyground.core.view import GameView, picture_of
 from plyground.envs.definition import check_definition
-from plyground.envs.inheritance import Bequest
-from plyground.envs.named_heuristics import Judge, NamedHeuristic
-from plyground.util.errors import PlygroundError, brief, check_choice, check_float, check_keywords
+from plyground.envs.grid_checking import check_symmetries
+from plyground.envs.inheritance import Inheritance
+from plyground.envs.named_heuristics import AnyHeuristic, FeatureWeights, Judge, NamedHeuristic
+from plyground.envs.named_shaping import NamedFunction, NamedObservation, NamedReward
+from plyground.util.errors import (
+    PlygroundError,
+    brief,
+    check_bool,
+    check_choice,
+    check_float,
+    check_keywords,
+)
 
 #: Arguments that belong to the env around a game, not to its rules.
 ENV_ARGUMENTS = ("max_illegal_moves", "on_illegal", "opponent", "seat")
+#: Arguments that may name a function of the user's.
+SHAPING_ARGUMENTS = ("reward", "observation")
+
+
+class NotRegistered(PlygroundError):
+    """An argument names a reward or an observation that the game does not have."""
 
 
 @dataclass
@@ -34,8 +49,9 @@ class Registration:
     factory: Callable[..., AnyGame]
     #: Those of its grid, view, parser, solver and stretches that were given.
     extras: dict[str, Any] = field(default_factory=dict)
-    #: A user's own heuristics for this game, beside those that the game offers.
-    heuristics: dict[str, NamedHeuristic] = field(default_factory=dict)
+    heuristics: dict[str, AnyHeuristic] = field(default_factory=dict)
+    #: A user's rewards and observations, by the env argument and then by name.
+    shaping: dict[str, dict[str, NamedFunction]] = field(default_factory=dict)
 
 
 GAMES: dict[str, Registration] = {}
@@ -69,7 +85,7 @@ def register_game(
             raise PlygroundError(f"{brief(extra)} is not a {name}. See docs/own-game.md.")
     if not isinstance(id, str) or ":" in id:
         raise PlygroundError(f"A game's id is text such as 'Nim-v0', not {brief(id)}.")
-    if _BEQUEST.inherited.pop(id, None):  # A child may run its parent's registration again.
+    if _INHERITANCE.inherited.pop(id, None):  # A child may run its parent's registration again.
         GAMES.pop(id, None)
         del gym.registry[id]
     if id.lower() in map(str.lower, (*GAMES, *gym.registry)):
@@ -81,7 +97,9 @@ def register_game(
     factory = (lambda: copy.copy(game)) if isinstance(game, Game) else game
     GAMES[id] = Registration(factory, extras)
     if not (inspect.isfunction(game) and str(game.__module__).startswith("plyground.")):
-        _BEQUEST.add(id, GAMES[id])
+        _INHERITANCE.add(id, GAMES[id])
+        if grid is not None:
+            extras["check_symmetries"] = check_symmetries
 
 
 def _register_env(id: str) -> None:
@@ -99,20 +117,26 @@ def _register_env(id: str) -> None:
         raise PlygroundError(f"Cannot register {id!r}: {error}") from None
 
 
-def _inherit(pickles: dict[str, bytes]) -> Bequest:
+def _inherit(pickles: dict[str, bytes]) -> Inheritance:
     for id in pickles.keys() - gym.registry.keys():
         _register_env(id)
-        _BEQUEST.inherited[id] = pickles[id]
-    return _BEQUEST
+        _INHERITANCE.inherited[id] = pickles[id]
+    return _INHERITANCE
 
 
-_BEQUEST = Bequest(_inherit)
+def _inherit_shaping(pickles: dict[str, bytes]) -> Inheritance:
+    _SHAPING_INHERITANCE.inherited |= pickles
+    return _SHAPING_INHERITANCE
+
+
+_INHERITANCE = Inheritance("games", _inherit)
+_SHAPING_INHERITANCE = Inheritance("shaping", _inherit_shaping)
 
 
 def register_heuristic(
     id: str,
     name: str,
-    function: Judge,
+    function: Judge | FeatureWeights,
     *,
     bounds: tuple[float, float] = (-1e6, 1e6),
     compiled: bool = True,
@@ -127,8 +151,13 @@ def register_heuristic(
     if not (isinstance(name, str) and re.fullmatch("[A-Za-z_][A-Za-z0-9_]*", name)):
         raise PlygroundError(f"A heuristic's name has letters, digits and _, not {brief(name)}.")
     name = name.lower()
-    if name in ("none", "true", "false", "zero", "ntuple", *heuristic_names(id)):
+    # Finding the inherited names makes a game, which importing the package must not.
+    taken = GAMES[id].heuristics if isinstance(function, FeatureWeights) else heuristic_names(id)
+    if name in ("none", "true", "false", "zero", "ntuple", *taken):
         raise PlygroundError(f"The heuristic name {name!r} is taken in {id}.")
+    if isinstance(function, FeatureWeights):
+        GAMES[id].heuristics[name] = function
+        return
     try:
         inspect.signature(function).bind("game", "state", "player")
     except (TypeError, ValueError):
@@ -144,16 +173,118 @@ def register_heuristic(
     GAMES[id].heuristics[name] = NamedHeuristic(name, function, (low, high), compiled)
 
 
+def register_reward(
+    env_id: str,
+    name: str,
+    f: Callable[[Any, int, Any, float], float],
+    final: float = 0.0,
+    *,
+    compiled: bool = True,
+) -> None:
+    """Let the env argument `reward=name` stand for a reward of your own. See docs/shaping.md.
+
+    `f(before, action, after, points)` gives a legal move's reward to its mover. `before` and
+    `after` are the grid's cells, as int64 arrays, before the move and in its afterstate. In a game
+    with no grid they are states. `final` is added on the step that terminates the episode. The
+    function is compiled if the game is, unless `compiled` is false.
+    """
+    named = NamedReward(name, f, compiled, check_float("final", final))
+    _register_shaping(env_id, named, ("before", "action", "after", "points"))
+
+
+def register_observation(
+    env_id: str,
+    name: str,
+    space: gym.Space[Any],
+    f: Callable[[Any, Any], None],
+    *,
+    compiled: bool = True,
+) -> None:
+    """Let the env argument `observation=name` stand for features of your own. See docs/shaping.md.
+
+    `f(cells, out)` writes into `out`, an array of `space` that arrives full of zeros. `cells` and
+    `compiled` are as in `register_reward`.
+    """
+    kinds = gym.spaces.Box, gym.spaces.Discrete, gym.spaces.MultiBinary, gym.spaces.MultiDiscrete
+    if not isinstance(space, kinds):
+        raise PlygroundError(
+            f"space must be a Box, Discrete, MultiBinary or MultiDiscrete, not {brief(space)}."
+        )
+    named = NamedObservation(name, f, compiled, copy.deepcopy(space))
+    _register_shaping(env_id, named, ("cells", "out"))
+
+
+def _register_shaping(id: str, named: NamedFunction, parameters: tuple[str, ...]) -> None:
+    id, kind, name = check_choice("game", resolve_id(id), GAMES), named.kind, named.name
+    if not (isinstance(name, str) and re.fullmatch("[A-Za-z_][A-Za-z0-9_.-]*", name)):
+        raise PlygroundError(f"The {kind}'s name must be letters, digits and _, not {brief(name)}.")
+    named.name = name = name.lower()
+    named.compiled = check_bool("compiled", named.compiled)
+    own: tuple[str, ...] = REWARD_KINDS
+    if kind == "observation":
+        own = ()
+        with suppress(TypeError):  # The game cannot be made without arguments.
+            own = GAMES[id].factory().observation_kinds
+    # A child may run its parent's registration again.
+    is_inherited = _SHAPING_INHERITANCE.inherited.pop(key := f"{id} {kind} {name}", None)
+    registered = GAMES[id].shaping.setdefault(kind, {})
+    if name in ("none", "true", "false", *own) or (name in registered and not is_inherited):
+        raise PlygroundError(
+            f"The {kind} name {name!r} is taken in {id}. Models record it, so choose another."
+        )
+    try:
+        inspect.signature(named.function).bind(*parameters)
+    except (TypeError, ValueError):
+        raise PlygroundError(
+            f"The {kind} must be a function of ({', '.join(parameters)}), "
+            f"not {brief(named.function)}."
+        ) from None
+    registered[name] = named
+    _SHAPING_INHERITANCE.add(key, named)
+
+
+def registered_shaping(id: str, kind: str, name: object) -> Any:
+    """The user's reward or observation of this name in a game, or None."""
+    if not (id in GAMES and isinstance(name, str)):
+        return None
+    registered, name = GAMES[id].shaping.setdefault(kind, {}), name.lower()
+    if name not in registered:
+        load_plugins()
+    if name not in registered and (
+        sent := _SHAPING_INHERITANCE.inherited.get(f"{id} {kind} {name}")
+    ):
+        registered[name] = pickle.loads(sent)
+    return registered.get(name)
+
+
+def how_to_register(id: str, kind: str) -> str:
+    known = ", ".join(GAMES[id].shaping.get(kind, ()) if id in GAMES else ())
+    return (
+        f"For one of your own, call plyground.register_{kind} first, or on the command line pass "
+        f"--import with the module that does.{f' Those registered are: {known}.' if known else ''}"
+    )
+
+
 def heuristic_names(id: str) -> list[str]:
-    """A registered game's own heuristics, and then the user's."""
-    own: list[str] = []
+    """Those that `value=` may name in a registered game."""
+    game = None
     with suppress(TypeError):  # The game cannot be made without arguments.
-        own += getattr(GAMES[id].factory(), "heuristics", dict)()
-    return [*own, *GAMES[id].heuristics]
+        game = GAMES[id].factory()
+    return list(_inherited(game) | GAMES[id].heuristics)
 
 
-def registered_heuristics(game: AnyGame) -> Mapping[str, NamedHeuristic]:
-    return GAMES[game.env_id].heuristics if game.env_id in GAMES else {}
+def registered_heuristics(game: AnyGame) -> Mapping[str, AnyHeuristic]:
+    return _inherited(game) | (GAMES[game.env_id].heuristics if game.env_id in GAMES else {})
+
+
+def _inherited(game: AnyGame | None) -> dict[str, AnyHeuristic]:
+    """What a variant of one of our games brings to an id of its own."""
+    known = (pair for one in GAMES.values() for pair in one.heuristics.items())
+    return {
+        n: one
+        for n, one in known
+        if isinstance(one, FeatureWeights) and isinstance(game, one.rules)
+    }
 
 
 @functools.cache
@@ -180,8 +311,8 @@ def resolve_id(name: str) -> str:
     matches = [id for id in known if name.lower() in (id.lower(), id.lower().rpartition("-v")[0])]
     if matches:  # With no version given, the newest.
         id = max(matches, key=lambda id: (len(id), id))
-        if id in _BEQUEST.inherited and id not in GAMES:
-            GAMES[id] = pickle.loads(_BEQUEST.inherited[id])
+        if id in _INHERITANCE.inherited and id not in GAMES:
+            GAMES[id] = pickle.loads(_INHERITANCE.inherited[id])
         return id
     return check_choice("env", name, [*GAMES, *_close(name, known)])
 
@@ -204,22 +335,59 @@ def make_game(id: str, **arguments: Any) -> AnyGame:
     It is the `Game` that the env holds as `env.unwrapped.game`, and planners take it as `env`.
     """
     id = check_choice("game", resolve_id(id), GAMES)
-    factory = GAMES[id].factory
-    check_keywords(f"{id} argument", arguments, factory)
-    try:
-        inspect.signature(factory).bind(**arguments)
-    except TypeError as error:
-        raise PlygroundError(f"Cannot make {id}: {error}.") from None
-    game = factory(**arguments)
+    found = {kind: registered_shaping(id, kind, arguments.get(kind)) for kind in SHAPING_ARGUMENTS}
+    shaping = {kind: named for kind, named in found.items() if named}
+    game = _call_factory(id, {key: one for key, one in arguments.items() if key not in shaping})
     if not isinstance(game, Game):
         raise PlygroundError(f"{id} must be a subclass of plyground.Game, not {brief(game)}.")
     check_definition(game, id)
     # A factory that calls `make_game` itself keeps what that game brought.
-    extras = {"picture": picture_of, **extras_of(game), **GAMES[id].extras}
-    vars(game).update(env_id=id, arguments=arguments, _extras=extras)
+    extras = {"picture": picture_of, **game.env_extras, **GAMES[id].extras, **shaping}
+    arguments |= {kind: named.name for kind, named in shaping.items()}
+    vars(game).update(env_id=id, arguments=arguments, env_extras=extras)
+    for named in shaping.values():
+        named.check(game)
     return game
 
 
-def game_arguments(env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
+def _call_factory(id: str, arguments: dict[str, Any]) -> Any:
+    factory, signature = GAMES[id].factory, inspect.signature(GAMES[id].factory)
+    names = {kind: arguments[kind] for kind in SHAPING_ARGUMENTS if kind in arguments}
+    for kind, name in names.items():
+        try:
+            signature.bind_partial(**{kind: name})
+        except TypeError:
+            if (kind, str(name).lower()) != ("reward", "score"):  # That is every game's default.
+                advice = how_to_register(id, kind)
+                raise NotRegistered(f"{id} has no {kind} {brief(name)}. {advice}") from None
+            del arguments[kind]
+    check_keywords(f"{id} argument", arguments, factory)
+    try:
+        signature.bind(**arguments)
+    except TypeError as error:
+        raise PlygroundError(f"Cannot make {id}: {error}.") from None
+    try:
+        return factory(**arguments)
+    except PlygroundError as error:
+        for kind in names:
+            if str(error).startswith(f"Unknown {kind} "):
+                raise NotRegistered(f"{error} {how_to_register(id, kind)}") from None
+        raise
+
+
+def start_arguments(id: str) -> tuple[str, ...]:
+    """Those that only training uses, unless the env is no game of ours or has its own so named."""
+    names = "starts", "start_probability"
+    if id not in GAMES or inspect.signature(GAMES[id].factory).parameters.keys() & names:
+        return ()
+    return names
+
+
+def game_arguments(id: str, env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
     """The env arguments that `make_game` takes."""
-    return {name: value for name, value in env_kwargs.items() if name not in ENV_ARGUMENTS}
+    return {k: v for k, v in from_the_opening(id, env_kwargs).items() if k not in ENV_ARGUMENTS}
+
+
+def from_the_opening(id: str, env_kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """The env arguments for an evaluation."""
+    return {name: value for name, value in env_kwargs.items() if name not in start_arguments(id)}

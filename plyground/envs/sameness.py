@@ -1,69 +1,55 @@
 """Whether two games have the same rules, although their arguments may be spelled differently."""
 
-import random
+from typing import Any
 
-import numpy as np
-
-from plyground.core.game import CHANCE, TERMINAL, AnyGame
-from plyground.envs.foreign.plain import PlainGame
-
-_STEPS = 3_000
+from plyground.core.game import AnyGame
+from plyground.core.shaping import observation_space_of, unrewarded, users_observation
+from plyground.envs.registry import GAMES, SHAPING_ARGUMENTS, make_game
+from plyground.envs.verdicts import rules_digest
 
 
 def same_rules(own: AnyGame, other: AnyGame) -> bool:
-    """Whether `own` gives the moves, points and chances of `other`, in random games of `other`.
+    """Whether they are of one class, with the same arguments or else the same attributes.
 
-    So the shape of the reward, and a goal at which an episode stops, make no difference.
+    The shape of the reward, and a tile at which an episode stops, make no difference.
     """
+    own, other = unrewarded(own), unrewarded(other)
     if own is other:
         return True
     if _outline(own) != _outline(other):
         return False
-    if isinstance(own, PlainGame):  # Its states carry the env whose rules a search follows.
+    if not own.has_rules:  # Its states carry the env whose rules a search follows.
         return True
-    if own.env_id and own.env_id == other.env_id and _same_arguments(own, other):
+    if own.env_id and _same_arguments(_rules_arguments(own), _rules_arguments(other)):
         return True
-    # States of one game could be nonsense to another's compiled rules.
-    if own.initial_state() != other.initial_state():
-        return own.observation_space == other.observation_space and _agree(own, other)
-    return _agree(own, other)
+    digest = rules_digest(_bare(own))
+    return digest is not None and digest == rules_digest(_bare(other))
 
 
 def _outline(game: AnyGame) -> tuple[object, ...]:
-    return type(game), game.env_id, game.num_actions, game.players, game.observation_space.shape
+    shown = observation_space_of(game).shape, getattr(users_observation(game), "name", None)
+    return type(game), game.env_id, game.num_actions, game.players, shown
 
 
-def _same_arguments(own: AnyGame, other: AnyGame) -> bool:
-    return own.arguments.keys() == other.arguments.keys() and all(
-        value is other.arguments[name]
-        or (isinstance(value, str | int | float) and value == other.arguments[name])
-        for name, value in own.arguments.items()
+def _rules_arguments(game: AnyGame) -> dict[str, Any]:
+    others = {name for name in SHAPING_ARGUMENTS if name in game.env_extras}
+    others |= {
+        *getattr(game, "arguments_beside_rules", ()),
+        *["observation"] * bool(game.observation_kinds),
+    }
+    return {name: value for name, value in game.arguments.items() if name not in others}
+
+
+def _bare(game: AnyGame) -> AnyGame:
+    """The game without the arguments that are no rules."""
+    arguments = _rules_arguments(game)
+    if game.env_id not in GAMES or len(arguments) == len(game.arguments):
+        return game
+    return make_game(game.env_id, **arguments)
+
+
+def _same_arguments(own: dict[str, Any], other: dict[str, Any]) -> bool:
+    return own.keys() == other.keys() and all(
+        value is other[name] or (isinstance(value, str | int | float) and value == other[name])
+        for name, value in own.items()
     )
-
-
-def _agree(own: AnyGame, other: AnyGame) -> bool:
-    draws, state = random.Random(0), other.initial_state()
-    for _ in range(_STEPS):
-        mover, uniform = other.to_move(state), draws.random()
-        if own.to_move(state) != mover:
-            return False
-        if mover == TERMINAL:
-            state = other.initial_state()
-        elif mover == CHANCE:
-            count, outcome = other.outcome_count(state), other.sample(state, uniform)
-            index = int(uniform * count)
-            if (
-                (own.outcome_count(state), own.sample(state, uniform)) != (count, outcome)
-                or (count and own.outcome(state, index) != other.outcome(state, index))
-                or own.chance_points(state, outcome) != other.chance_points(state, outcome)
-            ):
-                return False
-            state = outcome
-        else:
-            if not np.array_equal(own.action_mask(state), other.action_mask(state)):
-                return False
-            action = draws.choice(other.legal_actions(state))
-            if own.apply(state, action) != (result := other.apply(state, action)):
-                return False
-            state = result[0]
-    return True

@@ -9,19 +9,35 @@ from pathlib import Path
 from types import CodeType
 from typing import Any
 
+import numba
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from plyground.jit import Compiled, jit
+from plyground.jit import jit
 from plyground.jit.functions import kernel_members
+from plyground.jit.tuples.named import is_named_tuple_class, own_members
+from plyground.jit.tuples.places import show_line
 from plyground.util.errors import PlygroundError
 
 _LIBRARIES = frozenset({"numba", "numpy", "plyground", *sys.stdlib_module_names})
-_OUR_JIT = Path(inspect.getfile(Compiled)).parent
+_LIBRARY_FOLDERS = Path(__file__).resolve().parents[1], Path(numba.__file__).resolve().parent
 #: What to write instead, by a pattern in Numba's reason or in the line that it points to.
 _WAYS_OUT = {
     "UNPACK_EX": "In place of `*cells, last = state`, write `state[:-1], state[-1]`.",
     r"setitem\((tuple_of|UniTuple|Tuple)": (
         "A tuple cannot change: use plyground.replace(cells, index, value), or list(cells)."
+    ),
+    "`~` of a bool": "Write `not flag` for its opposite, or `~int(flag)` for its bits.",
+    "Int value is too large": "Compiled ints have at most 128 bits. Split it among several.",
+    "name 'bin'": "In place of `bin(word).count('1')`, write `word.bit_count()`.",
+    "IMPORT_NAME": "Import at the top of the file.",
+    "itertools|name '(product|chain|combinations|permutations)'": (
+        "Write nested loops, or make a tuple of its results at the top of the file."
+    ),
+    r"super\(": "Move the code that both classes need into a method with another name.",
+    r"copy\.(deep)?copy|deepcopy": "Copy an array with `board.copy()`, a list with `cells[:]`.",
+    "class 'type'": "Of classes, only named tuples and enums compile. Use `typing.NamedTuple`.",
+    r"Unknown attribute .* of type \w+_[0-9a-f]{24}": (
+        "Rules can use attributes that are numbers, tuples or arrays, and methods that take self."
     ),
     r"zip\(\*": "In place of zip(*rows), keep the cells in one tuple and slice: cells[col::width].",
     r"getitem\(Tuple": "Items of several kinds need a constant index. Unpack the tuple first.",
@@ -41,6 +57,10 @@ def jit_helpers(function: Callable[..., Any]) -> None:
     for value in [*map(function.__globals__.get, names_in(function.__code__)), *cells]:
         if inspect.isfunction(value) and _is_users(value):
             jit_helper(value)
+        elif is_named_tuple_class(value):
+            for method in set(own_members(value).values()) - _jitted:
+                _jitted.add(method)
+                jit_helpers(method)
 
 
 def jit_helper(function: Callable[..., Any]) -> None:
@@ -72,12 +92,9 @@ def compiling(what: str, alternative: str) -> Iterator[None]:
             reason = "No compiled version of " + next(
                 (line[4:] for line in lines if line.startswith(">>>")), "a call"
             )
-        place = re.search(r'File "(.*)", line (\d+):\n(?:.*\n)*?\s*(.*)\n\s*\^', text)
-        where = (
-            f"\n  {place[1]}, line {place[2]}: {place[3]}"
-            if place and not Path(place[1]).is_relative_to(_OUR_JIT)
-            else ""
-        )
+        places = re.findall(r'File "(.*)", line (\d+):', text)
+        own = (place for place in places if _is_users_file(Path(place[0]).resolve()))
+        where = next((show_line(file, int(line)) for file, line in own), "")
         ways = (way for sign, way in _WAYS_OUT.items() if re.search(sign, reason + where))
         way = next(ways, "Compiled code works on numbers, tuples, lists and NumPy arrays.")
         raise PlygroundError(
@@ -86,8 +103,16 @@ def compiling(what: str, alternative: str) -> Iterator[None]:
         ) from error
 
 
+def _is_users_file(path: Path) -> bool:
+    return path.is_file() and not any(map(path.is_relative_to, _LIBRARY_FOLDERS))
+
+
 def _is_users(function: Callable[..., Any]) -> bool:
-    return (function.__module__ or "").partition(".")[0] not in _LIBRARIES
+    return is_users_module(function.__module__)
+
+
+def is_users_module(name: str | None) -> bool:
+    return (name or "").partition(".")[0] not in _LIBRARIES
 
 
 def names_in(code: CodeType) -> Iterator[str]:

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from plyground.core.episodes import NO_LIMIT
 from plyground.core.game import AnyGame, Array
 from plyground.core.lane_steps import lane_steps
+from plyground.core.shaping import observation_space_of
 from plyground.core.states import state_bytes
+from plyground.envs.action_space import make_action_space
 from plyground.envs.env import (
     GameEnv,
     begin_episode,
@@ -26,7 +28,7 @@ from plyground.envs.env import (
     stream_seed,
     window_for,
 )
-from plyground.envs.views import EpisodeView
+from plyground.envs.outputs import AfterstateOutputs, EpisodeOutputs
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 from plyground.util.limits import MAX_BATCH, check_memory
 
@@ -53,6 +55,18 @@ class Afterstates(NamedTuple):
     terminations: Array
 
 
+def list_afterstates(outputs: AfterstateOutputs) -> Afterstates:
+    space, count = outputs.observer.observation_space, outputs.states.capacity
+    moves = count, int(outputs.game.num_actions)
+    shape = (*moves, *(space.shape or ()))
+    size = math.prod(shape) * np.dtype(space.dtype).itemsize
+    check_memory(f"Listing the afterstates of {count:,} positions", size)
+    masks, ends = np.zeros(moves, np.bool_), np.zeros(moves, np.bool_)
+    found = Afterstates(np.zeros(shape, space.dtype), np.zeros(moves), masks, ends)
+    outputs.show(*found)
+    return found
+
+
 class GameVectorEnv(VectorEnv[Any, Any, Any]):
     """Gives the same episodes as a `SyncVectorEnv` of `GameEnv`s with the same seeds."""
 
@@ -68,7 +82,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     ) -> None:
         self.game = game
         self.num_envs = check_int("num_envs", num_envs, 1, MAX_BATCH)
-        space = game.observation_space
+        space = observation_space_of(game)
         self._batch_shape = (self.num_envs, *(space.shape or ()))
         self._mask_shape, self._dtype = (self.num_envs, game.num_actions), space.dtype
         # The batched space keeps its bounds for each element, beside the observations.
@@ -83,7 +97,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self.render_mode = check_render_mode(render_mode)
         self._window = window_for(self.render_mode, game)
         self.single_observation_space = copy.deepcopy(space)
-        self.single_action_space = gym.spaces.Discrete(game.num_actions)
+        self.single_action_space = make_action_space(game)
         self.observation_space = batch_space(space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
@@ -91,7 +105,8 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         #: One copy gives a step its terminations, its truncations, and each info key's `_key`.
         self._flags = np.ones((6, self.num_envs), np.bool_)
         self._rows = np.arange(self.num_envs)
-        self._view, self._lanes = EpisodeView(self.episodes), lane_steps(self.episodes)
+        self._outputs, self._lanes = EpisodeOutputs(self.episodes), lane_steps(self.episodes)
+        self._afterstates: AfterstateOutputs | None = None
         #: Whether the caller moves for both seats.
         self.is_self_play = rules.get("opponent") == "self"
         self._was_reset = False
@@ -135,7 +150,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         if self._lanes is None:
             self._check_in_space(actions)
             self.episodes.step_rows(self._rows, actions)
-            self._view.write_ends(flags)
+            self._outputs.write_ends(flags)
             rewards, scores = self.episodes.rewards.copy(), self.episodes.scores.copy()
             observations, masks, statistics = self._show()
         else:
@@ -162,7 +177,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         name, masks = self.game.statistic_name, info["action_mask"]
         observations[rows] = masks[rows] = 0
         statistics = info[name] if name else np.empty(self.num_envs, np.int64)
-        self._view.show_rows(rows, observations, masks, statistics)
+        self._outputs.show_rows(rows, observations, masks, statistics)
         info["score"] = self.episodes.scores.copy()
         if self.is_self_play:
             info["player"] = self._players()
@@ -170,14 +185,8 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def afterstates(self) -> Afterstates:
         """Every action's afterstate in every env, with its reward."""
         self._require_reset()
-        space, moves = self.single_observation_space, self._mask_shape
-        shape = (*moves, *(space.shape or ()))
-        size = math.prod(shape) * np.dtype(space.dtype).itemsize
-        check_memory(f"Listing the afterstates of {self.num_envs:,} envs", size)
-        masks, ends = np.zeros(moves, np.bool_), np.zeros(moves, np.bool_)
-        found = Afterstates(np.zeros(shape, space.dtype), np.zeros(moves), masks, ends)
-        self._view.show_afterstates(*found)
-        return found
+        self._afterstates = self._afterstates or AfterstateOutputs(self.game, self.episodes.states)
+        return list_afterstates(self._afterstates)
 
     def action_masks(self) -> NDArray[np.bool_]:
         """Which actions are legal now, a row for each env."""
@@ -204,7 +213,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
     def _show(self) -> tuple[Array, Array, Array]:
         observations = np.zeros(self._batch_shape, self._dtype)
         masks, statistics = np.zeros(self._mask_shape, _INT8), np.empty(self.num_envs, _INT64)
-        self._view.show_rows(self._rows, observations, masks, statistics)
+        self._outputs.show_rows(self._rows, observations, masks, statistics)
         return observations, masks, statistics
 
     def _info(self, masks: Array, scores: Array, statistics: Array, flags: Array) -> Info:
@@ -246,7 +255,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         return actions
 
     def _check_in_space(self, actions: Array) -> None:
-        if (index := self._view.first_outside(actions)) >= 0:
+        if (index := self._outputs.first_outside(actions)) >= 0:
             raise PlygroundError(
                 f"An action is a whole number from 0 to {self.game.num_actions - 1}, "
                 f"but env {index} got {actions[index]}."

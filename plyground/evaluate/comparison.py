@@ -4,28 +4,27 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import Any
 
+from plyground.evaluate.evaluation import Evaluation, checked_budget
 from plyground.evaluate.games_job import GamesJob
 from plyground.evaluate.highlights import TRAILS_FILE, highlights
 from plyground.evaluate.trails import TrailedGame
+from plyground.evaluate.wildcards import with_each_model
 from plyground.report.results import Comparison
-from plyground.report.writing import write_report
-from plyground.runs.experiment import Experiment
 from plyground.runs.journal import Journal
-from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
+from plyground.runs.portable import EnvRecipe, label_policies
 from plyground.runs.records.comparison import (
     GameRecord,
     games_by_policy,
+    mark_repeats,
     paired_differences,
     passes_in,
     summarize,
 )
-from plyground.runs.records.failures import PolicyFailed
 from plyground.runs.records.groups import Groups, resolve_groups
 from plyground.runs.records.replays import write_replays
-from plyground.runs.records.stored import versions
 from plyground.util.errors import check_int
 from plyground.util.files import PathLike
-from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory, check_seconds
+from plyground.util.limits import MAX_GAMES, MAX_SEED, check_memory
 
 _RECORD_BYTES = 1_000
 
@@ -52,10 +51,12 @@ def compare(
     """Play every policy on the seeds `seed`, `seed + 1`, ..., and summarise the scores.
 
     `policies` is a list of anything that `make_policy` takes, or a mapping from labels to them.
+    A wildcard in a model's path, as in `runs/a/snapshots/*`, stands for each model it matches.
     Games run on `workers` processes (one for each core by default) or on `executor`. With fixed
     search budgets, the scores are the same wherever they run. `seconds_per_move` is the budget
     of each planner whose spec sets none. If a policy raises or crashes its worker, the other games
-    are still played and written to `out`, and then `PolicyFailed` is raised.
+    are still played and written to `out`, and then `PolicyFailed` is raised. That policy gets no
+    mean.
 
     A policy that gains from batches, such as a network or a search over one, plays up to
     `side_by_side` games at once in each worker: by default 1,024, or 256 for a search. They are
@@ -69,25 +70,23 @@ def compare(
     seed = check_int("seed", seed, 0, MAX_SEED - games)
     if max_moves is not None:
         max_moves = check_int("max_moves", max_moves, 1)
-    if seconds_per_move is not None:
-        seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
-    report = report and out is not None
-    with Experiment("Comparing", out, resume, force, executor, progress, report) as run:
-        labelled = label_policies(policies)
+    seconds_per_move = checked_budget(seconds_per_move)
+    with Evaluation("Comparing", out, resume, force, executor, progress, report) as run:
+        labelled = label_policies(with_each_model(policies))
         job = GamesJob(
-            EnvRecipe(env, env_kwargs), labelled, max_moves, seconds_per_move, report, side_by_side
+            EnvRecipe(env, env_kwargs),
+            labelled,
+            max_moves,
+            seconds_per_move,
+            run.report,
+            side_by_side,
         )
         players = [job.player(label) for label in labelled]
         check_memory(f"The results of {games:,} games", games * len(players) * _RECORD_BYTES)
         members = resolve_groups(groups or {}, labelled)
-        sources = {label: describe_policy(policy) for label, policy in labelled.items()}
-        settings: dict[str, Any] = {"command": "compare"}
-        settings |= {"env": job.env.id, "env_kwargs": job.env.kwargs}
-        settings |= {"policies": list(sources.items()), "seed": seed}
-        settings |= {"games": games, "max_moves": max_moves, "seconds": seconds_per_move}
-        run.start(job, workers, settings, {"env_kwargs": job.env.kwargs, **labelled})
-        run.warm_up(labelled)
-        with Journal(run.folder if report else None, TRAILS_FILE) as trails:
+        limits = {"games": games, "max_moves": max_moves, "seconds": seconds_per_move}
+        run.prepare(job, workers, seed, {"command": "compare", **limits})
+        with Journal(run.folder if run.report else None, TRAILS_FILE) as trails:
 
             def keep(outcome: TrailedGame) -> GameRecord:
                 if outcome.trail is not None:
@@ -96,19 +95,20 @@ def compare(
 
             tasks = [(label, s) for label in labelled for s in range(seed, seed + games)]
             records, failures = run.gather(tasks, keep)
+        two_player = players[0].policy.game.players == 2
+        mark_repeats(records, two_player, job.env.kwargs)
         own = games_by_policy(records)
         stretches = players[0].stretches if any(game.stretch for game in records) else None
-        result = Comparison(
-            env=job.env.id,
-            env_kwargs=job.env.kwargs,
-            seed=seed,
-            versions=versions(),
+        return run.finish(
+            Comparison,
+            failures,
+            lambda folder: write_replays(folder, highlights(players, own, folder)),
             policies=[
                 summarize(
                     p.label,
                     own[p.label],
                     compiled=p.policy.compiled,
-                    source=sources[p.label],
+                    source=run.sources[p.label],
                     passes=passes_in(own[p.label], stretches),
                 )
                 for p in players
@@ -116,16 +116,7 @@ def compare(
             pairs=paired_differences(own),
             max_moves=max_moves,
             seconds_per_move=seconds_per_move,
-            failures=failures,
             games=records,
             groups=members,
-            two_player=players[0].policy.game.players == 2,
-            notes=job.notes(),
+            two_player=two_player,
         )
-        run.publish(result)
-        if run.folder and report:
-            write_replays(run.folder, highlights(players, own, run.folder))
-            write_report(run.folder)
-    if failures:
-        raise PolicyFailed(result)
-    return result

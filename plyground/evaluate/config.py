@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 from pydantic import Field
 
 from plyground.evaluate.sweeps import sweep
+from plyground.evaluate.wildcards import each_model
 from plyground.policies.grammar import Spec
 from plyground.runs.portable import label_policies
 from plyground.runs.records.groups import matching
@@ -74,7 +75,10 @@ class CompareConfig(GamesConfig):
             groups.setdefault(group.name, []).extend(group.members)
             for pattern in group.members:
                 if not matching(pattern, arguments["policies"]):
-                    specs = sorted(glob.glob(pattern)) if glob.has_magic(pattern) else [pattern]
+                    specs = [pattern]
+                    if glob.has_magic(pattern):
+                        specs = [spec.text for spec in each_model(Spec.of(pattern))]
+                        specs = sorted(glob.glob(pattern)) if specs == [pattern] else specs
                     if not specs:
                         raise PlygroundError(
                             f"The group {brief(group.name)} has {brief(pattern)}, which matches "
@@ -102,10 +106,13 @@ def _labelled(policies: Policies) -> dict[str, Spec]:
     given = ({"name": one} if isinstance(one, str) else one for one in policies)
     if not (tables := [table for one in given for table in sweep(one)]):
         return {}
-    labels = [table.pop("label", None) for table in tables]
-    specs = [Spec.of(table) for table in tables]
-    unique = label_policies([str(a or b) for a, b in zip(labels, specs, strict=True)])
-    return dict(zip(unique, specs, strict=True))
+    labels, specs = [], []
+    for table in tables:
+        label, written = table.pop("label", None), Spec.of(table)
+        for spec in each_model(written):
+            labels.append(f"{label}, {spec}" if label and spec is not written else label or spec)
+            specs.append(spec)
+    return dict(zip(label_policies(list(map(str, labels))), specs, strict=True))
 
 
 def parse_groups(flags: Sequence[str]) -> dict[str, list[str]]:

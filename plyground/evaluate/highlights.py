@@ -10,9 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from plyground.envs.unwrap import live_state
+from plyground.envs.interop.unwrap import live_state
 from plyground.evaluate import faults, trails
-from plyground.evaluate.player import MOVES_IN_A_CALL, Player, game_score, take_step
+from plyground.evaluate.env_game import arrived_action, game_score, take_step
+from plyground.evaluate.player import MOVES_IN_A_CALL, Player
 from plyground.runs.journal import Journal
 from plyground.runs.records.comparison import GameRecord
 from plyground.runs.records.replays import Recorder, Replay
@@ -61,7 +62,8 @@ def _replay(player: Player, game: GameRecord, trail: Any) -> Replay | None:
 
 
 def _repeat(player: Player, game: GameRecord, trail: str | None) -> Replay:
-    env, policy, end = player.env, player.policy, min(game.moves, trails.MAX_TRAIL_MOVES)
+    env, policy = player.env_for_a_game(), player.policy
+    end = min(game.moves, trails.MAX_TRAIL_MOVES)
     env.reset(seed=game.seed)
     policy.seed(game.seed)
     recorder = Recorder(player.game, player.label, game.seed)
@@ -71,14 +73,15 @@ def _repeat(player: Player, game: GameRecord, trail: str | None) -> Replay:
     actions = trails.unpack_actions(trail or "") if end and not playout else []
     for done in range(0, first, MOVES_IN_A_CALL):
         if playout:
-            playout.play(min(MOVES_IN_A_CALL, first - done))
+            playout.play(min(MOVES_IN_A_CALL, first - done), 0)
     score = game_score(env, 0.0)
     for move in range(first if playout else 0, end):
         state = live_state(env, player.game)
         action = policy.act(state) if playout else actions[move]
         if move >= first:
             recorder.show(state, score)
-            recorder.choose(player.order[action] if player.order else action)
         score = take_step(env, action, score)[0]
+        if move >= first:
+            recorder.choose(arrived_action(env, action))
     recorder.show(live_state(env, player.game), score)
     return recorder.replay

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from plyground.envs.foreign.plain import PlainGame
-from plyground.envs.foreign.relabelled import WrappedView
+from plyground.envs.interop.observed import WrappedGame
+from plyground.policies.interop.adapters import Adapter
+from plyground.policies.interop.agents import AgentPolicy
 from plyground.policies.names import registered, takes_option
-from plyground.policies.outsiders import Outsider
 from plyground.policies.policy import Policy
-from plyground.policies.relays import Relay, ThroughWrappers
 from plyground.policies.simple import ActorPolicy
 
 
@@ -26,36 +25,19 @@ def budget_notes(specs: dict[str, Any], policies: dict[str, Policy]) -> list[str
     )
 
 
-def hidden_state_notes(policies: dict[str, Policy]) -> list[str]:
-    return _about(
-        [
-            label
-            for label, policy in policies.items()
-            if isinstance(policy.game, PlainGame) and _may_search(policy)
-        ],
-        "Planners ({}) look ahead in copies of the env, so they see any hidden state, such as "
-        "face-down cards, that its observations leave out.",
-    )
-
-
-def wrapper_notes(view: WrappedView, policies: dict[str, Policy]) -> list[str]:
-    names = ", ".join(view.effects.names)
+def wrapper_notes(seen: WrappedGame, policies: dict[str, Policy]) -> list[str]:
+    names = ", ".join(seen.effects.names)
     notes = [f"The env was wrapped in {names}. Scores are the game's own, whatever the rewards."]
-    if view.effects.changes_actions and not (view.effects.order or view.effects.has_masks):
-        notes += [
-            "What its actions do is not fixed and it has no masks, so all were shown as legal."
-        ]
-    if not view.effects.changes_observations:
+    if not seen.effects.changes_observations:
         return notes
     return notes + _about(
-        [label for label, policy in policies.items() if not isinstance(policy, ThroughWrappers)],
-        "The wrappers' observations were not shown to {}, or to any network inside: "
-        "they saw the game's own.",
+        [label for label, policy in policies.items() if not isinstance(policy.game, WrappedGame)],
+        "The wrappers' observations were not shown to {}: they play by the game's own rules.",
     )
 
 
 def _may_search(policy: Policy) -> bool:
-    return not isinstance(policy, ActorPolicy | Outsider | Relay)
+    return not isinstance(policy, ActorPolicy | AgentPolicy | Adapter)
 
 
 def _about(labels: list[str], text: str) -> list[str]:

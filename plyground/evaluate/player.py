@@ -1,90 +1,128 @@
-"""One policy playing seeded games of an env, one at a time."""
+"""One policy in an env, and what its finished games come to."""
 
-import copy
-import sys
-import time
-from collections.abc import Callable, Mapping, Sequence
+import math
+import random
+import zlib
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
-from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import gymnasium as gym
-import numpy as np
 
 from plyground.core.actor import Actor
-from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED, Episodes
-from plyground.core.game import TERMINAL, Array
-from plyground.core.states import states_of
+from plyground.core.episodes import NO_LIMIT, RUNNING, Episodes
+from plyground.core.game import TERMINAL, AnyGame
+from plyground.core.play import Playthrough
+from plyground.core.states import make_states
 from plyground.core.stretches import stretches_of
 from plyground.envs.env import GameEnv
-from plyground.envs.foreign.relabelled import WrappedView
-from plyground.envs.unwrap import live_state, step_limit, steps_taken
+from plyground.envs.interop.observed import WrappedGame
+from plyground.envs.interop.shared_state import SharedState, depends_on_earlier_episodes
+from plyground.envs.interop.unwrap import live_state, step_limit, wrapped_game
+from plyground.envs.interop.wrappers import forgets_its_episodes, wrappers_memory
 from plyground.evaluate import faults
-from plyground.evaluate.rounds import Round, Watch, choose
-from plyground.evaluate.trails import Trail, TrailedGame
+from plyground.evaluate.moves import MovesCallback
+from plyground.evaluate.notices import LongGameNotice
+from plyground.evaluate.wrapper_checks import WrapperChecks
 from plyground.jit import Compiled, is_compiled
+from plyground.policies.goals import goals_pay_over
+from plyground.policies.names import is_clairvoyant
 from plyground.policies.policy import Policy
-from plyground.policies.positions import Positions
 from plyground.policies.registry import make_policy
+from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.comparison import GameRecord
-from plyground.runs.records.failures import Failure
+from plyground.runs.records.repeats import has_chance, with_action
 from plyground.util.errors import PlygroundError
 from plyground.util.global_generators import global_generators_seeded
 
 MOVES_IN_A_CALL = 10_000
+_SAMPLED_GAMES, _SAMPLED_MOVES = 200, 1_000
+
+AnyEnv = gym.Env[Any, Any]
 
 
-class _Playout(Compiled):
+class Playout(Compiled):
     """A whole game in compiled code, for policies so quick that Python would be the cost."""
 
     def __init__(self, episodes: Episodes, actor: Actor) -> None:
         self.episodes = episodes
         self.actor = actor
+        #: The state in which the latest move was chosen.
+        self.before = make_states(episodes.game, 1)
 
-    def play(self, moves: int) -> None:
+    def play(self, moves: int, digest: int) -> int:
+        """Returns the digest of the game's actions, with those of these moves."""
         episodes = self.episodes
         for _ in range(moves):
             if episodes.status[0] != RUNNING:
-                return
-            episodes.step(0, self.actor.act(episodes.states.get(0)))
+                break
+            state = episodes.states.get(0)
+            self.before.put(0, state)
+            action = self.actor.act(state)
+            episodes.step(0, action)
+            digest = with_action(digest, action)
+        return digest
+
+
+class EnvSupply:
+    """Envs in which a game depends on its seed alone.
+
+    One that may remember its episodes, as running statistics do, serves one game.
+    """
+
+    def __init__(self, recipe: EnvRecipe, make: Callable[[], AnyEnv]) -> None:
+        self._recipe, self.make = recipe, make
+        self._spare: list[AnyEnv] = []
+        self._as_made: bytes | None = None
+
+    def take(self) -> AnyEnv:
+        if self._spare:
+            return self._spare.pop()
+        self._as_made = wrappers_memory(env := self.make())
+        return env
+
+    def give_back(self, env: AnyEnv) -> None:
+        if forgets_its_episodes(env) or (self._as_made and wrappers_memory(env) == self._as_made):
+            self._spare.append(env)
+        elif not self._recipe.is_copied:  # A copy may share an open file with the user's own.
+            env.close()
 
 
 class Player:
-    """A policy in an env. A game's result depends on its seed alone."""
+    """A policy, with the env that it was made for."""
 
     def __init__(
         self,
         label: str,
         policy: Policy,
-        env: gym.Env[Any, Any],
+        env: AnyEnv,
+        supply: EnvSupply,
         max_moves: int | None = None,
         keeps_trails: bool = False,
     ) -> None:
-        self.label = label
-        self.policy = policy
-        self.env = env
+        self.label, self.policy, self.env, self.supply = label, policy, env, supply
         self.max_moves = max_moves or NO_LIMIT
-        view = policy.game if isinstance(policy.game, WrappedView) else None
+        self.keeps_trails = keeps_trails
         #: The rules, of which the policy may know only what wrappers show.
-        self.game = view.rules if view else policy.game
+        self.game = policy.game.rules if isinstance(policy.game, WrappedGame) else policy.game
         self.stretches = stretches_of(self.game)
-        #: The game's own action for each of the policy's.
-        self.order = view.effects.order if view else None
-        is_hidden = view and view.effects.changes_actions and not self.order
-        self.keeps_trails = keeps_trails and not is_hidden
+        seen = wrapped_game(env)
+        self.checks = WrapperChecks(label, policy, seen.effects) if seen else None
+        self.shared_state = None if forgets_its_episodes(env) else SharedState(env)
         self.playout = None
         if isinstance(env, GameEnv) and policy.actor:
-            playout = _Playout(env.episodes, policy.actor)
+            playout = Playout(env.episodes, policy.actor)
             self.playout = playout if is_compiled(playout) else None
-        self._is_compiled = (
+        self.is_compiled = (
             policy.compiled and isinstance(env, GameEnv) and is_compiled(env.episodes)
         )
-        self._has_step_limit = bool(step_limit(env))
-        self.patience = faults.Patience(bool(max_moves) or self._has_step_limit)
+        self.has_step_limit = bool(step_limit(env))
+        self.long_games = LongGameNotice(bool(max_moves) or self.has_step_limit)
         #: Is shown every move, if it is set.
-        self.watch: Watch | None = None
-        self._forfeit_score: float | None = None
-        self._is_warm = False
+        self.on_moves: MovesCallback | None = None
+        self._has_chance = has_chance(self.game)
+        self._is_warm = self._episodes_are_apart = False
 
     def warm_up(self) -> None:
         """Compile, so that no game's time includes it."""
@@ -96,177 +134,99 @@ class Player:
             self.env.reset(seed=0)
             state = live_state(self.env, self.policy.game)
             if self.playout:
-                self.playout.play(0)
+                self.playout.play(0, 0)
             elif self.policy.game.to_move(state) != TERMINAL:
                 self.policy.warm_up(state)
                 self.env.step(self.policy.game.legal_actions(state)[0])
+        self.check_shared_state()
 
-    def play(
-        self, seed: int, begin: Callable[[], "EnvGame"] | None = None
-    ) -> TrailedGame | Failure:
-        """`begin` makes the game, if it is not a whole one from the start."""
-        self.warm_up()
-        had_torch = "torch" in sys.modules
-        with self.seeded(seed):
-            outcome = self._attempt(begin() if begin else EnvGame(self, self.env, seed))
-        # A game that loaded torch itself found it unseeded.
-        return outcome if had_torch or "torch" not in sys.modules else self.play(seed, begin)
+    def check_shared_state(self) -> None:
+        """Refuse an env that carries something from game to game where no new copy escapes it."""
+        if not self.shared_state or self._episodes_are_apart:
+            return
+        if name := self.shared_state.changed():
+            if depends_on_earlier_episodes(self.supply.make):
+                raise faults.Refused(
+                    f"{self.game.env_id} or a wrapper keeps state in {name}, so a game depends "
+                    "on those before it, and not on its seed. Keep that state on self."
+                )
+            self._episodes_are_apart = True
+
+    def env_for_a_game(self) -> AnyEnv:
+        """`env`, which the policy may read, with nothing left in it of an earlier game."""
+        if self.shared_state and isinstance(self.env, gym.Wrapper):
+            new: Any = self.supply.take()
+            self.env.env, new.env = new.env, self.env.env
+            self.supply.give_back(new)
+        return self.env
 
     def seeded(self, seed: int) -> AbstractContextManager[None]:
-        """Machine code draws from no global generator, so its threads need not take turns."""
-        return nullcontext() if self._is_compiled else global_generators_seeded(seed)
-
-    def _attempt(self, game: "EnvGame") -> TrailedGame | Failure:
-        policy = self.policy
-        try:
-            game.reset()
-            policy.seed(game.seed)
-            while self.watch and not game.is_over:
-                self.move_in([game])
-            if self.playout and not game.is_over:
-                game.play_out(self.playout)
-            while not game.is_over:
-                state = live_state(game.env, policy.game)
-                started = time.perf_counter()
-                action = policy.act(state)
-                game.step(state, action, time.perf_counter() - started)
-            return game.finish()
-        except faults.GAME_ERRORS as error:
-            position = "unknown"
-            with suppress(Exception):  # It may be the reset that failed.
-                position = self.game.render_text(game.state)
-            return faults.failure(self.label, game.seed, game.moves, position, error)
-
-    def move_in(self, games: Sequence["EnvGame"], streams: Array | None = None) -> None:
-        """Make one move in each game, with one call to the policy."""
-        seen = self.policy.game
-        states = [live_state(game.env, seen) for game in games]
-        positions = replace(Positions.of(seen, states), streams=streams)
-        if self._has_step_limit:
-            positions.steps = np.array([steps_taken(game.env)[0] for game in games])
-        actions, found, seconds = choose(self.policy, positions, bool(self.watch))
-        rewards, watched = [], games if self.watch else []
-        movers = np.array([self.game.to_move(game.state) for game in watched])
-        shown = [copy.deepcopy(game.observation) for game in watched]  # An env may reuse it.
-        for game, state, action in zip(games, states, actions.tolist(), strict=True):
-            game.company = len(games)
-            rewards.append(game.step(state, action, seconds))
-        if self.watch and found:
-            rows = [(game.seed, game.moves - 1, game.terminated, game.truncated) for game in games]
-            seeds, moves, terminations, truncations = map(np.array, zip(*rows, strict=True))
-            after = states_of(seen, [live_state(game.env, seen) for game in games])
-            led_to = np.array(rewards), terminations, truncations, after
-            shown_after = [copy.deepcopy(game.observation) for game in games]
-            self.watch(Round(seeds, moves, positions, found, *led_to, movers, shown, shown_after))
+        return nullcontext() if self.is_compiled else global_generators_seeded(seed)
 
     def settle(
-        self, record: GameRecord, state: Any, episodes: Episodes | None, row: int = 0
+        self, record: GameRecord, before: Any, state: Any, episodes: Episodes | None, row: int = 0
     ) -> None:
-        """Complete a record from the game's last state and, in our envs, its row of `episodes`."""
+        """Complete a record from the last two states and, in our envs, its row of `episodes`."""
         faults.check_finite(score := record.score, "score", record.seed)
         if episodes:
             record.illegal_moves = int(episodes.illegal_steps[row])
             record.forfeited = self.game.players == 2 and bool(episodes.illegal_runs[row])
+            record.seat = int(episodes.seats[row])
+            if self._has_chance:  # Each seed's game is a sample of its own.
+                record.digest = record.seed
+            else:
+                shown = self.game.observation(state).tobytes()
+                record.digest = zlib.crc32(shown, record.digest or 0)
         if episodes and record.forfeited:
-            self._forfeit_score = self._forfeit_score or faults.forfeit_score(self.game)
+            worst = self._forfeit_score
             is_own = episodes.movers[row] == episodes.seats[row]  # In self-play, perhaps not.
-            score = min(score, self._forfeit_score) if is_own else max(score, -self._forfeit_score)
+            score = min(score, worst) if is_own else max(score, -worst)
         record.score = int(score) if float(score).is_integer() else float(score)
         if name := self.game.statistic_name:
             record.statistics[name] = self.game.statistic(state)
-        if self.stretches:
-            record.stretch = int(self.stretches.number(state))
+        if episodes and (stretches := self.stretches):
+            record.stretch, record.died = int(stretches.number(state)), False
+            if run := episodes.illegal_runs[row]:  # Stalling is a way to die, but a limit is not.
+                record.died = not record.truncated or bool(run >= episodes.max_illegal_moves)
+                return
+            is_over = self.game.to_move(state) == TERMINAL
+            last_points = episodes.later_points[row] or episodes.move_points[row]
+            is_won = self.game.is_goal(state) or (is_over and last_points > self._goals_pay_over)
+            last_tried = int(stretches.number(before)) if record.moves else record.stretch
+            if is_won and record.moves:
+                record.stretch = max(record.stretch, last_tried + 1)
+            record.died = is_over and not is_won and last_tried == record.stretch
+
+    @cached_property
+    def _goals_pay_over(self) -> float:
+        return goals_pay_over(self.game)
+
+    @cached_property
+    def _forfeit_score(self) -> float:
+        return forfeit_score(self.game)
 
 
-class EnvGame:
-    """A player's game in progress in a Gymnasium env."""
-
-    def __init__(
-        self,
-        player: Player,
-        env: gym.Env[Any, Any],
-        seed: int,
-        options: Mapping[str, Any] | None = None,
-    ) -> None:
-        self.player, self.env, self.seed = player, env, seed
-        self._options: dict[str, Any] = {"options": dict(options)} if options else {}
-        self.moves = self._illegal_moves = 0
-        self._rewards = self._seconds = 0.0
-        self._began = time.perf_counter()
-        self.terminated = self.truncated = self.is_over = False
-        #: How many games share its time.
-        self.company = 1
-        self._episodes = inner.episodes if isinstance(inner := env.unwrapped, GameEnv) else None
-        self._trail = Trail(player.game, player.label, seed) if player.keeps_trails else None
-
-    @property
-    def state(self) -> Any:
-        return live_state(self.env, self.player.game)
-
-    def reset(self) -> None:
-        self.observation = self.env.reset(seed=self.seed, **self._options)[0]
-        self.terminated = self.is_over = self.player.game.to_move(self.state) == TERMINAL
-
-    def step(self, state: Any, action: int, seconds: float) -> float:
-        """Take the action that the policy chose for `state` in that time. Returns the reward."""
-        player, game = self.player, self.player.game
-        if self._trail and self._trail.has_frames:
-            own = player.order[action] if player.order else action
-            self._trail.add(own, self.state, game_score(self.env, self._rewards))
-        elif self._trail:
-            self._trail.add(action)
-        if self._episodes is None and 0 <= action < game.num_actions:
-            self._illegal_moves += not game.is_legal(state, action)
-        self.observation, given, terminated, truncated, _ = self.env.step(action)
-        faults.check_finite(reward := float(given), "reward", self.seed)
-        self._rewards += reward
-        self._seconds += seconds
-        self.moves += 1
-        self.terminated = bool(terminated)
-        self.truncated = bool(truncated or self.moves >= player.max_moves)
-        self.is_over = self.terminated or self.truncated
-        elapsed = (time.perf_counter() - self._began) / self.company
-        player.patience.check(player.label, self.seed, self.moves, elapsed)
-        return reward
-
-    def play_out(self, playout: _Playout) -> None:
-        player, episodes, started = self.player, playout.episodes, time.perf_counter()
-        self._trail = None
-        while not self.is_over:
-            playout.play(min(MOVES_IN_A_CALL, player.max_moves - self.moves))
-            self.moves, status = int(episodes.steps[0]), episodes.status[0]
-            self._seconds = time.perf_counter() - started
-            self.terminated = bool(status & TERMINATED)
-            self.is_over = status != RUNNING or self.moves >= player.max_moves
-            player.patience.check(player.label, self.seed, self.moves, self._seconds)
-
-    def finish(self, side_by_side: bool = False) -> TrailedGame:
-        state, score = self.state, game_score(self.env, self._rewards)
-        record = GameRecord(self.player.label, self.seed, score, self.moves, self._seconds)
-        record.truncated, record.illegal_moves = not self.terminated, self._illegal_moves
-        record.side_by_side = side_by_side
-        self.player.settle(record, state, self._episodes)
-        return TrailedGame(
-            record, self._trail and self._trail.finish(state, score, self.terminated)
-        )
-
-
-def game_score(env: gym.Env[Any, Any], rewards: float) -> float:
-    """Our games keep their own score, whatever the rewards. A plain env has only their sum."""
-    inner = env.unwrapped
-    return float(inner.episodes.scores[0]) if isinstance(inner, GameEnv) else rewards
-
-
-def take_step(env: gym.Env[Any, Any], action: int, score: float) -> tuple[float, bool, bool]:
-    """Step, and return the game's score so far, `terminated` and `truncated`."""
-    _, reward, terminated, truncated, _ = env.step(action)
-    return game_score(env, score + float(reward)), terminated, truncated
+def forfeit_score(game: AnyGame) -> float:
+    """The worst loss in a two-player game: by its `value_bound`, or else in random games."""
+    if math.isfinite(game.value_bound):
+        return -game.value_bound
+    draw, largest = random.Random(0).random, 0.0
+    for _ in range(_SAMPLED_GAMES):
+        (played := Playthrough(game, draw)).play_at_random(draw, _SAMPLED_MOVES)
+        largest = max(largest, abs(played.score(0)))
+    return -(largest or 1.0)
 
 
 def make_seeded(label: str, spec: Any, env: Any, defaults: Mapping[str, Any]) -> Policy:
     """`make_policy` with the same draws from the global generators in every process."""
     try:
         with global_generators_seeded(0):
-            return make_policy(spec, env, defaults=defaults)
+            policy = make_policy(spec, env, defaults=defaults)
     except SystemExit as error:
         raise PlygroundError(f"Making {label!r} called sys.exit({error.code!r}).") from error
+    if policy.clairvoyant and not is_clairvoyant(spec) and "clairvoyant" not in label:
+        raise PlygroundError(
+            f"{label} is clairvoyant, and its label does not say so. Give its factory a "
+            "clairvoyant option, or put the word in its label."
+        )
+    return policy

@@ -1,20 +1,18 @@
-"""Playing many games side by side, so that a policy is asked about all of them at once.
+"""Which of a job's games are played side by side, so that a policy is asked about all at once.
 
-Each game has random streams of its own, and so is the game that it would be alone. Nothing here
-decides that a game has failed: one that cannot be played among others is played alone.
+Nothing here decides that a game has failed: one that cannot be played among others is played alone.
 """
 
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import suppress
-from functools import partial
-from typing import Any, Protocol
+from functools import cached_property, partial
+from typing import Any
 
-from plyground.core.game import AnyGame
-from plyground.evaluate import faults, notes
-from plyground.evaluate.player import make_seeded
-from plyground.planners.base import Planner
+from plyground.evaluate import faults, notices
+from plyground.evaluate.loop import GameInPlay, Games, Loop, Outcomes
+from plyground.planners.base import Search
+from plyground.planners.move_limit import move_limit
 from plyground.policies.actions import BadAction
 from plyground.policies.policy import Policy
 from plyground.policies.simple import ActorPolicy
@@ -28,18 +26,9 @@ from plyground.util.global_generators import global_generator_states, global_gen
 from plyground.util.limits import MAX_SIDE_BY_SIDE
 
 #: Finished games are handed on this often.
-_STRETCH_SECONDS = 0.1
+_HAND_ON_SECONDS = 0.1
 #: A search fills a network's batches with fewer games, and they are dearer to lose in a kill.
-_LANES, _SEARCH_LANES = 1_024, 256
-
-Outcomes = list[tuple[Task, Any]]
-
-
-class Lanes(Protocol):
-    """Games in progress. After an exception it is not used again."""
-
-    def advance(self, new: list[Any]) -> Outcomes:
-        """Begin these tasks too, and move in every game. Returns those that have ended."""
+_GAMES, _SEARCH_GAMES = 1_024, 256
 
 
 def keeps_games_apart(policy: Policy) -> bool:
@@ -51,12 +40,12 @@ def keeps_games_apart(policy: Policy) -> bool:
     return policy.batched or type(policy).act_many is ActorPolicy.act_many
 
 
-class _DrewGlobally(Exception):
-    """Games that draw from one generator would depend on each other."""
+class GamesMix(Exception):
+    """Games side by side would depend on each other. Its text says what they do."""
 
 
 class SideBySideJob(Job):
-    """A job whose tasks share batches wherever `lanes` is above 1.
+    """A job whose tasks share batches wherever `games_at_once` is above 1.
 
     `seconds` is the budget of each planner whose spec sets none.
     """
@@ -76,18 +65,38 @@ class SideBySideJob(Job):
         self.side_by_side = side_by_side
         self._said: set[str] = set()
 
-    def most_lanes(self, *policies: Policy) -> int:
-        searches = any(isinstance(policy, Planner) for policy in policies)
-        return self.side_by_side or (_SEARCH_LANES if searches else _LANES)
-
-    def open_lanes(self, task: Any, count: int) -> Lanes:
-        """Room for `count` games of this task's policies."""
+    def begin(self, task: Any) -> GameInPlay:
+        """The task's game, to be played alone."""
         raise NotImplementedError
+
+    def open_games(self, task: Any, count: int) -> Games:
+        """Room for `count` games of this task's policies, side by side."""
+        return Loop(self.begin, task[:-1])
+
+    def check_apart(self, task: Any) -> None:
+        """After each move of games side by side: raise GamesMix if they share some state."""
+
+    @cached_property
+    def has_one_env(self) -> bool:
+        """Whether its env is an object that cannot be copied, and so plays one game at a time."""
+        return self.env.is_copied and self.env.make().unwrapped is self.env.make().unwrapped
+
+    def most_moves(self, task: Any) -> int | None:
+        """The moves, of all players together, after which this task's game is cut."""
+        return None
+
+    def notes(self) -> list[str]:
+        """What a reader of the results must know about how they were played."""
+        return []
+
+    def most_at_once(self, *policies: Policy) -> int:
+        searches = any(isinstance(policy, Search) for policy in policies)
+        return self.side_by_side or (_SEARCH_GAMES if searches else _GAMES)
 
     def play_all(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         groups = deque([deque(tasks)])
         first, unexplained = groups[0][0], None
-        if (width := self.lanes(first)) > 1:
+        if (width := self.games_at_once(first)) > 1:
             for label in first[:-1]:
                 crashes.as_turn(label, self.warm_up, label)
         while groups:
@@ -98,9 +107,9 @@ class SideBySideJob(Job):
                 continue
             begun: dict[Task, None] = {}
             error = yield from self._share(waiting, begun, min(width, len(waiting)))
-            if isinstance(error, _DrewGlobally):
+            if isinstance(error, GamesMix):
                 width = 1
-                self._say(first, "draw from a global random generator, so they go one at a time.")
+                self._say(first, f"{error}, so they go one at a time.")
             elif error and not isinstance(error, BadAction):
                 unexplained = f"{type(error).__name__}: {error}"
             # Those that had begun start again in two halves, until the one at fault is alone.
@@ -114,19 +123,25 @@ class SideBySideJob(Job):
     ) -> Generator[tuple[Task, Any], None, BaseException | None]:
         """Play until all have ended or something goes wrong, which it returns."""
         first = waiting[0]
-        lanes = self.open_lanes(first, width)
+        play = partial(self._play_a_moment, first, self.open_games(first, width), width)
         while waiting or begun:
             ended: Outcomes = []
             error = None
-            with global_generators_seeded(0):
+            with global_generators_seeded(0), move_limit(self.most_moves(first)):
                 before = global_generator_states()
                 try:
-                    crashes.as_games(first, partial(_stretch, lanes, width, waiting, begun, ended))
+                    crashes.as_games(first, partial(play, waiting, begun, ended))
+                except faults.Refused:
+                    raise
+                except GamesMix as mixing:
+                    return mixing
                 except faults.GAME_ERRORS as raised:
                     error = raised
                 after = global_generator_states()
-            if after != before:  # If a game has only loaded torch, the next try will tell.
-                return _DrewGlobally() if len(after) == len(before) else None
+            if len(after) != len(before):  # A game has loaded torch, and the next try will tell.
+                return None
+            if after != before:
+                return GamesMix("draw from a global random generator")
             for task, outcome in ended:
                 del begun[task]
                 yield task, outcome
@@ -134,51 +149,26 @@ class SideBySideJob(Job):
                 return error
         return None
 
+    def _play_a_moment(
+        self,
+        first: Task,
+        games: Games,
+        width: int,
+        waiting: deque[Task],
+        begun: dict[Task, None],
+        ended: Outcomes,
+    ) -> None:
+        """A game that has ended is replaced at once."""
+        deadline = time.perf_counter() + _HAND_ON_SECONDS
+        while (playing := len(begun) - len(ended)) or waiting:
+            new = [waiting.popleft() for _ in range(min(width - playing, len(waiting)))]
+            begun |= dict.fromkeys(new)
+            ended += games.advance(new)
+            self.check_apart(first)
+            if time.perf_counter() > deadline:
+                return
+
     def _say(self, task: Task, text: str) -> None:
         if (text := f"The games of {crashes.players_name(task)} {text}") not in self._said:
             self._said.add(text)
-            faults.say(text)
-
-
-class RulesJob(SideBySideJob):
-    """A job that sets its positions by the rules alone, and steps no env."""
-
-    def find_rules(self, env: Any) -> AnyGame:
-        raise NotImplementedError
-
-    def first_state(self) -> Any:
-        """A position for policies to warm up in."""
-        raise NotImplementedError
-
-    @property
-    def game(self) -> AnyGame:
-        return self.once(None, lambda: self.find_rules(self.env.make()))
-
-    def player(self, label: str) -> Policy:
-        spec = self.policies[label]
-        return self.once(label, lambda: make_seeded(label, spec, self.game, self.defaults))
-
-    def warm_up(self, label: str) -> None:
-        if (label, "warm") not in self.made:
-            self.made[label, "warm"] = state = self.first_state()
-            # A task will meet the same error, and report it in full.
-            with suppress(*faults.GAME_ERRORS), global_generators_seeded(0):
-                crashes.as_turn(label, self.player(label).warm_up, state)
-
-    def notes(self) -> list[str]:
-        """What a reader of the results must know about how they were played."""
-        policies = {label: self.player(label) for label in self.policies}
-        return notes.budget_notes(self.policies, policies) if self.defaults else []
-
-
-def _stretch(
-    lanes: Lanes, width: int, waiting: deque[Task], begun: dict[Task, None], ended: Outcomes
-) -> None:
-    """Play for a moment. A lane whose game has ended is filled at once."""
-    deadline = time.perf_counter() + _STRETCH_SECONDS
-    while (playing := len(begun) - len(ended)) or waiting:
-        new = [waiting.popleft() for _ in range(min(width - playing, len(waiting)))]
-        begun |= dict.fromkeys(new)
-        ended += lanes.advance(new)
-        if time.perf_counter() > deadline:
-            return
+            notices.say(text)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from plyground.policies.registry import POLICIES
+from plyground.policies.names import POLICIES
 from plyground.util.errors import PlygroundError, brief
 
 _MOST_POLICIES = 256

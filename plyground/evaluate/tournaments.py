@@ -7,14 +7,12 @@ from dataclasses import asdict
 from typing import Any
 
 from plyground.envs.registry import ENV_ARGUMENTS
+from plyground.evaluate.evaluation import Evaluation
 from plyground.evaluate.matches_job import MatchesJob
 from plyground.evaluate.referee import MatchRules
 from plyground.report.results import Tournament
-from plyground.report.writing import write_report
-from plyground.runs.experiment import Experiment
-from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
-from plyground.runs.records.failures import PolicyFailed
-from plyground.runs.records.stored import versions
+from plyground.runs.portable import EnvRecipe, label_policies
+from plyground.runs.records.repeats import has_chance
 from plyground.runs.records.tournament import tally
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.files import PathLike
@@ -61,42 +59,34 @@ def tournament(
     openings = (check_int("games", games, 1, MAX_GAMES) + 1) // 2
     seed = check_int("seed", seed, 0, MAX_SEED - openings)
     rules = _check_rules(seconds_per_move, margin, opening_moves, max_moves)
-    with Experiment("Playing", out, resume, force, executor, progress, report) as run:
+    with Evaluation("Playing", out, resume, force, executor, progress, report) as run:
         entrants, pairs = _draw(policies, opponents)
         job = MatchesJob(EnvRecipe(env, env_kwargs), entrants, rules, seed, side_by_side)
         _check_env(job)
         total = 2 * openings * len(pairs)
         check_memory(f"The results of {total:,} games", total * _RECORD_BYTES)
-        details = {
-            label: {"compiled": job.player(label).compiled, "source": describe_policy(policy)}
-            for label, policy in entrants.items()
-        }
+        compiled = {label: job.player(label).compiled for label in entrants}
         job.opening(seed)  # Too many opening moves are refused here.
-        shared = {"env": job.env.id, "env_kwargs": job.env.kwargs, "seed": seed, **asdict(rules)}
-        settings = {"command": "tournament", **shared, "pairs": pairs, "games": 2 * openings}
-        settings["policies"] = [[label, own["source"]] for label, own in details.items()]
-        run.start(job, workers, settings, entrants)
-        run.warm_up(entrants)
+        settings = {"command": "tournament", **asdict(rules), "pairs": pairs, "games": 2 * openings}
+        run.prepare(job, workers, seed, settings)
         seeds = range(seed, seed + openings)
         fixtures = [(*seats, s) for a, b in pairs for s in seeds for seats in ((a, b), (b, a))]
         played, failures = run.gather(fixtures)
+        details = {
+            label: {"compiled": compiled[label], "source": source}
+            for label, source in run.sources.items()
+        }
         standings, pairings, forfeits = tally(details, played)
-        result = Tournament(
-            **shared,
-            versions=versions(),
+        return run.finish(
+            Tournament,
+            failures,
+            **asdict(rules),
             policies=standings,
             pairs=pairings,
             forfeits=forfeits,
-            failures=failures,
             games=[game.match for game in played],
-            notes=job.notes(),
+            has_chance=has_chance(job.game),
         )
-        run.publish(result)
-        if run.folder and report:
-            write_report(run.folder)
-    if failures:
-        raise PolicyFailed(result)
-    return result
 
 
 def _check_rules(

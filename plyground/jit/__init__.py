@@ -4,8 +4,26 @@ There is one rule: a method of a `Compiled` object runs as machine code when all
 parts are compiled too, and as plain Python otherwise. docs/architecture.md explains it.
 """
 
-from plyground.jit.functions import inline, jit, python_only
-from plyground.jit.objects import Compiled, Watcher, is_compiled
+from plyground.jit.functions import (
+    counts_references,
+    inline,
+    jit,
+    over_python_rules,
+    python_default,
+    python_only,
+)
+from plyground.jit.objects import Compiled, Synchronizer, is_compiled
 from plyground.jit.structs import Fixed
 
-__all__ = ["Compiled", "Fixed", "Watcher", "inline", "is_compiled", "jit", "python_only"]
+__all__ = [
+    "Compiled",
+    "Fixed",
+    "Synchronizer",
+    "counts_references",
+    "inline",
+    "is_compiled",
+    "jit",
+    "over_python_rules",
+    "python_default",
+    "python_only",
+]

@@ -1,8 +1,8 @@
 """Operations on 64-bit words that Python has no syntax for.
 
 Words are int64 throughout, because Numba turns a mix of int64 and uint64 into floats and an
-int64 survives the trip to Python and back. Each x86 instruction has a portable twin, chosen
-by the processor that Numba compiles for: NUMBA_CPU_NAME=generic selects the twins.
+int64 survives the trip to Python and back. Each x86 instruction has a portable version, chosen
+by the processor that Numba compiles for: NUMBA_CPU_NAME=generic selects those.
 """
 
 import functools
@@ -14,36 +14,36 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
+from plyground.jit.fallbacks import signed as signed
+from plyground.jit.fallbacks import with_fallback
 from plyground.jit.structs import WORD
-from plyground.jit.twins import signed as signed
-from plyground.jit.twins import twinned
 
 # These have BMI2, but run pdep and pext in microcode, slower than the portable loops.
 _SLOW_BMI2 = ("bdver4", "znver1", "znver2")
 _ALL = (1 << 64) - 1
 
 
-def _unary(emit: Callable[[Any, Any], Any], twin: Callable[[int], int]) -> Callable[[int], int]:
+def _unary(emit: Callable[[Any, Any], Any], fallback: Callable[[int], int]) -> Callable[[int], int]:
     def define(typing_context: Any, word: Any) -> Any:
         return types.int64(types.int64), lambda _, builder, __, args: emit(builder, *args)
 
-    operation: Callable[[int], int] = twinned(define, twin)
+    operation: Callable[[int], int] = with_fallback(define, fallback)
     return operation
 
 
 def _binary(
-    emit: Callable[[Any, Any, Any], Any], twin: Callable[[int, int], int]
+    emit: Callable[[Any, Any, Any], Any], fallback: Callable[[int, int], int]
 ) -> Callable[[int, int], int]:
     def define(typing_context: Any, left: Any, right: Any) -> Any:
         signature = types.int64(types.int64, types.int64)
         return signature, lambda context, builder, _, args: emit(context, builder, args)
 
-    operation: Callable[[int, int], int] = twinned(define, twin)
+    operation: Callable[[int, int], int] = with_fallback(define, fallback)
     return operation
 
 
 def _bmi2(
-    instruction: str, portable: Callable[[int, int], int], twin: Callable[[int, int], int]
+    instruction: str, portable: Callable[[int, int], int], fallback: Callable[[int, int], int]
 ) -> Callable[[int, int], int]:
     def emit(context: Any, builder: Any, args: Any) -> Any:
         _, processor, features = context.codegen().magic_tuple()
@@ -54,7 +54,7 @@ def _bmi2(
         name = f"llvm.x86.bmi.{instruction}.64"
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
-    return _binary(emit, twin)
+    return _binary(emit, fallback)
 
 
 def _portable_deposit(word: int, mask: int) -> int:
@@ -78,7 +78,7 @@ def _portable_extract(word: int, mask: int) -> int:
 
 @functools.lru_cache
 def _places(mask: int) -> list[tuple[int, int]]:
-    """For the Python twins: how many set bits come before each one, and its index."""
+    """For the Python fallbacks: how many set bits come before each one, and its index."""
     return list(enumerate(place for place in range(64) if mask >> place & 1))
 
 

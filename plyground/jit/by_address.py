@@ -9,11 +9,13 @@ from typing import Any, NoReturn
 
 from numba.core import cgutils, types
 
-from plyground.jit.twins import twinned
+from plyground.jit.fallbacks import with_fallback
 
 
 def address_of(method: Any, arity: int) -> tuple[int, int]:
     """Of a compiled object's bound method that takes ints and returns nothing, in this process."""
+    while not isinstance(method.args[0], int):  # It is wrapped, to pack states.
+        method = method.args[-1]
     signature = types.int64, types.UniTuple(types.int64, arity)
     method.func.compile(signature)
     compiled = method.func.overloads[signature]
@@ -37,4 +39,4 @@ def _from_python(code: int, owner: int, arguments: tuple[int, ...]) -> NoReturn:
 
 
 #: `call_at(code, owner, arguments)`, with the two numbers from `address_of`.
-call_at: Callable[[int, int, tuple[int, ...]], None] = twinned(_call_at, _from_python)
+call_at: Callable[[int, int, tuple[int, ...]], None] = with_fallback(_call_at, _from_python)

@@ -6,7 +6,7 @@ from typing import Any
 
 from numba.core import cgutils, types
 
-from plyground.jit.twins import twinned
+from plyground.jit.fallbacks import with_fallback
 
 
 def _call_python(typing_context: Any, address: Any) -> Any:
@@ -26,6 +26,6 @@ def _call_python(typing_context: Any, address: Any) -> Any:
 
 
 #: `call_python(id(function))`: the int that it returns, or what it raises. Keep it alive meanwhile.
-call_python: Callable[[int], int] = twinned(
+call_python: Callable[[int], int] = with_fallback(
     _call_python, lambda address: ctypes.cast(address, ctypes.py_object).value()
 )

@@ -69,7 +69,11 @@ class Callee:
 
     def _dispatcher(self, args: tuple[Any, ...]) -> Any:
         # Our kernels never allocate, which spares them counting references to anything else.
-        return _unchecked(self.function, any(map(is_counted, args)))
+        # But a user's rule may call one of the game's default methods, with arrays in the state.
+        start = getattr(args[0], "shapes", {}).get("initial_state") if args else None
+        counts = hasattr(self.function, "counts_references") or hasattr(start, "form")
+        counts = counts or any(map(is_counted, args))
+        return _unchecked(self.function, counts)
 
 
 @functools.cache

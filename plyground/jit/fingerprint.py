@@ -26,7 +26,9 @@ from numba.core.typing.templates import builtin_registry
 from numba.extending import _Intrinsic
 
 from plyground.jit.functions import is_ours, kernel_members
+from plyground.jit.tuples.named import is_named_tuple_class, own_members
 from plyground.jit.tuples.operations import replace
+from plyground.jit.tuples.places import remember
 
 #: Their versions are in the cache's key, so a name says all about their functions and classes.
 _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy", "typing")
@@ -34,14 +36,17 @@ _LIBRARIES = ("builtins", "llvmlite", "math", "numba", "numpy", "typing")
 _MACHINERY = (
     "bounds.py",
     "calls.py",
+    "entries.py",
     "fragments.py",
     "functions.py",
     "objects.py",
+    "pointers.py",
     "recursion.py",
     "structs.py",
 )
 #: These shape only the kernels that have a user's code in them.
 _USERS_MACHINERY = sorted(Path(__file__).with_name("tuples").glob("*.py"))
+_MARKS = ("always_inline", "counts_references")
 _LITERALS = (bool, int, float, complex, str, bytes, range, type(None), type(...))
 
 _first_seen: dict[FunctionType, str] = {}
@@ -85,14 +90,18 @@ class _Reader:
             parts += map(_file_digest, _USERS_MACHINERY)
         return digest(parts, [numbers[function] for function in self.mentions])
 
-    def read_function(self, function: FunctionType) -> str:
+    def describe_function(self, function: FunctionType) -> object:
         defaults = function.__defaults__, function.__kwdefaults__
         used = [_resolve(function, path) for path in _paths(function.__code__)]
-        now = digest(self.describe((function.__code__, defaults, used)))
+        return self.describe((function.__code__, defaults, used))
+
+    def read_function(self, function: FunctionType) -> str:
+        remember(function.__code__)
+        now = digest(self.describe_function(function))
         # Numba may hold machine code from before a constant was reassigned.
         if _first_seen.setdefault(function, now) != now:
             raise _Unknown(function)
-        return digest(now, hasattr(function, "always_inline"))
+        return digest(now, *(hasattr(function, mark) for mark in _MARKS))
 
     def describe(self, value: Any) -> object:
         """Nested plain data, whose repr differs whenever the machine code could."""
@@ -142,11 +151,84 @@ class _Reader:
             members: dict[str, Enum] = dict(cls.__members__)
             values = {name: member.value for name, member in members.items()}
             return issubclass(cls, int), self.describe(values)
-        if issubclass(cls, tuple) and hasattr(cls, "_fields"):
-            return cls._fields, self.describe(cls.__new__.__defaults__)
+        if is_named_tuple_class(cls):
+            return cls._fields, self.describe((cls.__new__.__defaults__, own_members(cls)))
         if issubclass(cls, BaseException) or is_ours(cls):
             return None
         raise _Unknown(cls)
+
+
+def object_digest(*values: object) -> str | None:
+    """The digest of Python objects, their classes and all the code that those use.
+
+    It is None if some part could be edited unseen.
+    """
+    try:
+        return _ObjectReader().read({"values": values})
+    except (_Unknown, RecursionError):
+        return None
+
+
+class _ObjectReader(_Reader):
+    """Reads what only Python can run too. This package and the standard library go by name."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        #: Each class and object so far, by id, since they may form circles.
+        self.seen: dict[int, tuple[int, object]] = {}
+        self.parts_left = 100_000  # To read more would take longer than a check.
+
+    def read_function(self, function: FunctionType) -> str:
+        if not _is_known(function.__module__):
+            steps = _instructions(function.__code__)
+            if not all(_is_known(step.argval) for step in steps if step.opname == "IMPORT_NAME"):
+                raise _Unknown(function)
+            return digest(self.describe_function(function))
+        cells = [cell.cell_contents for cell in function.__closure__ or ()]
+        return digest(function.__module__, function.__qualname__, self.describe(cells))
+
+    def describe(self, value: Any) -> object:
+        self.parts_left -= 1
+        if self.parts_left < 0:
+            raise _Unknown(self)
+        try:
+            return super().describe(value)
+        except _Unknown as unknown:
+            if unknown.args[0] is not value:
+                raise
+        if isinstance(value, ModuleType):
+            if not _is_known(value.__name__):
+                raise _Unknown(value)
+            return value.__name__
+        if id(value) in self.seen:
+            return self.seen[id(value)][0]
+        self.seen[id(value)] = len(self.seen), value
+        if hasattr(value, "__wrapped__"):  # A cached function, or a compiled or static method.
+            return self.describe((type(value), value.__wrapped__))
+        try:
+            parts = value.__reduce_ex__(2)
+        except Exception:
+            raise _Unknown(value) from None
+        return self.describe([list(one) if isinstance(one, Iterator) else one for one in parts])
+
+    def describe_class(self, cls: Any) -> object:
+        if _is_known(cls.__module__) or id(cls) in self.seen:
+            return None
+        self.seen[id(cls)] = len(self.seen), cls
+        members = {
+            name: member
+            for name, member in vars(cls).items()
+            if name != "_abc_impl"
+            and not inspect.ismemberdescriptor(member)
+            and (inspect.isfunction(member) or not name.startswith("__"))
+        }
+        return self.describe((cls.__bases__, members))
+
+
+def _is_known(module: str | None) -> bool:
+    """Whether a module's code stays as it is."""
+    package = (module or "").partition(".")[0]
+    return package in (*_LIBRARIES, "gymnasium", "plyground") or package in sys.stdlib_module_names
 
 
 def _library_name(value: Any) -> str | None:

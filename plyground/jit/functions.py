@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from numba.core.typing.templates import infer_global
 
 from plyground.jit.calls import Callee
+from plyground.jit.fallbacks import DISABLED, on_words
 from plyground.jit.tuples.boundary import UsersCallee
-from plyground.jit.twins import DISABLED, on_words
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -47,13 +47,16 @@ def _on_numbers(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def _renamed(function: Any) -> FunctionType:
     """Machine code is linked by name, which two closures, or two versions of a file, share."""
-    twin = FunctionType(
+    renamed = FunctionType(
         function.__code__, function.__globals__, None, function.__defaults__, function.__closure__
     )
-    twin.__kwdefaults__, twin.__annotations__ = function.__kwdefaults__, function.__annotations__
-    twin.__module__ = function.__module__
-    twin.__qualname__ = f"{function.__qualname__}_{uuid.uuid4().hex}"
-    return twin
+    renamed.__kwdefaults__, renamed.__annotations__ = (
+        function.__kwdefaults__,
+        function.__annotations__,
+    )
+    renamed.__module__ = function.__module__
+    renamed.__qualname__ = f"{function.__qualname__}_{uuid.uuid4().hex}"
+    return renamed
 
 
 def inline(function: F) -> F:
@@ -65,6 +68,27 @@ def inline(function: F) -> F:
 def python_only(method: F) -> F:
     """Keep this method, and every override of it, out of compiled code."""
     vars(method)["is_python_only"] = True
+    return method
+
+
+def python_default(method: F) -> F:
+    """Keep this method out of compiled code, but not a subclass's own."""
+    vars(method)["is_python_default"] = True
+    return method
+
+
+def counts_references(function: F) -> F:
+    """This function of ours takes a list from a user's code, and must free it."""
+    vars(function)["counts_references"] = True
+    return function
+
+
+def over_python_rules(method: F) -> F:
+    """Run this method as machine code even over a plain Python game, which it then calls back.
+
+    Only the rules that a search needs are there. A state that it is given must be named `state`.
+    """
+    vars(method)["over_python_rules"] = True
     return method
 
 
@@ -83,6 +107,7 @@ def kernel_members(cls: type) -> dict[str, Any]:
         name: member
         for name, member in members.items()
         if name not in excluded
+        and not hasattr(member, "is_python_default")
         and (inspect.isfunction(member) or isinstance(member, property) or is_constant(member))
     }
 

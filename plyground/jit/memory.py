@@ -1,14 +1,48 @@
-"""Moving states, which are ints or ints in tuples, in and out of arrays, and cache hints."""
+"""Moving states in and out of arrays, and cache hints."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 
-from plyground.jit.structs import WORD
+from plyground.jit.fallbacks import narrowed, with_fallback
+from plyground.jit.structs import WORD, pack
+from plyground.jit.tuples.packed import Packed, PackedState, StateLayout, is_plain
 from plyground.jit.tuples.tables import word_count
-from plyground.jit.twins import twinned
+
+
+def example_of(state: Any) -> Any:
+    """A game's start, as a compiled object must keep it for `load_row` and `store_row`."""
+    return (
+        state
+        if isinstance(state, PackedState) or is_plain(state)
+        else StateLayout(state).pack(state)
+    )
+
+
+def state_type(example: Any) -> Any:
+    """The Numba type in which kernels hold states like this one."""
+    packed = pack(narrowed(example_of(example)))
+    assert packed is not None
+    return _words_type(packed[0])
+
+
+def state_key(state: Any) -> Any:
+    """What to hash and compare in a state's place, since it may hold arrays."""
+    try:
+        hash(state)
+    except TypeError:
+        if isinstance(state, np.ndarray):
+            return state.shape, *state.ravel().tolist()
+        if isinstance(state, tuple):
+            return tuple(map(state_key, state))
+        # Not `dataclasses.fields`, whose code would leave the callers' classes with no digest.
+        if fields := getattr(state, "__dataclass_fields__", None):
+            compared = (name for name, field in fields.items() if field.compare)
+            return type(state), *(state_key(getattr(state, name, None)) for name in compared)
+    return state
 
 
 def _word_pointers(context: Any, builder: Any, array: Any, args: Any, kind: Any) -> list[Any]:
@@ -18,6 +52,8 @@ def _word_pointers(context: Any, builder: Any, array: Any, args: Any, kind: Any)
 
 
 def _words_type(state: Any) -> Any:
+    if isinstance(state, Packed):
+        return state
     is_tuple = isinstance(state, types.BaseTuple)
     return types.Tuple(list(map(_words_type, state))) if is_tuple else types.int64
 
@@ -25,6 +61,8 @@ def _words_type(state: Any) -> Any:
 def _taken_apart(builder: Any, kind: Any, value: Any) -> list[Any]:
     if kind == types.int64:
         return [value]
+    if isinstance(kind, Packed):
+        return list(cgutils.unpack_tuple(builder, value))
     parts = zip(kind, cgutils.unpack_tuple(builder, value, len(kind)), strict=True)
     return [word for part in parts for word in _taken_apart(builder, *part)]
 
@@ -32,6 +70,8 @@ def _taken_apart(builder: Any, kind: Any, value: Any) -> list[Any]:
 def _put_together(context: Any, builder: Any, kind: Any, words: Iterator[Any]) -> Any:
     if kind == types.int64:
         return next(words)
+    if isinstance(kind, Packed):
+        return cgutils.pack_array(builder, list(words))
     parts = [_put_together(context, builder, part, words) for part in kind]
     return context.make_tuple(builder, kind, parts)
 
@@ -100,7 +140,13 @@ def _tail(typing_context: Any, array: Any, start: Any) -> Any:
 
 
 def _flat(state: Any) -> tuple[int, ...]:
-    return sum(map(_flat, state), ()) if isinstance(state, tuple) else (state,)
+    if isinstance(example := example_of(state), PackedState):
+        return tuple(example.words())
+    return _flat_ints(narrowed(state))
+
+
+def _flat_ints(state: Any) -> tuple[int, ...]:
+    return sum(map(_flat_ints, state), ()) if isinstance(state, tuple) else (state,)
 
 
 def _shaped(example: Any, words: Iterator[int]) -> Any:
@@ -116,24 +162,30 @@ def _row(array: Any, row: int, example: Any) -> Any:
 
 
 def _read_row(array: Any, row: int, example: Any) -> Any:
+    if isinstance(example := example_of(example), PackedState):
+        return example.layout.unpack(_row(array, row, example).tobytes())
     return _shaped(example, iter(_row(array, row, example).tolist()))
 
 
 def _write_row(array: Any, row: int, state: Any, example: Any) -> None:
+    if isinstance(example := example_of(example), PackedState):
+        state = example.layout.pack(state)
     _row(array, row, example)[...] = _flat(state)
 
 
 #: `tail(array, start)`: `array[start:]` as a bare pointer, which is cheaper to make and to index.
-tail: Callable[[Any, int], Any] = twinned(_tail, lambda array, start: array[start:])
+tail: Callable[[Any, int], Any] = with_fallback(_tail, lambda array, start: array[start:])
 #: `load_row(array, row, example)`: that row of an int64 array, as a state like `example`.
-load_row: Callable[[Any, int, Any], Any] = twinned(_load_row, _read_row)
+load_row: Callable[[Any, int, Any], Any] = with_fallback(_load_row, _read_row, narrow=False)
 #: `store_row(array, row, state, example)`: the reverse.
-store_row: Callable[[Any, int, Any, Any], None] = twinned(_store_row, _write_row)
+store_row: Callable[[Any, int, Any, Any], None] = with_fallback(
+    _store_row, _write_row, narrow=False
+)
 #: A state as a flat tuple, even if it is one int.
-as_words: Callable[[Any], tuple[int, ...]] = twinned(_as_words, _flat)
+as_words: Callable[[Any], tuple[int, ...]] = with_fallback(_as_words, _flat, narrow=False)
 #: `prefetch(array, index)`: start loading that element into the processor's cache.
-prefetch: Callable[[Any, int], None] = twinned(_prefetch, lambda array, index: None)
+prefetch: Callable[[Any, int], None] = with_fallback(_prefetch, lambda array, index: None)
 #: `with_item(items, index, value)`: a copy of a tuple with one item replaced.
-with_item: Callable[[tuple[int, ...], int, int], tuple[int, ...]] = twinned(
+with_item: Callable[[tuple[int, ...], int, int], tuple[int, ...]] = with_fallback(
     _with_item, lambda items, index, value: (*items[:index], value, *items[index + 1 :])
 )

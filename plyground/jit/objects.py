@@ -5,27 +5,28 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from types import FunctionType, MethodType, SimpleNamespace
+from types import MethodType
 from typing import Any
 
-import numba
 import numpy as np
 from gymnasium import Space
-from numba.core import types
-from numba.extending import NativeValue, intrinsic, typeof_impl, unbox
+from numba.extending import NativeValue, typeof_impl, unbox
 from numpy.typing import NDArray
 
 from plyground.jit.bounds import check_flat_indices
-from plyground.jit.cache import KernelCache
-from plyground.jit.fragments import EntryCompiler
-from plyground.jit.functions import callee, is_ours, kernel_members
+from plyground.jit.entries import entry_point
+from plyground.jit.fallbacks import DISABLED, on_words
+from plyground.jit.functions import is_ours, kernel_members
+from plyground.jit.pointers import Pointer
+from plyground.jit.python_calls import holding_objects
 from plyground.jit.structs import WORD, Struct, pack
-from plyground.jit.tuples.boundary import shapes_of
+from plyground.jit.tuples.boundary import LAYOUTS, shapes_of
+from plyground.jit.tuples.packed import PackedState, StateLayout
+from plyground.jit.tuples.packing_calls import with_states
 from plyground.jit.tuples.tables import tables_of
-from plyground.jit.twins import DISABLED, on_words
 
 
-class Watcher:
+class Synchronizer:
     """An attribute that keeps its owner's arrays true to something that Python may change.
 
     Python calls `refresh` each time before it enters machine code that can reach the owner.
@@ -36,7 +37,9 @@ class Watcher:
 
 
 # Attributes of these types describe an object. Kernels cannot see them and do not need to.
-_DESCRIPTIVE = (str, Mapping, Space, Watcher, type(None))
+_DESCRIPTIVE = (str, Mapping, Space, Synchronizer, type(None))
+#: Where an object keeps its layout, and the one for kernels that call a Python game back.
+_LAYOUT, _LAYOUT_OVER_PYTHON = "_layout", "_layout_over_python"
 
 
 class Compiled:
@@ -48,6 +51,9 @@ class Compiled:
     in arrays. Methods take positional arguments only.
     """
 
+    #: Whether compiled code holds a user's game itself, and not the stand-in of core/seam.py.
+    _inlines_rules = False
+
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         for name, member in kernel_members(cls).items():
@@ -56,7 +62,8 @@ class Compiled:
                 setattr(cls, name, _Method(name, member))
 
     def __setattr__(self, name: str, value: object) -> None:
-        if vars(self).get("_layout") and not isinstance(value, _DESCRIPTIVE):
+        is_in_use = vars(self).get(_LAYOUT) or vars(self).get(_LAYOUT_OVER_PYTHON)
+        if is_in_use and not isinstance(value, _DESCRIPTIVE):
             raise AttributeError(f"Cannot set {name}: compiled code already uses this object.")
         super().__setattr__(name, value)
 
@@ -65,83 +72,135 @@ class Compiled:
         return {
             name: value
             for name, value in vars(self).items()
-            if name != "_layout" and not isinstance(getattr(type(self), name, None), _Method)
+            if name not in (_LAYOUT, _LAYOUT_OVER_PYTHON)
+            and not isinstance(getattr(type(self), name, None), _Method)
         }
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Layout:
     struct: Struct
     words: NDArray[np.int64]
     address: int
     owners: tuple[object, ...]  # Keeps alive all that `words` points to.
-    watchers: tuple[Watcher, ...]  # Its own, and those of its parts.
+    synchronizers: tuple[Synchronizer, ...]  # Its own, and those of its parts.
+    states: StateLayout | None  # Of its game, if that has packed states.
+    stand_in: Any = None  # See `stand_in_for`.
 
 
 def is_compiled(value: object) -> bool:
     """Whether this object's methods run as machine code."""
-    return not DISABLED and _layout_of(value) is not None
+    return not DISABLED and layout_of(value) is not None
 
 
 def python_attributes(value: Compiled) -> list[str]:
     """The attributes that make this object run interpreted."""
-    return [
-        name
-        for name, attribute in Compiled.__getstate__(value).items()
-        if not (isinstance(attribute, _DESCRIPTIVE) or pack(attribute) or _layout_of(attribute))
-    ]
+    attributes = Compiled.__getstate__(value)
+    slow = [name for name, attribute in attributes.items() if not _compiles(attribute)]
+    tables = _tables(type(value), attributes) if slow else {}  # They may hold wide ints.
+    return [name for name in slow if name not in tables or isinstance(attributes[name], list)]
+
+
+def _tables(cls: type, attributes: dict[str, Any]) -> Mapping[str, Any]:
+    # Where our own methods read the attributes, they count on Numba's tuples.
+    is_users = not any(is_ours(base) and Compiled in base.__mro__[1:] for base in cls.__mro__)
+    return tables_of(cls, attributes) if is_users else {}
+
+
+def _compiles(attribute: object) -> bool:
+    if isinstance(attribute, Pointer):
+        return not attribute.is_python
+    return bool(isinstance(attribute, _DESCRIPTIVE) or pack(attribute) or layout_of(attribute))
+
+
+def stand_in_for(value: Any) -> Any:
+    """What our kernels hold in an object's place: the result of its `_stand_in`, or itself."""
+    if DISABLED or not hasattr(type(value), "_stand_in"):
+        return value
+    if (layout := layout_of(value)) is None:
+        return value._stand_in() or value
+    if layout.stand_in is None:
+        layout.stand_in = value._stand_in() or False
+    return layout.stand_in or value
 
 
 def interpreted(value: Any) -> Any:
-    """A twin of a compiled object, in which all that a user wrote runs as Python."""
+    """A copy of a compiled object, in which all that a user wrote runs as Python."""
     if not is_compiled(value) or is_ours(type(value)):
         return value
-    twin = object.__new__(type(value))
+    copy = object.__new__(type(value))
     parts = {name: interpreted(part) for name, part in Compiled.__getstate__(value).items()}
-    vars(twin).update(parts, _layout=None)
+    vars(copy).update(parts, _layout=None)
     for base in filter(is_ours, type(value).__mro__):
         for name, method in vars(base).items():
             if isinstance(method, _Method) and getattr(type(value), name) is method:
-                vars(twin)[name] = on_words(getattr(value, name))
-    return twin
+                vars(copy)[name] = on_words(getattr(value, name))
+    return copy
 
 
-def _layout_of(value: object) -> _Layout | None:
+def layout_of(value: object) -> _Layout | None:
     if not isinstance(value, Compiled):
         return None
-    if "_layout" not in vars(value):
-        vars(value).setdefault("_layout", None if python_attributes(value) else _lay_out(value))
-    layout: _Layout | None = vars(value)["_layout"]
-    return layout
+    if _LAYOUT not in vars(value):
+        layout = None if python_attributes(value) else _lay_out(value, _parts(value))
+        vars(value).setdefault(_LAYOUT, layout)
+    found: _Layout | None = vars(value)[_LAYOUT]
+    return found
 
 
-def _lay_out(value: Compiled) -> _Layout:
-    fields, words, owners, watchers = {}, list[int](), [], list[Watcher]()
-    cls, attributes = type(value), Compiled.__getstate__(value)
-    # Where our own methods read the attributes, they count on Numba's tuples.
-    if not any(is_ours(base) and Compiled in base.__mro__[1:] for base in cls.__mro__):
-        attributes |= tables_of(cls, attributes)
+def _layout_over_python(value: object) -> _Layout | None:
+    """For one of our objects that would be compiled, but for a Python game."""
+    if not (isinstance(value, Compiled) and is_ours(type(value))) or value._inlines_rules:
+        return None
+    if _LAYOUT_OVER_PYTHON not in vars(value):
+        parts = _parts(value)
+        fits = all(
+            isinstance(part, Pointer) or _compiles(part) or _layout_over_python(part)
+            for part in parts.values()
+        )
+        vars(value).setdefault(_LAYOUT_OVER_PYTHON, _lay_out(value, parts) if fits else None)
+    found: _Layout | None = vars(value)[_LAYOUT_OVER_PYTHON]
+    return found
+
+
+def _parts(value: Compiled) -> dict[str, Any]:
+    """The attributes, as compiled code has them."""
+    attributes = Compiled.__getstate__(value)
+    if value._inlines_rules or not is_ours(type(value)):
+        return attributes
+    return {name: stand_in_for(attribute) for name, attribute in attributes.items()}
+
+
+def _lay_out(value: Compiled, attributes: dict[str, Any]) -> _Layout:
+    fields, words, owners, synchronizers = {}, list[int](), [], list[Synchronizer]()
+    cls, (shapes, states) = type(value), _shapes(value)
+    attributes |= _tables(cls, attributes)
     for name, attribute in sorted(attributes.items()):
-        part = _layout_of(attribute)
+        part = layout_of(attribute) or _layout_over_python(attribute)
         if packed := (part.struct, [part.address]) if part else pack(attribute):
             fields[name] = packed[0], len(words)
             words += packed[1]
             owners.append(part or attribute)
-            watchers += part.watchers if part else ()
-        elif isinstance(attribute, Watcher):
-            watchers.append(attribute)
-    array, struct = np.array(words, np.int64), Struct(cls, fields, _shapes(value))
-    return _Layout(struct, array, array.ctypes.data, tuple(owners), tuple(dict.fromkeys(watchers)))
+            synchronizers += getattr(part or attribute, "synchronizers", ())
+            states = states or (part.states if part else None)
+            states = attribute.layout if isinstance(attribute, PackedState) else states
+        elif isinstance(attribute, Synchronizer):
+            synchronizers.append(attribute)
+    array, struct = np.array(words, np.int64), Struct(cls, fields, shapes)
+    if states:
+        LAYOUTS.setdefault(struct.name, states)
+    distinct = tuple(dict.fromkeys(synchronizers))
+    return _Layout(struct, array, array.ctypes.data, tuple(owners), distinct, states)
 
 
-def _shapes(value: Compiled) -> dict[str, Any]:
+def _shapes(value: Compiled) -> tuple[dict[str, Any], StateLayout | None]:
     """A user's method may leave a tuple's length open, where `_example_results` settles it."""
     if not is_ours(type(value)) and hasattr(value, "_example_results"):
-        twin: Any = object.__new__(type(value))
-        vars(twin).update(Compiled.__getstate__(value), _layout=None)
+        copy: Any = object.__new__(type(value))
+        vars(copy).update(Compiled.__getstate__(value), _layout=None)
         with contextlib.suppress(Exception):  # The compiled call will say what is wrong.
-            return shapes_of(twin._example_results())
-    return {}
+            return shapes_of(copy._example_results(), copy.wide_ints)
+    return {}, None
 
 
 class _Method:
@@ -160,56 +219,52 @@ class _Method:
     def __get__(self, instance: Compiled | None, owner: type | None = None) -> Any:
         if instance is None:
             return self
-        layout = _layout_of(instance)
-        if layout is None:
-            return MethodType(self.__wrapped__, instance)
-        if DISABLED:
-            method = MethodType(self.__wrapped__, instance)
-            return on_words(method) if is_ours(self.__wrapped__) else method
-        bound = functools.partial(_entry_point(layout.struct, self.__wrapped__), layout.address)
-        if layout.watchers:
-            bound = functools.partial(_refreshed, layout.watchers, bound)
-        vars(bound)["layout"] = layout
-        if getattr(type(instance), self.name) is self:  # Not so when reached through super().
+        layout, function = layout_of(instance), self.__wrapped__
+        if DISABLED and layout and is_ours(function):
+            return on_words(MethodType(function, instance))
+        is_own = getattr(type(instance), self.name) is self  # Not so when reached through super().
+        stand_in: Any = stand_in_for(instance) if layout and is_own else instance
+        if stand_in is not instance and self.name in stand_in._serves:
+            bound = getattr(stand_in, self.name)
+        elif DISABLED or not (bound := self.bind(instance)):
+            return MethodType(function, instance)
+        if is_own:
             vars(instance)[self.name] = bound
         return bound
 
+    def bind(self, instance: Compiled) -> Any:
+        """The method's own entry point, or None if it must run interpreted."""
+        layout, function = layout_of(instance), self.__wrapped__
+        calls_python = layout is None and hasattr(function, "over_python_rules")
+        if (layout := _layout_over_python(instance) if calls_python else layout) is None:
+            return None
+        bound = functools.partial(
+            entry_point(layout.struct, function, calls_python), layout.address
+        )
+        if calls_python:
+            objects = [name == "state" for name in inspect.signature(function).parameters][1:]
+            bound = functools.partial(holding_objects, bound, objects)
+        if layout.synchronizers:
+            bound = functools.partial(_refreshed, layout.synchronizers, bound)
+        if layout.states:
+            bound = with_states(bound, type(instance), self.name, layout.states)
+        vars(bound)["layout"] = layout
+        return bound
 
-def _refreshed(watchers: tuple[Watcher, ...], method: Callable[..., Any], *args: Any) -> Any:
-    for watcher in watchers:
-        watcher.refresh()
+
+def _refreshed(
+    synchronizers: tuple[Synchronizer, ...], method: Callable[..., Any], *args: Any
+) -> Any:
+    for synchronizer in synchronizers:
+        synchronizer.refresh()
     return method(*args)
 
 
-def _enter(address: int, *args: Any) -> Any:
-    return method(at(address), *args)  # type: ignore[name-defined]  # noqa: F821
-
-
-@functools.cache
-def _entry_point(struct: Struct, function: Callable[..., Any]) -> Any:
-    """A copy of `_enter` for one method. It takes `self` as an int, which dispatches fastest."""
-
-    def at(typing_context: Any, address: Any) -> Any:
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            return builder.inttoptr(args[0], WORD.as_pointer())
-
-        return struct(types.int64), emit
-
-    method = SimpleNamespace(_numba_type_=callee(function).function_type(function))
-    scope = {"__name__": __name__, "method": method, "at": intrinsic(at)}
-    entry = FunctionType(_enter.__code__, scope)
-    entry.__qualname__ = "-".join([struct.name, *function.__qualname__.split(".")[-2:]])
-    entry.__qualname__ = entry.__qualname__.replace("<", "").replace(">", "")
-    dispatcher = numba.njit(nogil=True, no_cfunc_wrapper=True, pipeline_class=EntryCompiler)(entry)
-    dispatcher._cache = KernelCache(entry.__qualname__, struct)
-    return dispatcher
-
-
 def _type_argument(value: Compiled, context: Any) -> Struct | None:
-    if (layout := _layout_of(value)) is None:
+    if (layout := layout_of(value)) is None:
         return None
-    for watcher in layout.watchers:  # Numba asks for an argument's type at every call.
-        watcher.refresh()
+    for synchronizer in layout.synchronizers:  # Numba asks for an argument's type at every call.
+        synchronizer.refresh()
     return layout.struct
 
 

@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba.core import cgutils, errors, types
 from numba.extending import as_numba_type
 
+from plyground.jit.python_calls import objects_released
+
 #: Python's own default. Only a user's code is counted.
 _MOST_CALLS = 1_000
 
@@ -54,13 +56,14 @@ def call_itself(context: Any, builder: Any, signature: Any, args: Any) -> Any:
             context.call_conv.return_user_exc(
                 builder, RecursionError, ("maximum recursion depth exceeded",)
             )
-    status, result = context.call_conv.call_function(
-        builder, builder.function, signature.return_type, signature.args, args
-    )
-    if context.enable_boundscheck:
-        builder.atomic_rmw("sub", calls, one, "monotonic")
-    with cgutils.if_unlikely(builder, status.is_error):
-        context.call_conv.return_status_propagate(builder, status)
+    with objects_released(context, builder, signature):
+        status, result = context.call_conv.call_function(
+            builder, builder.function, signature.return_type, signature.args, args
+        )
+        if context.enable_boundscheck:
+            builder.atomic_rmw("sub", calls, one, "monotonic")
+        with cgutils.if_unlikely(builder, status.is_error):
+            context.call_conv.return_status_propagate(builder, status)
     return result
 
 

@@ -11,15 +11,18 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
-from numba.core import imputils, types
+from numba.core import cgutils, imputils, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_getattr_generic, models, register_model
 from numba.np.arrayobj import populate_array
 
 from plyground.jit.fingerprint import class_fingerprint, digest
 from plyground.jit.functions import callee, kernel_members
+from plyground.jit.pointers import Pointer, PointerType
 from plyground.jit.tuples.items import Items, view
-from plyground.jit.tuples.tables import Table
+from plyground.jit.tuples.packed import Packed, PackedState
+from plyground.jit.tuples.tables import ConstantTable
+from plyground.jit.tuples.wide import WideInt, int128
 
 WORD = ir.IntType(64)
 
@@ -31,7 +34,7 @@ _classes: dict[str, type] = {}
 class Struct(types.Type):  # type: ignore[misc]
     """`fields` maps each attribute to its Numba type and the index of its first word.
 
-    `shapes` maps a method's name to the tuples of ints that its result must be made of.
+    `shapes` maps a method's name to the type that its result must have, where that holds a state.
     """
 
     def __init__(
@@ -42,6 +45,9 @@ class Struct(types.Type):  # type: ignore[misc]
         if self.name not in _members:
             _members[self.name] = kernel_members(cls)
             _classes[self.name] = cls
+
+    def member(self, name: str) -> Any:
+        return _members[self.name][name]
 
     def shape_of(self, method: Callable[..., Any]) -> Any:
         names = (name for name in self.shapes if _members[self.name].get(name) is method)
@@ -68,8 +74,12 @@ class Fixed(int):
 
 def pack(value: object) -> tuple[Any, list[int]] | None:
     """The Numba type and words of a number, a tuple or an array. None for anything else."""
+    if isinstance(value, Pointer):
+        return value.kind, list(value.words)
     if isinstance(value, Fixed):
         return types.IntegerLiteral(int(value)), []
+    if isinstance(value, WideInt):
+        return int128, value.words()
     if isinstance(value, bool | np.bool_):
         return types.boolean, [int(value)]
     if isinstance(value, int | np.integer):
@@ -79,7 +89,9 @@ def pack(value: object) -> tuple[Any, list[int]] | None:
     if isinstance(value, np.ndarray) and value.flags.c_contiguous and not value.dtype.hasobject:
         array = types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
         return array, [value.ctypes.data, *value.shape]
-    if isinstance(value, Table):
+    if isinstance(value, PackedState):
+        return value.layout.kind, value.words()
+    if isinstance(value, ConstantTable):
         return value.kind, value.words()
     if isinstance(value, tuple) and value:
         items = [packed for item in value if (packed := pack(item))]
@@ -96,9 +108,13 @@ def _unpack(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any])
         return context.make_tuple(builder, kind, items)
     if isinstance(kind, types.IntegerLiteral):
         return WORD(kind.literal_value)
+    if isinstance(kind, Packed):
+        return cgutils.pack_array(builder, [next_word() for _ in range(kind.size)])
     word = next_word()
     if isinstance(kind, Struct):
         return builder.inttoptr(word, WORD.as_pointer())
+    if isinstance(kind, PointerType) or kind == int128:
+        return cgutils.pack_array(builder, [word, next_word()])
     if isinstance(kind, Items):  # That word was its owner, which is null.
         data = builder.inttoptr(next_word(), WORD.as_pointer())
         return view(context, builder, kind, data, next_word())
@@ -120,7 +136,7 @@ def _unpack(context: Any, builder: Any, kind: Any, next_word: Callable[[], Any])
 def _method_type(struct: Struct, name: str) -> Any:
     method = callee(_members[struct.name][name])
 
-    class Template(templates.AbstractTemplate):  # type: ignore[misc]
+    class MethodTemplate(templates.AbstractTemplate):  # type: ignore[misc]
         key = (struct, name)
 
         def generic(self, args: Any, kwargs: Any) -> Any:
@@ -130,7 +146,7 @@ def _method_type(struct: Struct, name: str) -> Any:
         return method.emit(context, builder, signature, args)
 
     lower_builtin((struct, name), struct, types.VarArg(types.Any))(lower)
-    return types.BoundFunction(Template, struct)
+    return types.BoundFunction(MethodTemplate, struct)
 
 
 @templates.infer_getattr

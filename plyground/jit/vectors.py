@@ -20,7 +20,7 @@ from numba.core.codegen import get_host_cpu_features
 from numba.core.typing import templates
 from numba.extending import lower_builtin, lower_cast, models, register_model
 
-from plyground.jit.twins import twinned
+from plyground.jit.fallbacks import with_fallback
 
 #: For annotations.
 Vector = Any
@@ -46,18 +46,18 @@ class _VectorModel(models.PrimitiveModel):  # type: ignore[misc]
         super().__init__(manager, kind, ir.VectorType(item, kind.lanes))
 
 
-class _Twin(np.ndarray[Any, Any]):
+class _PythonVector(np.ndarray[Any, Any]):
     """Casts plain numbers to its own type, and is never changed in place."""
 
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         options.pop("out", None)
         cast = [np.asarray(one).astype(self.dtype) for one in inputs]
         result = getattr(ufunc, method)(*cast, **options)
-        return _twin(result) if method == "__call__" else result
+        return _vector(result) if method == "__call__" else result
 
 
-def _twin(values: Any, dtype: Any = None) -> Vector:
-    return np.array(values).astype(values.dtype if dtype is None else dtype).view(_Twin)
+def _vector(values: Any, dtype: Any = None) -> Vector:
+    return np.array(values).astype(values.dtype if dtype is None else dtype).view(_PythonVector)
 
 
 def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
@@ -164,7 +164,7 @@ def _store(typing_context: Any, array: Any, start: Any, vector: Any) -> Any:
     return types.void(array, types.int64, vector), emit
 
 
-def _store_twin(array: Any, start: int, vector: Vector) -> None:
+def _python_store(array: Any, start: int, vector: Vector) -> None:
     array.reshape(-1)[start : start + len(vector)] = vector
 
 
@@ -221,15 +221,15 @@ def _columns(loads: bool) -> Any:
             return None
         return types.void(array, types.int64, types.int64, room, types.int64), emit
 
-    def twin(array: Any, start: int, stride: int, room: list[Vector], at: int) -> None:
+    def fallback(array: Any, start: int, stride: int, room: list[Vector], at: int) -> None:
         data = array.reshape(-1).view(np.uint8)
         places = start + stride * np.arange(LANES) + np.arange(16)[:, None]
         if loads:
-            room[at : at + 16] = map(_twin, data[places])
+            room[at : at + 16] = map(_vector, data[places])
         else:
             data[places] = room[at : at + 16]
 
-    return twinned(define, twin)
+    return with_fallback(define, fallback)
 
 
 # Everything else.
@@ -278,12 +278,12 @@ def _select(typing_context: Any, mask: Any, chosen: Any, other: Any) -> Any:
     return (signature, lambda _, builder, __, args: builder.select(*args)) if signature else None
 
 
-def _select_twin(mask: Vector, chosen: Any, other: Any) -> Vector:
-    dtype = (chosen if isinstance(chosen, _Twin) else other).dtype
-    return _twin(np.where(mask, _twin(chosen, dtype), _twin(other, dtype)))
+def _python_select(mask: Vector, chosen: Any, other: Any) -> Vector:
+    dtype = (chosen if isinstance(chosen, _PythonVector) else other).dtype
+    return _vector(np.where(mask, _vector(chosen, dtype), _vector(other, dtype)))
 
 
-def _extreme(symbol: str, twin: Any) -> Any:
+def _extreme(symbol: str, fallback: Any) -> Any:
     def define(typing_context: Any, first: Any, second: Any) -> Any:
         kind = _common(first, second)
 
@@ -292,7 +292,9 @@ def _extreme(symbol: str, twin: Any) -> Any:
 
         return kind and (kind(kind, kind), emit)
 
-    return twinned(define, lambda first, second: _select_twin(twin(first, second), first, second))
+    return with_fallback(
+        define, lambda first, second: _python_select(fallback(first, second), first, second)
+    )
 
 
 def _converted(context: Any, builder: Any, value: Any, old: _VectorType, new: _VectorType) -> Any:
@@ -349,47 +351,51 @@ def _mask_bits(typing_context: Any, mask: Any) -> Any:
 
 
 #: `load(array, start, lanes)`: that many items. An array of bools gives a mask.
-load: Callable[[Any, int, int], Vector] = twinned(
-    _load, lambda array, start, lanes: _twin(array.reshape(-1)[start : start + lanes])
+load: Callable[[Any, int, int], Vector] = with_fallback(
+    _load, lambda array, start, lanes: _vector(array.reshape(-1)[start : start + lanes])
 )
 #: `store(array, start, vector)`: the reverse, converting to the array's type. Bools take a mask.
-store: Callable[[Any, int, Vector], None] = twinned(_store, _store_twin)
+store: Callable[[Any, int, Vector], None] = with_fallback(_store, _python_store)
 #: `scratch(vector, count)`: a list of copies on the stack, good until the caller returns.
-scratch: Callable[[Vector, int], list[Vector]] = twinned(_scratch, lambda one, count: [one] * count)
+scratch: Callable[[Vector, int], list[Vector]] = with_fallback(
+    _scratch, lambda one, count: [one] * count
+)
 #: `load_columns(array, start, stride, vectors, at)`: read LANES rows of 16 bytes into 16 vectors
 #: of a `scratch`, from `at` on, with a row in each lane. `start` and `stride` count bytes.
 load_columns: Callable[[Any, int, int, list[Vector], int], None] = _columns(loads=True)
 #: `store_columns(array, start, stride, vectors, at)`: the reverse.
 store_columns: Callable[[Any, int, int, list[Vector], int], None] = _columns(loads=False)
 #: `splat(number, like, lanes)`: a number in every lane, with a NumPy type or another vector's.
-splat: Callable[[Any, Any, int], Vector] = twinned(
-    _splat, lambda number, like, lanes: _twin([number] * lanes, _dtype(like))
+splat: Callable[[Any, Any, int], Vector] = with_fallback(
+    _splat, lambda number, like, lanes: _vector([number] * lanes, _dtype(like))
 )
 #: `tile(vector, lanes)`: the vector repeated, or cut short, to this many lanes.
-tile: Callable[[Vector, int], Vector] = twinned(
-    _tile, lambda one, lanes: _twin(np.resize(one, lanes))
+tile: Callable[[Vector, int], Vector] = with_fallback(
+    _tile, lambda one, lanes: _vector(np.resize(one, lanes))
 )
 #: A tuple of numbers as a vector, and the reverse.
-from_items: Callable[[tuple[Any, ...]], Vector] = twinned(
-    _from_items, lambda numbers: _twin(np.array(numbers))
+from_items: Callable[[tuple[Any, ...]], Vector] = with_fallback(
+    _from_items, lambda numbers: _vector(np.array(numbers))
 )
-items: Callable[[Vector], tuple[Any, ...]] = twinned(_items, lambda one: tuple(one.tolist()))
+items: Callable[[Vector], tuple[Any, ...]] = with_fallback(_items, lambda one: tuple(one.tolist()))
 #: `select(mask, chosen, other)`, lane by lane. One of the two may be a plain number.
-select: Callable[[Vector, Any, Any], Vector] = twinned(_select, _select_twin)
+select: Callable[[Vector, Any, Any], Vector] = with_fallback(_select, _python_select)
 #: Lane by lane, and the second if either is NaN.
 minimum: Callable[[Any, Any], Vector] = _extreme("<", operator.lt)
 maximum: Callable[[Any, Any], Vector] = _extreme(">", operator.gt)
 #: `convert(vector, like)`: as NumPy's `astype`, to a NumPy type or to another vector's.
-convert: Callable[[Vector, Any], Vector] = twinned(
-    _convert, lambda one, like: _twin(one, _dtype(like))
+convert: Callable[[Vector, Any], Vector] = with_fallback(
+    _convert, lambda one, like: _vector(one, _dtype(like))
 )
 #: `reinterpret(vector, like)`: as NumPy's `view`, the same bytes in lanes of another type.
-reinterpret: Callable[[Vector, Any], Vector] = twinned(
+reinterpret: Callable[[Vector, Any], Vector] = with_fallback(
     _reinterpret, lambda vector, like: vector.view(_dtype(like))
 )
 #: `a * b + c` for floats, rounded once where the processor can.
-multiply_add: Callable[[Any, Any, Any], Vector] = twinned(_multiply_add, lambda a, b, c: a * b + c)
+multiply_add: Callable[[Any, Any, Any], Vector] = with_fallback(
+    _multiply_add, lambda a, b, c: a * b + c
+)
 #: A mask of up to 64 lanes as a word, with lane 0 in bit 0.
-mask_bits: Callable[[Vector], int] = twinned(
+mask_bits: Callable[[Vector], int] = with_fallback(
     _mask_bits, lambda mask: sum(1 << lane for lane in np.flatnonzero(mask).tolist())
 )

@@ -7,7 +7,7 @@ import numpy as np
 from plyground.core.batch import NETWORK_ROWS, Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator, Units, copy_units
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
-from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.envs.interop.plain import StepRewards
 from plyground.jit import Compiled
 from plyground.util.errors import PlygroundError
 
@@ -84,7 +84,7 @@ class AveragedValues(BatchedEvaluator):
 
 def of_afterstates(evaluator: Evaluator) -> Evaluator:
     """`for_afterstates`, for an evaluator that may value states. A plain env has none."""
-    if isinstance(evaluator.game, PlainGame):
+    if not evaluator.game.has_afterstates:
         return StepRewards(evaluator.game).for_afterstates()
     return AveragedValues(evaluator) if evaluator.of_states else evaluator
 

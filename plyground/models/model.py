@@ -8,13 +8,25 @@ from pydantic import Field
 
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import REWARD_KINDS, AnyGame, Array, RewardKind
+from plyground.core.game import REWARD_KINDS, AnyGame, Array
+from plyground.core.shaping import rewarded, unrewarded
+from plyground.envs.action_space import reward_name
+from plyground.envs.registry import (
+    GAMES,
+    SHAPING_ARGUMENTS,
+    NotRegistered,
+    game_arguments,
+    how_to_register,
+    make_game,
+    registered_shaping,
+)
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
 from plyground.util.settings import Positive, Settings
 from plyground.util.tensors import write_tensors
 
 MODEL_FILE = "model.safetensors"
+_NOT_REGISTERED = "The model was trained with a function that is not registered here."
 
 
 class ModelInfo(Settings):
@@ -25,14 +37,42 @@ class ModelInfo(Settings):
     env: str
     #: The env's arguments in training, which fix the observation.
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
-    #: None is the reward of whichever env it plays.
-    reward: RewardKind | None = "score"
+    #: One of ours, or the name of a user's. None is the reward of whichever env it plays.
+    reward: str | None = "score"
     #: What each reward was multiplied by in training.
     reward_scale: Positive = 1.0
     discount: float = Field(1.0, ge=0, le=1)
     values: Literal["afterstates", "states"] = "afterstates"
     #: Each kind has its own keys here.
     architecture: dict[str, Any]
+
+    def check_registered(self) -> None:
+        """Refuse a model whose game lacks the reward or the observation that it learned with."""
+        if self.env in GAMES and self.env_kwargs.keys() & set(SHAPING_ARGUMENTS):
+            try:
+                make_game(self.env, **game_arguments(self.env, self.env_kwargs))
+            except NotRegistered as error:
+                raise PlygroundError(f"{_NOT_REGISTERED} {error}") from None
+
+
+def known_rewards() -> list[str]:
+    """Ours, and those that users have registered in any game."""
+    return [
+        *REWARD_KINDS,
+        *(name for one in GAMES.values() for name in one.shaping.get("reward", ())),
+    ]
+
+
+def _paying(game: AnyGame, reward: str | None) -> AnyGame:
+    """The game whose points a model's rewards are made from."""
+    if reward in REWARD_KINDS:
+        return unrewarded(game)
+    if reward in (None, reward_name(game)):
+        return rewarded(game)
+    if named := registered_shaping(game.env_id, "reward", reward):
+        return rewarded(game, named)
+    advice = how_to_register(game.env_id, "reward")
+    raise PlygroundError(f"{_NOT_REGISTERED} {game.env_id} has no reward {reward!r}. {advice}")
 
 
 class ModelValues(Evaluator):
@@ -41,8 +81,8 @@ class ModelValues(Evaluator):
     informed = True
 
     def __init__(self, game: AnyGame, info: ModelInfo) -> None:
-        Evaluator.__init__(self, game)
-        if info.reward:
+        Evaluator.__init__(self, _paying(game, info.reward))
+        if info.reward in REWARD_KINDS:
             self.reward_kind = REWARD_KINDS.index(info.reward)
         self.reward_scale = info.reward_scale
         self.discount = info.discount

@@ -10,21 +10,26 @@ from gymnasium import spaces
 from plyground.core.actor import Actor, PriorActor
 from plyground.core.batch import Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator
-from plyground.core.game import REWARD_KINDS, AnyGame, Array
+from plyground.core.game import AnyGame, Array
+from plyground.core.shaping import (
+    make_observer,
+    observation_space_of,
+    unrewarded,
+    users_observation,
+)
 from plyground.core.states import States
-from plyground.envs.foreign.plain import PlainGame
-from plyground.envs.registry import make_game
+from plyground.envs.registry import GAMES, make_game, registered_shaping
 from plyground.jit import python_only
 from plyground.models.averaged import of_afterstates
 from plyground.models.dense.layers import Branches, NotDense
 from plyground.models.dense.values import dense_values
-from plyground.models.model import Model, ModelInfo, ModelValues
+from plyground.models.model import Model, ModelInfo, ModelValues, known_rewards
 from plyground.models.outputs import SOFTMAX, fill
 from plyground.util.errors import PlygroundError, check_bool, check_choice
 
 #: The most numbers that one call of a network is given, which bounds its memory.
 _INPUTS_AT_ONCE = 1 << 22
-_VIEWS_KEPT = 8
+_STATES_KEPT = 8
 
 
 class NetworkModel(Model):
@@ -49,6 +54,14 @@ class NetworkModel(Model):
         """One pass over a batch. It need not give the scores or values that are not wanted."""
         raise NotImplementedError
 
+    def takes_batches(self, shape: tuple[int, ...]) -> bool:
+        """Whether each row's outputs are its own. If not, `run` takes one row at a time."""
+        return True
+
+    def takes_other_size(self, shape: tuple[int, ...]) -> bool:
+        """Whether it plays a board with its own planes, and other rows or columns."""
+        return False
+
     def dense_layers(self) -> Branches:
         """The layers as they are now, if they are all that `run` computes."""
         raise NotDense
@@ -59,12 +72,6 @@ class NetworkModel(Model):
 
     def values(self, observations: Array) -> Array:
         return np.asarray(self.run(observations, False, True)[1])
-
-    def outputs(self, observations: Array, scores: bool, values: bool) -> tuple[Any, Any]:
-        """`run`, unless a user's subclass has its own way to scores or values."""
-        if not self._overrides_outputs():
-            return self.run(observations, scores, values)
-        return scores and self.action_scores(observations), values and self.values(observations)
 
     def evaluator(self, game: AnyGame) -> Evaluator:
         if not self.has_values:
@@ -77,12 +84,14 @@ class NetworkModel(Model):
         critic = self.evaluator(game) if self.has_values else None
         prior = copy.copy(critic if critic and critic.has_priors else self._evaluator(game))
         prior.informed = False
-        return PriorActor(prior, critic)
+        actor = PriorActor(prior, critic)
+        actor.batched = actor.batched and self.takes_batches(_shape_of(self.observer_for(game)))
+        return actor
 
     def may_compile(self) -> bool:
-        return self.compiled and not self._overrides_outputs()
+        return self.compiled
 
-    def view_of(self, game: AnyGame) -> AnyGame:
+    def observer_for(self, game: AnyGame) -> AnyGame:
         """The variant of `game` whose observations the model takes."""
         hint = f" It was trained with the arguments {self.info.env_kwargs}." * bool(self.info.env)
         if self.info.env:
@@ -92,22 +101,21 @@ class NetworkModel(Model):
                 f"The model has {self.actions} actions, and {game.env_id} has {game.num_actions} "
                 f"here.{hint}"
             )
-        view = view_shaped(game, self.shape, self.info)
-        if self.shape not in (None, _shape_of(view)):
+        observer = observer_shaped(game, self.shape, self.info)
+        if self.shape not in (None, _shape_of(observer)):
+            if self.takes_other_size(_shape_of(learned := observer_shaped(game, None, self.info))):
+                return learned
             raise PlygroundError(
                 f"The model takes observations of shape {self.shape}, and {game.env_id} gives "
                 f"{_shape_of(game)} here.{hint}"
             )
-        return view
+        return observer
 
     def _evaluator(self, game: AnyGame) -> Evaluator:
-        compiled = dense_values(game, self.view_of(game), self) if self.may_compile() else None
+        compiled = None
+        if self.may_compile():
+            compiled = dense_values(game, make_observer(self.observer_for(game)), self)
         return compiled or NetworkValues(game, self)
-
-    def _overrides_outputs(self) -> bool:
-        methods = self.action_scores, self.values
-        own = NetworkModel.action_scores, NetworkModel.values
-        return tuple(getattr(method, "__func__", None) for method in methods) != own
 
 
 class ForeignModel(NetworkModel):
@@ -118,40 +126,54 @@ class ForeignModel(NetworkModel):
     def __init__(self, network: Any, compiled: bool, reward: str | None, **units: Any) -> None:
         self.network = network
         self.compiled = check_bool("compiled", compiled)
-        units["reward"] = check_choice("reward", reward, REWARD_KINDS) if reward else None
+        units["reward"] = check_choice("reward", reward, known_rewards()) if reward else None
         keys = {"kind": self.kind, "env": "", "architecture": {}}
         self.info = ModelInfo.check(keys | units, "The model")
 
     def tensors(self) -> dict[str, Array]:
         raise PlygroundError(
-            "Plyground stores only its own networks. Save this one as it was made."
+            "Plyground stores its own networks and torch modules. Save this one as it was made."
         )
 
 
-def view_shaped(
+def observer_shaped(
     game: AnyGame, shape: tuple[int, ...] | None, info: ModelInfo | None = None
 ) -> AnyGame:
     """`game` with a kind of observation that has this shape, or else as it is.
 
     Two kinds may have one shape, so the kind that `info` records comes first.
     """
-    return next((view for view in _views(game, info) if shape in (None, _shape_of(view))), game)
+    observers = _observers(game := unrewarded(game), info)
+    return next((one for one in observers if shape in (None, _shape_of(one))), game)
 
 
-def _views(game: AnyGame, info: ModelInfo | None) -> Iterator[AnyGame]:
-    kinds = game.observation_kinds if game.env_id else ()
+def _observers(game: AnyGame, info: ModelInfo | None) -> Iterator[AnyGame]:
+    if not game.has_afterstates or game.env_id not in GAMES:
+        yield game
+        return
+    kinds, has_users = game.observation_kinds, bool(users_observation(game))
     rules = {name: value for name, value in game.arguments.items() if name != "observation"}
-    if kinds and info and info.env:
-        kind = info.env_kwargs.get("observation")
-        if kind != game.arguments.get("observation"):
-            yield make_game(game.env_id, **rules, **({"observation": kind} if kind else {}))
+    if info and info.env:
+        learned = info.env_kwargs.get("observation")
+        has_users |= bool(registered_shaping(game.env_id, "observation", learned))
+        names = ("observation", *getattr(game, "observation_arguments", ()))
+        others = {name: value for name, value in rules.items() if name not in names}
+        own = {name: info.env_kwargs[name] for name in names if info.env_kwargs.get(name)}
+        is_other = any(own.get(name) != game.arguments.get(name) for name in names)
+        if not (kinds or has_users):
+            info.check_registered()
+        yield make_game(game.env_id, **others, **own) if is_other and (kinds or has_users) else game
+        if has_users:  # Another observation of its shape would not mean the same.
+            return
     yield game
+    if has_users:
+        yield make_game(game.env_id, **rules)
     for kind in kinds:
         yield make_game(game.env_id, **rules, observation=kind)
 
 
 def _shape_of(game: AnyGame) -> tuple[int, ...]:
-    space = game.observation_space
+    space = observation_space_of(game)
     return (spaces.flatdim(space),) if space.shape is None else space.shape
 
 
@@ -163,8 +185,9 @@ class NetworkValues(BatchedEvaluator, ModelValues):
         ModelValues.__init__(self, game, model.info)
         self.model = model
         self.has_priors = model.has_scores
-        self.of_states = model.info.values == "states" or isinstance(game, PlainGame)
-        self.view = model.view_of(game)
+        self.of_states = model.info.values == "states" or not game.has_afterstates
+        self.observer = model.observer_for(game)
+        model.takes_batches(_shape_of(self.observer))  # Found out now, and not on a move's clock.
         self._seen: list[tuple[States, States]] = []
 
     @python_only
@@ -178,7 +201,7 @@ class NetworkValues(BatchedEvaluator, ModelValues):
         scores, values = np.empty((count * with_scores, self.game.num_actions)), np.empty(count)
         rows = max(1, _INPUTS_AT_ONCE // max(1, observations[0].size))
         for part in (slice(first, first + rows) for first in range(0, count, rows)):
-            given = model.outputs(observations[part], with_scores, with_values)
+            given = model.run(observations[part], with_scores, with_values)
             if with_scores:
                 fill(scores[part], given[0])
             if with_values:
@@ -199,13 +222,13 @@ class NetworkValues(BatchedEvaluator, ModelValues):
 
     @python_only
     def _observations(self, states: States, count: int) -> Array:
-        if (space := self.view.observation_space).shape is None:
-            shown = (self.view.observation(states.get(index)) for index in range(count))
+        if (space := self.observer.observation_space).shape is None:
+            shown = (self.observer.observation(states.get(index)) for index in range(count))
             return np.array([spaces.flatten(space, one) for one in shown])
-        if self.view is self.game:
+        if self.observer is unrewarded(self.game):
             return states.observations(count)
-        view = next((view for source, view in self._seen if source is states), None)
-        if view is None:
-            view = states.seen_through(self.view)
-            self._seen = [(states, view), *self._seen[:_VIEWS_KEPT]]
-        return view.observations(count)
+        observer = next((observer for source, observer in self._seen if source is states), None)
+        if observer is None:
+            observer = states.seen_through(self.observer)
+            self._seen = [(states, observer), *self._seen[:_STATES_KEPT]]
+        return observer.observations(count)

@@ -22,7 +22,7 @@ class BoardExtractor(BaseFeaturesExtractor):
         keys |= {"shape": observation_space.shape or (), "embedding": embedding}
         board = NetworkDesign.check(keys, "BoardExtractor").build().embedding
         assert isinstance(board, PatternEmbedding)
-        super().__init__(observation_space, board.views * embedding)
+        super().__init__(observation_space, board.turns * embedding)
         self.embedding = board
 
     def forward(self, observations: Tensor) -> Tensor:

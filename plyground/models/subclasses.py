@@ -10,7 +10,8 @@ import numpy as np
 from plyground.core.batch import Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator, copy_units
 from plyground.core.game import AnyGame, Array
-from plyground.envs.foreign.plain import PlainGame
+from plyground.core.seam import behind_the_seam
+from plyground.core.shaping import rewarded
 from plyground.envs.sameness import same_rules
 from plyground.envs.users_code import compiling, jit_helpers_of
 from plyground.jit import inline, is_compiled
@@ -46,14 +47,15 @@ class _Adopted(Evaluator):
     informed = True
 
     def __init__(self, own: Evaluator) -> None:
-        super().__init__(own.game)
+        super().__init__(rewarded(own.game))
         check_float(f"{type(own).__name__}'s discount", own.discount, 0, 1)
         copy_units(own, self)
         self.own = own
-        self.of_states = bool(own.of_states) or isinstance(own.game, PlainGame)
+        self.python = {"own": own}  # In a mapping, where compiled code does not look.
+        self.of_states = bool(own.of_states) or not own.game.has_afterstates
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.own,)
+        return type(self), (self.python["own"],)
 
     def for_afterstates(self) -> Evaluator:
         return of_afterstates(self)
@@ -70,7 +72,10 @@ class _Singles(_Adopted):
                 compiling(f"{type(own).__name__}'s value", alternative),
                 suppress(ArithmeticError, IndexError, ValueError, PlygroundError),
             ):
+                self.own = behind_the_seam(own)
                 self.value(own.game.initial_state(), 0)
+        else:
+            self.own = behind_the_seam(own)
 
     @inline
     def value(self, state: Any, player: int) -> float:

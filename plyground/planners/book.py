@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from plyground.core.game import CHANCE, AnyGame
+from plyground.core.seam import sorted_actions
 from plyground.envs.registry import GAMES
+from plyground.jit.memory import state_key
+from plyground.planners.base import inner_policy
 from plyground.policies.analysis import Analysis
 from plyground.policies.grammar import Spec
 from plyground.policies.policy import Policy
-from plyground.policies.registry import make_policy
 from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_int
 from plyground.util.files import PathLike, read_json
@@ -35,6 +37,7 @@ class Book(Policy):
     then: the policy that plays beyond the book.
     seconds: its time for a move, unless it sets its own.
     file: where the book is kept. It is read if it exists, and otherwise built and written.
+    clairvoyant: play a game that hides something all the same, by reading what it hides.
     """
 
     def __init__(
@@ -46,6 +49,7 @@ class Book(Policy):
         then: Any = "alphabeta",
         seconds: float | None = None,
         file: PathLike | None = None,
+        clairvoyant: bool = False,
         seed: int | None = None,
     ) -> None:
         super().__init__(env)
@@ -55,7 +59,8 @@ class Book(Policy):
             _check_path(file)
             file = opened.pinned(file) or file
         _require_no_chance(self.game, self.game.initial_state())
-        self.then = make_policy(then, env, defaults={"seconds": seconds} if seconds else {})
+        self._looks_ahead(clairvoyant)
+        self.then = inner_policy(then, env, seconds=seconds)
         asked = {"env": self.game.env_id, "plies": plies, "search": _text_of(search)}
         #: Each canonical position, and the canonical position that its answer leads to.
         self._answers: dict[Any, Any] = {}
@@ -63,7 +68,7 @@ class Book(Policy):
             self._read(Path(file), asked)
         else:
             plies, search = plies or _DEFAULT_PLIES, search or _DEFAULT_SEARCH
-            lines = self._build(plies, make_policy(search, env, seed=0))
+            lines = self._build(plies, inner_policy(search, env, seed=0))
             if file is not None:
                 built = {"plies": plies, "search": _text_of(search)}
                 self._write(Path(file), asked | built, lines)
@@ -80,10 +85,10 @@ class Book(Policy):
     def lookup(self, state: Any) -> int | None:
         """The book's action in this position, if it has one."""
         game = self.game
-        if (key := game.canonical(state)) not in self._answers:
+        if (key := _position(game, state)) not in self._answers:
             return None
-        for action in game.legal_actions(state):
-            if game.canonical(game.apply(state, action)[0]) == self._answers[key]:
+        for action in sorted_actions(game, state):
+            if _position(game, game.apply(state, action)[0]) == self._answers[key]:
                 return action
         return None
 
@@ -115,7 +120,7 @@ class Book(Policy):
 
     def _note(self, state: Any, action: int) -> None:
         afterstate, _ = self.game.apply(state, action)
-        self._answers[self.game.canonical(state)] = self.game.canonical(afterstate)
+        self._answers[_position(self.game, state)] = _position(self.game, afterstate)
 
     def _write(self, path: Path, header: dict[str, Any], lines: list[Line]) -> None:
         stored = {"format": FORMAT, "kind": "book", **header, **_rules(self.game), "lines": lines}
@@ -148,6 +153,11 @@ class Book(Policy):
                 state, _ = game.apply(state, action)
 
 
+def _position(game: AnyGame, state: Any) -> Any:
+    """The same for states that differ only by a symmetry."""
+    return state_key(game.canonical(state))
+
+
 def _text_of(search: Any) -> str | None:
     return str(search) if isinstance(search, str | Spec) else None
 
@@ -155,12 +165,12 @@ def _text_of(search: Any) -> str | None:
 def _openings(game: AnyGame, plies: int) -> list[tuple[Any, Line]]:
     """One position for each symmetry, with a line that reaches it, in order of length."""
     found: list[tuple[Any, Line]] = [(game.initial_state(), [])]
-    seen = {game.canonical(game.initial_state())}
+    seen = {_position(game, game.initial_state())}
     for state, line in found:
-        for action in game.legal_actions(state) if len(line) + 1 < plies else []:
+        for action in sorted_actions(game, state) if len(line) + 1 < plies else []:
             child, _ = game.apply(state, action)
             _require_no_chance(game, child)
-            if game.to_move(child) >= 0 and (key := game.canonical(child)) not in seen:
+            if game.to_move(child) >= 0 and (key := _position(game, child)) not in seen:
                 seen.add(key)
                 found.append((child, [*line, action]))
         if len(found) > MAX_BOOK_POSITIONS:

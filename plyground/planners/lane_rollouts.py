@@ -5,6 +5,7 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.batch import Batch
 from plyground.core.evaluator import Evaluator
+from plyground.core.game import Array
 from plyground.core.lanes import BLOCK, LaneRules, lane_rules, let_chance_move_in_lanes
 from plyground.core.states import PackedStates
 from plyground.core.streams import (
@@ -44,11 +45,11 @@ class _LanePlayer(Compiled):
     """
 
     def __init__(
-        self, rules: LaneRules, rollouts: RunningRollouts, horizon: int, borrows: bool
+        self, rules: LaneRules, rollouts: RunningRollouts, most_moves: Array, borrows: bool
     ) -> None:
         self.rules = rules
         self.rollouts = rollouts
-        self.horizon = horizon
+        self.most_moves = most_moves
         self.borrows = borrows
         #: For each rollout: its return so far, and whether its game ended.
         self.returns = np.zeros(rollouts.running.capacity)
@@ -134,7 +135,8 @@ class _LanePlayer(Compiled):
                     self.actor_counters[lane] = starts.streams.word(first + ACTOR_STREAM)
                 self.states.put(lane, running.states.get(row))
                 self.totals[lane], self.weights[lane] = 0.0, self.end_weights[0]
-                self.rows[lane], self.moves_left[lane], self.busy[lane] = row, self.horizon, True
+                self.rows[lane], self.busy[lane] = row, True
+                self.moves_left[lane] = self.most_moves[0]
                 self.started[0] += 1
             is_busy |= self.busy[lane]
         return is_busy
@@ -172,7 +174,7 @@ class LaneRollouts(Rollouts):
         self, rules: LaneRules, starts: Batch, evaluator: Evaluator, horizon: int, repeats: int
     ) -> None:
         super().__init__(starts, Actor(starts.game), evaluator, horizon, repeats)
-        self.player = _LanePlayer(rules, self.rollouts, horizon, self.borrows)
+        self.player = _LanePlayer(rules, self.rollouts, self.most_moves, self.borrows)
 
     def run(self, work: int) -> int:
         progress = self.progress[0]

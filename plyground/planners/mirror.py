@@ -31,7 +31,7 @@ class Mirror(Policy):
             )
 
         self.then = make_policy(then, env, defaults={"seconds": seconds} if seconds else {})
-        self.compiled = self.then.compiled
+        self.compiled, self.clairvoyant = self.then.compiled, self.then.clairvoyant
         self.seed(seed)
 
     def search(self, state: Any) -> Analysis:

@@ -8,11 +8,13 @@ import numpy as np
 from plyground.core.batch import NETWORK_ROWS, Batch
 from plyground.core.evaluator import Units
 from plyground.core.game import Array
+from plyground.core.moves import ILLEGAL
 from plyground.core.streams import STREAMS, Streams
 from plyground.jit import Compiled, is_compiled
+from plyground.planners.built_in import BuiltInPlanner
 from plyground.planners.lane_rollouts import make_rollouts
+from plyground.planners.move_limit import horizon_now
 from plyground.planners.rollouts import NOT_A_NUMBER, check_horizon, rollout_parts
-from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.positions import Positions
 from plyground.util.errors import PlygroundError, check_int
@@ -28,6 +30,7 @@ class _Afterstates(Compiled):
     def __init__(self, starts: Batch, units: Units) -> None:
         self.starts = starts
         self.units = units
+        self.listed = np.zeros(starts.game.num_actions, np.int64)
         self.gains, self.totals, self.worths = (np.zeros(starts.capacity) for _ in range(3))
 
     def add(self, state: Any, search: int, streams: Array) -> None:
@@ -37,12 +40,13 @@ class _Afterstates(Compiled):
             starts.size[0] = 0
         for purpose in range(STREAMS):
             starts.streams.counters[STREAMS * search + purpose] = streams[search, purpose]
-        for action in range(game.num_actions):
-            legal, afterstate, points = game.attempt(state, action)
-            if legal:
+        for nth in range(game.list_candidates(state, self.listed)):
+            action, afterstate, points = game.try_candidate(state, self.listed, nth)
+            if action != ILLEGAL:
                 row = starts.add(afterstate, game.to_move(state), action)
                 starts.searches[row] = search
-                self.gains[row], self.totals[row] = self.units.gain(points), 0.0
+                self.gains[row] = self.units.move_gain(game, afterstate, points)
+                self.totals[row] = 0.0
 
     def tally(self, repeats: int, played: int, streams: Array) -> int:
         """Count a round, which brings the rollouts to `played`. Returns the number of rows."""
@@ -58,7 +62,7 @@ class _Afterstates(Compiled):
         return int(starts.size[0])
 
 
-class MonteCarlo(TrustedPlanner):
+class MonteCarlo(BuiltInPlanner):
     """Plays rollouts after each action, and takes the action with the best mean.
 
     rollouts: for each action. The default is 30, or as many as fit in `seconds` if that is set.
@@ -66,6 +70,7 @@ class MonteCarlo(TrustedPlanner):
     rollout: the policy that plays them, random by default.
     value: added at the horizon. By default the rollout policy's own, if it has one.
     seconds: the time for each move.
+    clairvoyant: play a game that hides something all the same, by reading what it hides.
     """
 
     def __init__(
@@ -77,10 +82,11 @@ class MonteCarlo(TrustedPlanner):
         rollout: Any = None,
         value: Any = None,
         seconds: float | None = None,
+        clairvoyant: bool = False,
         seed: int | None = None,
     ) -> None:
         actor, evaluator = rollout_parts(env, rollout, value)
-        super().__init__(env, value=evaluator, seconds=seconds, seed=seed)
+        super().__init__(env, value=evaluator, seconds=seconds, clairvoyant=clairvoyant, seed=seed)
         if rollouts is None:
             rollouts = MAX_ROLLOUTS if seconds else 30
         self.rollouts = check_int("rollouts", rollouts, 1, MAX_ROLLOUTS)
@@ -135,6 +141,7 @@ class MonteCarlo(TrustedPlanner):
     def _play(self, roots: list[Any], streams: Array) -> tuple[Array, int]:
         """The worth of each row of `_starts` until the next search, and each one's rollouts."""
         afterstates, played, count = self._afterstates, 0, 0
+        self._rollouts.most_moves[0] = horizon_now(self._rollouts.horizon)
         for search, root in enumerate(roots):
             afterstates.add(root, search, streams)
         while played < self.rollouts and not (played and self.clock.expired()):

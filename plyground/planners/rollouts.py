@@ -8,10 +8,11 @@ from plyground.core.actor import Actor
 from plyground.core.batch import Batch
 from plyground.core.chance import let_chance_move
 from plyground.core.evaluator import Evaluator, Units, copy_units
-from plyground.core.game import TERMINAL, sign_for
+from plyground.core.game import CHANCE, TERMINAL, sign_for
 from plyground.core.streams import ACTOR_STREAM, CHANCE_STREAM, STREAMS
-from plyground.jit import Compiled, inline
-from plyground.policies.registry import make_policy
+from plyground.jit import Compiled, inline, over_python_rules
+from plyground.models.functions import with_any_priors
+from plyground.planners.base import inner_policy
 from plyground.policies.values import REWARDS_ONLY, make_evaluator
 from plyground.util.errors import check_int
 from plyground.util.limits import MAX_HORIZON
@@ -32,6 +33,7 @@ class RunningRollouts(Compiled):
         self.words = np.zeros(self.running.capacity, np.int64)
         self.actions = np.zeros(self.running.capacity, np.int64)
 
+    @over_python_rules
     def start(self, repeats: int) -> None:
         starts = self.starts
         self.running.size[0] = 0
@@ -44,15 +46,17 @@ class RunningRollouts(Compiled):
     def roll(self, state: Any, origin: Any, weight: float) -> tuple[Any, int]:
         """Let chance move. Returns the new state, and who moves there."""
         stream = STREAMS * self.starts.searches[origin] + CHANCE_STREAM
+        may_reach_goal = self.units.goal_worth != 0 and self.game.to_move(state) == CHANCE
         state, mover, points = let_chance_move(self.game, state, self.starts.streams, stream, 0.0)
-        if points:
-            self.earn(origin, weight, 0, points)
+        if points or may_reach_goal:
+            self.earn(origin, weight, 0, state, points)
         return state, mover
 
     @inline
-    def earn(self, origin: Any, weight: float, mover: int, points: float) -> None:
+    def earn(self, origin: Any, weight: float, mover: int, reached: Any, points: float) -> None:
         sign = sign_for(self.game, mover, self.starts.players[origin])
-        self.starts.values[origin] += weight * sign * self.units.gain(points)
+        gain = self.units.move_gain(self.game, reached, points)
+        self.starts.values[origin] += weight * sign * gain
 
     @inline
     def settle(self, rolls: bool, draws: bool, weight: float) -> int:
@@ -83,7 +87,7 @@ class RunningRollouts(Compiled):
             state = running.states.get(row)
             mover = game.to_move(state) if game.players == 2 else 0
             afterstate, points = game.apply(state, self.actions[row])
-            self.earn(np.uint64(running.origins[row]), weight, mover, points)
+            self.earn(np.uint64(running.origins[row]), weight, mover, afterstate, points)
             running.states.put(row, afterstate)
 
     def add_futures(self, weight: float) -> None:
@@ -107,6 +111,8 @@ class Rollouts(Evaluator):
         self.actor = actor
         self.evaluator = evaluator
         self.horizon = horizon
+        #: `horizon`, or less while a run cuts its games: see `move_limit`.
+        self.most_moves = np.full(1, horizon, np.int64)
         self.repeats = repeats
         self.rollouts = RunningRollouts(starts, evaluator.units(), repeats)
         self.progress = np.zeros(1, _PROGRESS)
@@ -124,16 +130,17 @@ class Rollouts(Evaluator):
         self.rollouts.start(repeats)
         self.progress[0]["moves"], self.progress[0]["weight"] = 0, 1.0 / repeats
 
+    @over_python_rules
     def run(self, work: int) -> int:
         """Play about `work` moves. Returns how many it played, or -1 if there are more to play."""
         rollouts, progress, played = self.rollouts, self.progress[0], 0
-        moves, weight = progress["moves"], progress["weight"]
-        while rollouts.running.size[0] and moves < self.horizon:
+        moves, weight, horizon = progress["moves"], progress["weight"], self.most_moves[0]
+        while rollouts.running.size[0] and moves < horizon:
             if played >= work:
                 progress["moves"], progress["weight"] = moves, weight
                 return -1
             if rollouts.running.size[0] == 1 and not self.actor.batched:
-                made, weight = self.play_alone(min(self.horizon - moves, work - played), weight)
+                made, weight = self.play_alone(min(horizon - moves, work - played), weight)
                 moves, played = moves + made, played + made
                 continue
             running = rollouts.settle(True, True, weight)
@@ -167,7 +174,7 @@ class Rollouts(Evaluator):
                 break
             action = self.actor.choose(state, rollouts.starts.word(origin, ACTOR_STREAM))
             state, points = self.game.apply(state, action)
-            rollouts.earn(origin, weight, mover, points)
+            rollouts.earn(origin, weight, mover, state, points)
             made, weight = made + 1, weight * self.discount
         rollouts.running.states.put(0, state)
         return made, weight
@@ -178,9 +185,10 @@ def rollout_parts(env: Any, rollout: Any, value: Any) -> tuple[Actor, Evaluator]
 
     Without its value, a network's short rollouts play far worse than the network alone.
     """
-    actor = make_policy("random" if rollout is None else rollout, env).as_actor()
+    actor = inner_policy("random" if rollout is None else rollout, env).as_actor()
     own = actor.own_evaluator() if value is None else None
-    return actor, own or make_evaluator(REWARDS_ONLY if value is None else value, actor.game, env)
+    evaluator = own or make_evaluator(REWARDS_ONLY if value is None else value, actor.game, env)
+    return actor, with_any_priors(evaluator)
 
 
 def check_horizon(horizon: int | str | None) -> int:

@@ -9,7 +9,7 @@ from plyground.core.actor import Actor
 from plyground.core.countdown import Countdown, CountdownActor, CountdownValues, with_countdown
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame
-from plyground.envs.unwrap import steps_taken
+from plyground.envs.interop.unwrap import steps_taken
 from plyground.policies.positions import Positions
 
 
@@ -23,10 +23,18 @@ class StepLimit:
         self._taken: int | None = None
 
     def evaluator(self, inner: Evaluator) -> Evaluator:
-        return CountdownValues(self.rules, inner) if isinstance(self.rules, Countdown) else inner
+        if not isinstance(self.rules, Countdown):
+            return inner
+        return (
+            Evaluator(self.rules)
+            if type(inner) is Evaluator
+            else CountdownValues(self.rules, inner)
+        )
 
     def actor(self, inner: Actor) -> Actor:
-        return CountdownActor(self.rules, inner) if isinstance(self.rules, Countdown) else inner
+        if not isinstance(self.rules, Countdown):
+            return inner
+        return Actor(self.rules) if type(inner) is Actor else CountdownActor(self.rules, inner)
 
     def root(self, state: Any) -> Any:
         if not isinstance(self.rules, Countdown):

@@ -49,3 +49,17 @@ def _as_array(returned: Any) -> Array:
 
 def _rule(game: AnyGame) -> str:
     return f"an action is a whole number from 0 to {game.num_actions - 1}"
+
+
+def checked_masks(game: AnyGame, masks: Any, count: int) -> Array:
+    """A caller's `action_masks`, as a row for each of so many observations."""
+    try:
+        rows = np.asarray(masks).reshape(count, game.num_actions)
+        if rows.dtype == np.bool_ or ((rows == 0) | (rows == 1)).all():
+            return rows.astype(np.bool_, copy=False)
+    except ValueError:
+        pass
+    raise PlygroundError(
+        f"action_masks must say true or false for each of {game.num_actions} actions, in each of "
+        f"{count} observation(s), and is {brief(masks)}."
+    )

@@ -97,12 +97,12 @@ class Analyses:
 
     def one(self, row: int, legal: list[int], depth: int, nodes: int) -> Analysis:
         """A row as an Analysis. Unknown values come last, where `max` and `min` pass over them."""
-        values, visits = self.values[row].tolist(), self.visits[row].tolist()
-        ordered = sorted(legal, key=lambda action: math.isnan(values[action]))
+        value, visits = self.values[row].item, self.visits[row].item
+        ordered = sorted(legal, key=lambda action: math.isnan(value(action)))
         return Analysis(
             int(self.actions[row]),
-            {action: values[action] for action in ordered},
-            {action: visits[action] for action in legal},
+            {action: value(action) for action in ordered},
+            {action: visits(action) for action in legal},
             depth,
             nodes,
         )

@@ -14,17 +14,23 @@ class Turns(_thread.RLock):  # type: ignore[misc]
         return Turns, ()
 
 
-def take_turns(cls: type, names: Iterable[str]) -> None:
-    """Make those of these methods that `cls` defines hold the object's `_turns`."""
+def take_turns(cls: type, names: Iterable[str], are_moves: bool = False) -> None:
+    """Make those of these methods that `cls` defines hold the policy's `_turns`.
+
+    If they choose moves, the policy's audit, where it has one, is shown each.
+    """
     for name in names:
         if inspect.isfunction(method := vars(cls).get(name)):
-            setattr(cls, name, _in_turn(method))
+            setattr(cls, name, _in_turn(method, are_moves))
 
 
-def _in_turn(method: Callable[..., Any]) -> Callable[..., Any]:
+def _in_turn(method: Callable[..., Any], are_moves: bool) -> Callable[..., Any]:
     @functools.wraps(method)
     def call(self: Any, *arguments: Any, **options: Any) -> Any:
         with self._turns:
-            return method(self, *arguments, **options)
+            answer = method(self, *arguments, **options)
+            if are_moves and self._audit is not None:
+                self._audit_moves(next(iter((*arguments, *options.values()))), answer)
+            return answer
 
     return call

@@ -7,8 +7,11 @@ import numpy as np
 from plyground.core.batch import NETWORK_ROWS, Batch
 from plyground.core.evaluator import Evaluator, Units
 from plyground.core.game import TERMINAL, AnyGame, Array, sign_for
+from plyground.core.moves import ILLEGAL
 from plyground.core.states import States
 from plyground.jit import Compiled, inline, jit
+
+_MOVE = np.dtype([("index", "i8"), ("action", "i8"), ("sign", "f8")])
 
 
 @jit
@@ -27,6 +30,10 @@ class _Moves(Compiled):
         self.units = units
         #: An afterstate's origin is the place of its action in the flattened values.
         self.afterstates = Batch(game, max(rows, game.num_actions))
+        self.listed = np.zeros(game.num_actions, np.int64)
+        #: Each legal action that `expand` last met, those that end the game too, and its state.
+        self.moves = np.zeros(self.afterstates.capacity, _MOVE)
+        self.move_count = np.zeros(1, np.int64)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Moves, (self.game, self.units, self.afterstates.capacity)  # The rest is scratch.
@@ -34,20 +41,22 @@ class _Moves(Compiled):
     def expand(self, states: States, first: int, count: int, players: Array, out: Array) -> int:
         """Start `out` with rewards, and list afterstates while they fit. Returns the next state."""
         game, afterstates = self.game, self.afterstates
-        afterstates.size[0] = 0
+        afterstates.size[0] = self.move_count[0] = 0
         for index in range(first, count):
-            if afterstates.size[0] + game.num_actions > afterstates.capacity:
-                return index
             state, player = states.get(index), players[index]
             mover = game.to_move(state)
-            for action in range(game.num_actions):
-                out[index, action] = np.nan
-                if mover < 0:
+            candidates = game.list_candidates(state, self.listed) if mover >= 0 else 0
+            if self.move_count[0] + candidates > afterstates.capacity:
+                return index
+            sign = sign_for(game, mover, player)
+            for nth in range(candidates):
+                action, afterstate, points = game.try_candidate(state, self.listed, nth)
+                if action == ILLEGAL:
                     continue
-                legal, afterstate, points = game.attempt(state, action)
-                if not legal:
-                    continue
-                out[index, action] = sign_for(game, mover, player) * self.units.gain(points)
+                move = self.moves[self.move_count[0]]
+                move["index"], move["action"], move["sign"] = index, action, sign
+                self.move_count[0] += 1
+                out[index, action] = sign * self.units.move_gain(game, afterstate, points)
                 if game.to_move(afterstate) == TERMINAL:
                     out[index, action] += self.units.discount * self.units.final(afterstate)
                 else:
@@ -58,6 +67,19 @@ class _Moves(Compiled):
         afterstates, flat = self.afterstates, out.flat
         for row in range(afterstates.size[0]):
             flat[afterstates.origins[row]] += self.units.discount * afterstates.values[row]
+
+    def pick(self, values: Array, out: Array) -> None:
+        """Each mover's best action, for the states that `expand` last took. The first, in a tie."""
+        last, best = -1, -np.inf
+        for move in self.moves[: self.move_count[0]]:
+            worth = move["sign"] * values[move["index"], move["action"]]
+            if move["index"] != last or worth > best:
+                last, best, out[move["index"]] = move["index"], worth, move["action"]
+
+    def clear(self, count: int, out: Array) -> None:
+        for index in range(count):
+            for action in range(self.game.num_actions):
+                out[index, action] = np.nan
 
     def best_actions(
         self, states: States, count: int, players: Array, values: Array, out: Array
@@ -79,8 +101,21 @@ class Lookahead(Compiled):
 
     def action_values(self, states: States, count: int, players: Array, out: Array) -> None:
         """A row for each state of its actions' values to its player, NaN where illegal."""
+        self.moves.clear(count, out)
         first = 0
         while first < count:
-            first = self.moves.expand(states, first, count, players, out)
-            self.evaluator.evaluate_batch(self.moves.afterstates)
-            self.moves.add_futures(out)
+            first = self.value_some(states, first, count, players, out)
+
+    def choose(self, states: States, count: int, players: Array, values: Array, out: Array) -> None:
+        """The best action of each state in which a player moves. Only legal ones get `values`."""
+        first = 0
+        while first < count:
+            first = self.value_some(states, first, count, players, values)
+            self.moves.pick(values, out)
+
+    @inline
+    def value_some(self, states: States, first: int, count: int, players: Array, out: Array) -> int:
+        following = self.moves.expand(states, first, count, players, out)
+        self.evaluator.evaluate_batch(self.moves.afterstates)
+        self.moves.add_futures(out)
+        return following

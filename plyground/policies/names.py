@@ -1,21 +1,24 @@
 """What a spec stands for: a registered policy, the winner of a `tune` run, or a model's file."""
 
+import functools
 import inspect
 import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from plyground.envs.registry import load_plugins
 from plyground.jit.functions import is_ours
 from plyground.policies.grammar import POLICY_NAME, Spec
+from plyground.policies.kinds import Kind, kind_of
 from plyground.policies.policy import Policy
-from plyground.policies.recognition import Kind, kind_of
 from plyground.policies.stored import tuned_spec
 from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief, check_keywords, unknown
 from plyground.util.files import PathLike
 
 POLICIES: dict[str, Callable[..., Any]] = {}
+_ZIP_WITH_OPTIONS = re.compile(r"(.+\.zip):(.+=.*)", re.IGNORECASE)
 
 
 def register_policy(name: str, factory: Callable[..., Any]) -> None:
@@ -52,6 +55,8 @@ def resolve(source: Any, env: Any, defaults: Mapping[str, Any] | None = None) ->
 def open_model(source: PathLike, env_id: str = "") -> Any:
     from plyground.models.loading import for_game, load_model  # It loads pydantic.
 
+    if isinstance(source, str) and (match := _ZIP_WITH_OPTIONS.fullmatch(source)):
+        return load_model(match[1], **Spec.of(f"zip:{match[2]}").options)
     return load_model(for_game(source, env_id))
 
 
@@ -79,6 +84,18 @@ def takes_option(source: Any, option: str) -> bool:
     return option in spec.options or option in inspect.signature(POLICIES[spec.name]).parameters
 
 
+def is_clairvoyant(source: Any) -> bool:
+    """Whether a policy, or a spec or anything in it, has `clairvoyant=true`."""
+    if isinstance(source, functools.partial):
+        return bool(source.keywords.get("clairvoyant"))
+    if (spec := registered(source)) is None:
+        return isinstance(source, Policy) and source.clairvoyant
+    option = inspect.signature(POLICIES[spec.name]).parameters.get("clairvoyant")
+    inner = [value for value in spec.options.values() if isinstance(value, Spec | Policy)]
+    default = option is not None and option.default is True
+    return bool(spec.options.get("clairvoyant", default)) or any(map(is_clairvoyant, inner))
+
+
 def _is_policy_class(source: Any) -> bool:
     return isinstance(source, type) and issubclass(source, Policy)
 
@@ -86,6 +103,7 @@ def _is_policy_class(source: Any) -> bool:
 def names_a_model(text: str) -> bool:
     """Whether text that is no registered name should be read as a model's name or path."""
     is_path = "/" in text or os.sep in text or text.endswith((".safetensors", ".zip"))
+    is_path |= bool(_ZIP_WITH_OPTIONS.fullmatch(text))
     return is_path or os.path.exists(text) or bool(opened.pinned(text))
 
 

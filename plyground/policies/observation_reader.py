@@ -19,6 +19,8 @@ class Reader(Compiled):
     Whatever it declines is left to `from_observation`, which says what is wrong.
     """
 
+    _inlines_rules = True
+
     def __init__(self, game: Any) -> None:
         self.game = game
         self.shown = np.zeros(game.observation_space.shape, game.observation_space.dtype)
@@ -50,6 +52,16 @@ class Reader(Compiled):
                 rows[count] = row
                 count += 1
         return count
+
+    def read_all(self, observations: Array, words: Array, first: int) -> int:
+        """Read the rows from `first` on into `words`. Returns the first that is declined."""
+        example = self.game.initial_state()
+        for row in range(first, len(observations)):
+            mover, state = self.read(observations[row])
+            if mover == _DECLINED:
+                return row
+            store_row(words, row, state, example)
+        return len(observations)
 
     @python_only
     def takes_as_it_is(self, observation: Any) -> bool:

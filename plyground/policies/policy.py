@@ -9,20 +9,26 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame, Array
+from plyground.core.shaping import observation_space_of, observer_of, users_observation
 from plyground.core.states import States
 from plyground.core.streams import derive_seed, start_streams
+from plyground.envs.hidden.gate import Audit, admit_planner
+from plyground.envs.interop.unwrap import find_game, live_state, live_states, own_game
 from plyground.envs.sameness import same_rules
-from plyground.envs.unwrap import find_game, live_state, live_states, own_game
-from plyground.jit import is_compiled
-from plyground.policies.actions import checked_action
+from plyground.jit import Compiled, is_compiled
+from plyground.jit.functions import is_ours
+from plyground.policies.actions import checked_action, checked_masks
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.locking import Turns, take_turns
 from plyground.policies.observation_reader import Reader, reader_for
 from plyground.policies.positions import Positions
-from plyground.util.errors import PlygroundError, brief
+from plyground.util.errors import PlygroundError, brief, check_bool
 
 _FOR_ONE = ("search", "act", "sample")
 _FOR_MANY = ("search_many", "act_many", "sample_many")
+#: Attributes that stay as they are, whatever a base class's `__init__` sets them to.
+_FALSE: Any = property(lambda self: False, lambda self, value: None)
+_NONE: Any = property(lambda self: None, lambda self, value: None)
 #: Making one takes half as long as a quick policy's whole move.
 _NUMPY_ACTIONS = tuple(np.arange(256, dtype=np.int64))
 
@@ -35,40 +41,65 @@ class Policy:
     from several threads take turns.
     """
 
-    #: Whether it runs as machine code throughout.
-    compiled = False
+    #: Whether many positions at once are far cheaper for each than one at a time.
+    batched = False
     #: Set by a policy that is no more than this actor, which lets whole games run compiled.
     actor: Actor | None = None
+    #: Whether it was allowed to look ahead from what a game hides.
+    clairvoyant = False
+    _is_an_actor = False
     _turns = Turns()
+    _is_compiled = False
+    _network_syncs: tuple[Any, ...] = ()
+    _audit: Audit | None = None
     _observation_reader: Reader | None = None
-    _gains_from_batches = _is_one_at_a_time = False
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        take_turns(cls, (*_FOR_ONE, *_FOR_MANY, "reseed", "warm_up", "prove"))
-        # A batch must not bypass a subclass's own way with one position.
-        if vars(cls).keys() & _FOR_MANY:
-            cls._is_one_at_a_time = False
-        elif vars(cls).keys() & _FOR_ONE:
-            cls._is_one_at_a_time = True
+        take_turns(cls, (*_FOR_ONE, *_FOR_MANY), are_moves=True)
+        take_turns(cls, ("reseed", "warm_up", "prove"))
+        if is_ours(cls) or not vars(cls).keys() & _FOR_ONE:
+            return
+        # Neither an inherited actor nor a batch may bypass a user's own way with one position.
+        if cls._is_an_actor:
+            cls.actor = _NONE
+        if not vars(cls).keys() & _FOR_MANY:
             for name in _FOR_MANY:
                 setattr(cls, name, getattr(Policy, name))
+            cls.batched = _FALSE
 
     def __init__(self, env: Any) -> None:
         self.game = find_game(env)
         self._turns = Turns()
         # Only a game that cannot be rebuilt from an observation needs the env itself.
-        self._env = None if self.game.offers("from_observation") else env
-        self._observation_reader = reader_for(self.game)
+        can_rebuild = self.game.offers("from_observation") and not users_observation(self.game)
+        self._env = None if can_rebuild else env
+        self._observation_reader = reader_for(self.game) if can_rebuild else None
 
     @property
-    def batched(self) -> bool:
-        """Whether many positions at once are far cheaper for each than one at a time."""
-        return self._gains_from_batches and not self._is_one_at_a_time
+    def compiled(self) -> bool:
+        """Whether it runs as machine code throughout. A network that is changed may cease to."""
+        return self._is_compiled and not has_fallen_back(self._network_syncs)
 
-    @batched.setter
-    def batched(self, value: bool) -> None:
-        self._gains_from_batches = value
+    @compiled.setter
+    def compiled(self, value: bool) -> None:
+        self._is_compiled, self._network_syncs = value, network_syncs(*vars(self).values())
+
+    def _looks_ahead(self, clairvoyant: bool) -> None:
+        """Whatever plays moves out from the true state passes here, when it is made."""
+        self.clairvoyant = check_bool("clairvoyant", clairvoyant)
+        self._audit = None if self.clairvoyant else admit_planner(self.game)
+
+    def _audit_moves(self, asked: Any, answer: Any) -> None:
+        """`answer` is what one of the methods below returned, for one state or for many."""
+        assert self._audit
+        if isinstance(asked, Positions):
+            actions = answer.actions if isinstance(answer, Analyses) else answer
+            moves = list(zip(asked, actions, strict=True))
+        else:
+            moves = [(asked, answer.action if isinstance(answer, Analysis) else answer)]
+        for state, action in moves:
+            self._audit.check_move(state, checked_action(self.game, action, "The policy"))
 
     # One state of `game`, in which a player is to move.
 
@@ -98,7 +129,7 @@ class Policy:
         return found.finish(positions.masks())
 
     def act_many(self, positions: Positions) -> Array:
-        if self.batched and not self._is_one_at_a_time:
+        if self.batched:
             return self.search_many(positions).actions
         return np.array([self.act(state) for state in self._each(positions)], np.int64)
 
@@ -155,10 +186,13 @@ class Policy:
         """An action for one observation, or an array of them for a batch, as in SB3.
 
         The rules give the legal actions, so only a plain Gymnasium env needs `action_masks`.
+        Given those, the action is one that they allow, or the call is refused.
         A finished game, which a vector env shows for one step, gets action 0. If not
         `deterministic`, a network draws from its probabilities and MCTS from its weights.
         """
         reader = self._observation_reader
+        if action_masks is not None:
+            return self._predict_within(observation, deterministic, action_masks), None
         if reader is not None and deterministic and reader.takes_as_it_is(observation):
             with self._turns:  # The commonest call, by the shortest way.
                 mover, shown = reader.read(observation)
@@ -166,14 +200,7 @@ class Policy:
                 action = self.act(shown)
                 is_made = type(action) is int and 0 <= action < len(_NUMPY_ACTIONS)
                 return _NUMPY_ACTIONS[action] if is_made else np.int64(action), None
-        shown, size = self._positions_in(observation, action_masks)
-        if size is None:
-            choose = self.act if deterministic else self.sample
-            return np.int64(choose(shown) if self.game.to_move(shown) >= 0 else 0), None
-        actions = np.zeros(size, np.int64)
-        if len(shown):
-            actions[shown.rows] = (self.act_many if deterministic else self.sample_many)(shown)
-        return actions, None
+        return self._actions(*self._positions_in(observation), deterministic), None
 
     def analyze(self, observation: Any) -> Analysis:
         """Each legal action's value and visits in one position, with the search's size."""
@@ -201,6 +228,54 @@ class Policy:
         analysis.seconds, analysis.compiled = time.perf_counter() - started, self.compiled
         return analysis
 
+    def _actions(self, shown: Any, size: int | None, deterministic: bool) -> Any:
+        if size is None:
+            choose = self.act if deterministic else self.sample
+            return np.int64(choose(shown) if self.game.to_move(shown) >= 0 else 0)
+        actions = np.zeros(size, np.int64)
+        if len(shown):
+            actions[shown.rows] = (self.act_many if deterministic else self.sample_many)(shown)
+        return actions
+
+    def _predict_within(self, observation: Any, deterministic: bool, given: Any) -> Any:
+        shown, size = self._positions_in(observation, given)
+        masks = checked_masks(self.game, given, 1 if size is None else size)
+        actions = self._actions(shown, size, deterministic)
+        if size is None:
+            if masks[0, actions] or self.game.to_move(shown) < 0:
+                return actions
+            return np.int64(self._choose_again(shown, masks[0], deterministic))
+        for index in np.flatnonzero(~masks[shown.rows, actions[shown.rows]]).tolist():
+            row, state = shown.rows[index], shown.states.get(index)
+            actions[row] = self._choose_again(state, masks[row], deterministic)
+        return actions
+
+    def _choose_again(self, state: Any, mask: Array, deterministic: bool) -> int:
+        allowed = mask & self.game.action_mask(state)
+        if not allowed.any():
+            raise PlygroundError(
+                f"action_masks allows none of the legal actions, {self.game.legal_actions(state)}."
+            )
+        action = self._choose_among(state, allowed, deterministic)
+        if action is None or not allowed[action]:
+            raise PlygroundError(
+                "The policy chose an action that action_masks forbids, and has no second choice "
+                "among those that it allows. Leave action_masks out, or use a policy that takes "
+                "masks or rates every action."
+            )
+        return action
+
+    def _choose_among(self, state: Any, allowed: Array, deterministic: bool) -> int | None:
+        """Its choice of these legal actions, now that its first choice was none of them."""
+        if allowed.sum() == 1:
+            return int(allowed.argmax())
+        found = self.search_many(Positions.of(self.game, [state]))
+        values = np.where(allowed & ~np.isnan(found.values[0]), found.values[0], -np.inf)
+        weights = allowed * found.weights[0]
+        if weights.any():
+            return int(weights.argmax())
+        return int(values.argmax()) if values.max() > -np.inf else None
+
     def _each(self, positions: Positions) -> Iterator[Any]:
         return iter(positions)
 
@@ -219,7 +294,7 @@ class Policy:
 
     def _states(self, observation: Any, mask: Any = None) -> tuple[list[Any], bool]:
         """The states that an observation or a batch of them shows, and which it was."""
-        shape = self.game.observation_space.shape
+        shape = observation_space_of(self.game).shape
         if shape is None:
             return [live_state(self._env, self.game, observation, mask)], False
         array = _numbers(observation)
@@ -227,6 +302,8 @@ class Policy:
         if self._env is None:
             rows = array if is_batch else [array]
             return [self.game.from_observation(row) for row in rows], is_batch
+        if users_observation(self.game):
+            return self._envs_own(array if is_batch else array[None]), is_batch
         if is_batch and len(array) != 1:
             return self._envs_own(array), True
         shown = array[0] if is_batch else observation
@@ -234,13 +311,34 @@ class Policy:
 
     def _envs_own(self, observations: Array) -> list[Any]:
         states = live_states(self._env) if own_game(self._env) else []
-        shown = [self.game.observation(state) for state in states]
+        shown = [observer_of(self.game).observation(state) for state in states]
         if not np.array_equal(shown, observations):
+            if named := users_observation(self.game):
+                raise PlygroundError(
+                    f"No state can be rebuilt from the observation {named.name}, so the policy can "
+                    "take only the latest of the env that it was made from. Make it from the env "
+                    "that it will play, or give states to its act or search."
+                )
             raise PlygroundError(
                 f"{self.game.env_id} cannot rebuild a state from an observation, so the only batch "
                 "that the policy can take is the latest of the vector env that it was made for."
             )
         return states
+
+
+def network_syncs(*parts: Any) -> tuple[Any, ...]:
+    """What keeps each compiled network in these policies and compiled objects true to torch."""
+    found: list[Any] = []
+    for part in parts:
+        if isinstance(part, Policy):
+            found += part._network_syncs
+        if isinstance(part, Compiled) and (layout := vars(part).get("_layout")):
+            found += (one for one in layout.synchronizers if hasattr(one, "has_fallen_back"))
+    return tuple(dict.fromkeys(found))
+
+
+def has_fallen_back(syncs: tuple[Any, ...]) -> bool:
+    return any(one.has_fallen_back() for one in syncs)
 
 
 def is_batch_of(shape: tuple[int, ...], given: tuple[int, ...]) -> bool:

@@ -13,7 +13,7 @@ from plyground.policies.grammar import Spec
 from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import PathLike, read_text
-from plyground.util.formats import check_format
+from plyground.util.formats import RESULTS_FORMAT, check_format
 
 _RESULTS = "results.json"
 _MAX_RESULTS_BYTES = 1 << 28
@@ -50,7 +50,7 @@ def tuned_spec(source: PathLike, is_registered: Callable[[str], bool]) -> Spec |
         raise PlygroundError(f"{path} is damaged: {error}") from None
     if not isinstance(results, dict) or results.get("kind") != "tune":
         return None
-    check_format(path, results.get("format"))
+    check_format(path, results.get("format"), RESULTS_FORMAT)
     text = results.get("spec")
     if not (isinstance(text, str) and is_registered((spec := Spec.of(text)).name)):
         raise PlygroundError(

@@ -1,16 +1,19 @@
 """Turning a planner's `value=` option into an evaluator."""
 
-from collections import defaultdict
 from typing import Any
 
-from plyground.core.evaluator import Evaluator
+from plyground.core.evaluator import Evaluator, Heuristic
 from plyground.core.game import AnyGame
-from plyground.envs.foreign.plain import PlainGame, StepRewards
+from plyground.core.shaping import rewarded
+from plyground.envs.hidden.gate import inside_a_planner
+from plyground.envs.interop.plain import StepRewards
 from plyground.envs.named_heuristics import NamedHeuristic, weighted_sum
 from plyground.envs.registry import load_plugins, registered_heuristics
 from plyground.models.functions import FunctionHeuristic, FunctionValues, MarkedHeuristic
 from plyground.models.subclasses import adopt
+from plyground.policies.goals import aim_at_goals
 from plyground.policies.grammar import name_of, parse_sum
+from plyground.policies.kinds import as_model
 from plyground.policies.names import (
     holds_a_model,
     is_registered,
@@ -19,7 +22,6 @@ from plyground.policies.names import (
     resolve,
 )
 from plyground.policies.policy import Policy
-from plyground.policies.recognition import as_model
 from plyground.util.errors import PlygroundError, brief, unknown
 
 #: As a value: no estimate of the future, so that only rewards count.
@@ -39,7 +41,8 @@ def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
     if isinstance(value, str) and holds_a_model(value):
         source = open_model(value, game.env_id)
     else:
-        source = resolve(value, game if env is None else env)
+        with inside_a_planner():
+            source = resolve(value, game if env is None else env)
     if isinstance(source, type) and issubclass(source, Evaluator):
         source = source(game)
     if isinstance(source, Evaluator):
@@ -47,7 +50,7 @@ def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
     if model := as_model(source, game):
         return model.evaluator(game)
     if isinstance(source, MarkedHeuristic):
-        return FunctionHeuristic(game, source)
+        return aim_at_goals(FunctionHeuristic(game, source))
     if callable(value):
         return FunctionValues(game, value)
     if isinstance(source, Policy) and (evaluator := source.as_actor().own_evaluator()):
@@ -63,13 +66,15 @@ def make_evaluator(value: Any, game: AnyGame, env: Any = None) -> Evaluator:
 def _named(text: str, game: AnyGame) -> Evaluator | None:
     """The evaluator for a sum of heuristics. None if the text names a model or a policy."""
     if text.lower() == REWARDS_ONLY:
-        return StepRewards(game) if isinstance(game, PlainGame) else Evaluator(game)
+        return Evaluator(rewarded(game)) if game.has_afterstates else StepRewards(game)
     terms = parse_sum(text)
-    if terms and any(name not in _known(game) for _, name in terms):
+    if terms and any(name not in registered_heuristics(game) for _, name in terms):
         load_plugins()
-    known = _known(game)
+    known = registered_heuristics(game)
     if terms and all(name in known for _, name in terms):
-        return _sum(terms, game)
+        total = weighted_sum(game, [(weight, known[name]) for weight, name in terms])
+        has_functions = any(isinstance(known[name], NamedHeuristic) for _, name in terms)
+        return aim_at_goals(total) if has_functions and isinstance(total, Heuristic) else total
     if is_registered(text.partition(":")[0].strip().lower()) or names_a_model(text):
         return None
     if not terms:
@@ -79,19 +84,3 @@ def _named(text: str, game: AnyGame) -> Evaluator | None:
         )
     missing = next(name for _, name in terms if name not in known)
     raise unknown("heuristic or model", missing, [*known, REWARDS_ONLY, "ntuple"])
-
-
-def _known(game: AnyGame) -> list[str]:
-    return [*game.heuristics(), *registered_heuristics(game)]
-
-
-def _sum(terms: list[tuple[float, str]], game: AnyGame) -> Evaluator:
-    built_in, registered = game.heuristics(), registered_heuristics(game)
-    features, custom = defaultdict[str, float](float), defaultdict[NamedHeuristic, float](float)
-    for weight, name in terms:
-        if name in registered:
-            custom[registered[name]] += weight
-        else:
-            for feature, share in built_in[name].items():
-                features[feature] += weight * share
-    return weighted_sum(game, features, custom) if custom else game.weighted_features(features)

@@ -7,7 +7,7 @@ import numpy as np
 
 from plyground.core.game import Array
 from plyground.report.figures import evenly
-from plyground.runs.records.statistics import mean_interval
+from plyground.runs.records.statistics import runs_interval
 
 #: A run's steps or seconds, rising, and its score at each.
 Points = tuple[Array, Array]
@@ -21,13 +21,19 @@ class Curve:
     at: Array
     #: A row for each run.
     scores: Array
-    #: The 95% interval of the mean at each point, which is NaN for one run.
+    #: The 95% interval of the mean at each point, or NaN if the runs are too few for one.
     low: Array
     high: Array
+    #: The least that a run is known to score, or 0.
+    floor: float
 
     @property
     def mean(self) -> Array:
         return np.asarray(self.scores.mean(0))
+
+    @property
+    def has_interval(self) -> bool:
+        return not np.isnan(self.low).all()
 
     def loose_ends(self) -> list[Points]:
         """The parts of runs that lie before or after the mean."""
@@ -56,11 +62,14 @@ def points_of(xs: Array, scores: Array, most: int) -> Points:
     return xs[counts.cumsum() - 1], np.bincount(bins, scores) / counts
 
 
-def average(runs: Sequence[Points]) -> Curve:
+def average(runs: Sequence[Points], independent: bool) -> Curve:
     """Each run is read between its own points along straight lines, and never beyond them."""
     at = np.unique(np.concatenate([xs for xs, _ in runs]))
     at = at[(at >= max(xs[0] for xs, _ in runs)) & (at <= min(xs[-1] for xs, _ in runs))]
     at = at[evenly(len(at), 2 * max(len(xs) for xs, _ in runs))]
     scores = np.array([np.interp(at, *run) for run in runs])
-    bounds = [mean_interval(column) or (np.nan, np.nan) for column in scores.T]
-    return Curve(runs, at, scores, *np.reshape(bounds, (-1, 2)).T)
+    floor = min(0.0, *(own.min() for _, own in runs))  # A run that fails may learn nothing.
+    found = (runs_interval(column, floor) if independent else None for column in scores.T)
+    bounds = [own or (np.nan, np.nan) for own in found]
+    low, high = np.reshape(bounds, (-1, 2)).T
+    return Curve(runs, at, scores, low, high, floor)

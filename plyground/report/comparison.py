@@ -5,12 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from plyground.report import figures, strength, tables
+from plyground.report import figures, snapshots, strength, tables
 from plyground.report.document import Document, Plot
-from plyground.report.figures import GREY, INK, Canvas, colour
-from plyground.report.passes import passes_plot, passes_table
-from plyground.report.results import Comparison, group_listings, load_results
-from plyground.report.series import find_series
+from plyground.report.figures import GREY, INK, Canvas
+from plyground.report.passes import explanation, passes_plot, passes_table
+from plyground.report.results import (
+    Comparison,
+    group_listings,
+    load_results,
+    opponent_name,
+    opponent_text,
+)
+from plyground.report.series import Series, find_series
 from plyground.report.tables import Listing
 from plyground.runs.records import replays
 from plyground.runs.records.comparison import PolicySummary
@@ -28,56 +34,67 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
         raise PlygroundError(f"The comparison in {folder} has no policies.")
     if groups is not None:
         stored.groups = resolve_groups(groups, [policy.spec for policy in stored.policies])
-    result = stored.grouped()
+    training = snapshots.snapshot_series(stored, result := stored.grouped())
     games = max(policy.games for policy in stored.policies)
     summary = f"Every policy played the same {games:,} seeds, from {result.seed:,}"
     summary += f", for at most {result.max_moves:,} moves" if result.max_moves else ""
     summary += "."
+    summary += f" {opponent_text(result)}" * result.two_player
     if result.seconds_per_move:
         summary += f" {tables.budget_note(result.seconds_per_move)}"
+    # The median of the games that a policy finished would be no fair sample either.
+    failed = {policy.spec for policy in stored.policies if policy.failed}
+    shown = [replay for replay in replays.read_replays(folder) if replay.policy not in failed]
     document = Document(
         kind="Comparison",
         title=tables.env_title(result.env, result.env_kwargs),
         summary=summary,
         table=tables.results_listing(result),
         notes=tables.notes(result),
-        plots=_plots(stored, result),
+        plots=_plots(stored, result, training),
         listings=group_listings(stored),
-        replays=[_explained(replay, stored) for replay in replays.read_replays(folder)],
+        replays=[_explained(replay, stored) for replay in shown],
         facts=tables.sources(stored.policies) | result.versions,
     )
+    document.listings[:0] = tables.tile_listings(result.policies)
+    if training:
+        document.listings[:0] = snapshots.snapshot_listings(result, training)
+        document.spreadsheets["snapshots.csv"] = snapshots.snapshot_rows(result, training)
     if result.pairs:
-        document.listings.append(Listing("Paired differences", tables.pairs_table(result), 2))
+        pairs = tables.pairs_table(snapshots.with_telling_pairs(result, training))
+        document.listings.append(Listing("Paired differences", pairs, 2))
     if any(policy.passes for policy in stored.policies):
-        note = "From the stretches of these games. One that a limit cut short is left out."
+        note = f"{explanation(stored.policies)} One that a limit cut short is left out."
         document.listings.append(Listing("Pass rates", passes_table(stored.policies), 1, note))
     if stored.groups:
         document.listings.append(Listing("Each run", tables.summary_table(stored)))
     if failures := result.failures:
-        document.summary += f" {len(failures):,} game(s) failed, and are left out of the figures."
+        document.summary += f" {len(failures):,} game(s) failed."
         document.listings.append(tables.failures_listing(failures))
     return document
 
 
-def _plots(stored: Comparison, result: Comparison) -> list[Plot]:
-    if not (entries := [policy for policy in result.policies if result.scores(policy.spec)]):
+def _plots(stored: Comparison, result: Comparison, training: list[Series]) -> list[Plot]:
+    if not (entries := [policy for policy in result.policies if policy.mean is not None]):
         return []
     members = {one.spec: stored.groups.get(one.spec, [one.spec]) for one in entries}
-    series = find_series(
-        {name: [stored[run].source or run for run in runs] for name, runs in members.items()}
-    )
-    lines = strength.lines_of(entries, series)
-    inks = {label: colour(index) for index, line in enumerate(lines) for label in line.values}
-    drawn = [strength.strength_plot(entries, lines), strength.scaling_plot(entries, lines, series)]
-    drawn += [_scores(result, entries, inks), _tiles(entries), passes_plot(stored.policies)]
+    specs = {name: [stored[run].source or run for run in runs] for name, runs in members.items()}
+    earlier = {label for one in training for label in list(one.values)[:-1]}
+    series = find_series({name: own for name, own in specs.items() if name not in earlier})
+    lines = strength.lines_of(entries, [*training, *series])
+    inks = strength.inks_of(lines)
+    inks |= {run: inks[name] for name, runs in members.items() for run in runs}
+    drawn = [snapshots.snapshots_plot(entries, lines, training, inks)]
+    latest = [policy for policy in entries if policy.spec not in earlier]
+    drawn += [strength.strength_plot(latest, lines), strength.scaling_plot(latest, lines, series)]
+    drawn += [_scores(result, entries, inks), _tiles(entries), passes_plot(stored.policies, inks)]
     drawn.append(_pairs(result))
     return [plot for plot in drawn if plot]
 
 
 def _explained(replay: replays.Replay, stored: Comparison) -> replays.Replay:
     """With what the results know of it."""
-    opponent = stored.env_kwargs.get("opponent", "random") if stored.two_player else ""
-    replay.opponent = str(opponent)
+    replay.opponent = opponent_name(stored) * stored.two_player
     game = next(
         (g for g in stored.games if (g.policy, g.seed) == (replay.policy, replay.seed)), None
     )
@@ -139,14 +156,16 @@ def _tiles(entries: Sequence[PolicySummary]) -> Plot | None:
         figures.share_grid(axes, tiles, shares, "Blues", shares > 0.55, bounds)
         axes.set_xlabel("Tile")
 
-    caption = "The share of games that reached each tile, and its 95% interval."
+    caption = "The share of games that reached each tile"
+    caption += ", and its 95% interval." if any(policy.tile_ci95 for policy in entries) else "."
     return Plot(
         "tiles", "Tile rates", caption, draw, Listing("", tables.tiles_table(entries, tiles))
     )
 
 
 def _pairs(result: Comparison) -> Plot | None:
-    ranked = sorted(result.policies, key=lambda policy: -(policy.mean or 0))
+    entries = (policy for policy in result.policies if policy.mean is not None)
+    ranked = sorted(entries, key=lambda policy: -(policy.mean or 0))
     rank = {policy.spec: place for place, policy in enumerate(ranked)}
     is_few = len(ranked) <= _MOST_ENTRIES_FOR_ALL_PAIRS
     pairs = [pair.leader_first() for pair in result.pairs]
@@ -160,10 +179,15 @@ def _pairs(result: Comparison) -> Plot | None:
         short = dict(zip(rank, canvas.shorten(list(rank)), strict=True))
         axes = canvas.rows([f"{short[pair.a]}\n− {short[pair.b]}" for pair in pairs])
         axes.axvline(0, color=GREY, linewidth=1)
-        inks = [colour(0) if pair.ci95 and pair.ci95[0] > 0 else GREY for pair in pairs]
+        inks = [INK if pair.ci95 and pair.ci95[0] > 0 else GREY for pair in pairs]
+        for row, pair in enumerate(pairs):
+            if pair.run_range and not pair.ci95:
+                figures.draw_runs(axes, pair.run_range, (row, row), GREY)
         figures.interval_rows(axes, [p.difference for p in pairs], [p.ci95 for p in pairs], inks)
         figures.number_axis(axes, "x", "Difference in mean")
 
     caption = "Each pair" if is_few else "Each policy against the next best"
     caption += ", with a 95% interval. Grey where the interval includes zero."
+    if any(pair.run_range and not pair.ci95 for pair in pairs):
+        caption += " With too few runs for an interval, a dotted line is the range over the runs."
     return Plot("differences", "Paired differences", caption, draw)

@@ -1,6 +1,13 @@
 """A tournament as tables of text, which the terminal and the reports share."""
 
-from plyground.report.tables import SIDE_BY_SIDE_NOTE, Listing, add_counts, milliseconds, percents
+from plyground.report.tables import (
+    SIDE_BY_SIDE_NOTE,
+    Listing,
+    add_counts,
+    add_throughput,
+    milliseconds,
+    percents,
+)
 from plyground.runs.records.ratings import is_bounded
 from plyground.runs.records.statistics import Interval
 from plyground.runs.records.tournament import TournamentRecord
@@ -25,12 +32,13 @@ def standings(result: TournamentRecord) -> Listing:
         if one.rating is not None and one.rating_ci95:
             rating = "{:+} [{:+}, {:+}]".format(*map(round, (one.rating, *one.rating_ci95)))
         record = f"{one.wins}-{one.draws - one.truncated}-{one.losses}"
+        record = "-" if one.failed else record
         score = "-" if one.score is None else f"{one.score:.1%}"
         results = one.spec, f"{one.games:,}", record, score, percents(one.ci95), rating
-        mark = "*" * one.side_by_side
-        times = milliseconds(one.ms_per_move) + mark, milliseconds(one.slowest_ms) + mark
+        times = milliseconds(one.ms_per_move), milliseconds(one.slowest_ms)
         table.append([*results, str(one.timeouts), str(one.illegal_moves), *times])
-    add_counts(table, ranked, {"failed": "failed", "truncated": "cut short"})
+    add_throughput(table, ranked)
+    add_counts(table, ranked, {"repeats": "repeats", "failed": "failed", "truncated": "cut short"})
     return Listing(
         "Standings", table, note="A draw scores half. Ratings average zero. Intervals are 95%."
     )
@@ -45,7 +53,15 @@ def notes(result: TournamentRecord) -> list[str]:
             "larger than the intervals show."
         )
     if any(one.failed for one in result.policies):
-        found.append("Failed games, in which a policy raised, are left out of every other figure.")
+        found.append(
+            "A policy that raised in any game has no score or rating, since the games that it "
+            "finished are no fair sample. Its games count in no one else's figures."
+        )
+    if any(one.repeats for one in result.policies):
+        found.append(
+            "A repeat is a deterministic game from an opening that came up before. Intervals and "
+            "ratings count each such game once. More --opening-moves give more distinct games."
+        )
     if any(one.truncated for one in result.policies):
         limit = f"{result.max_moves:,} moves after its opening" if result.max_moves else "the limit"
         found.append(

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from plyground.report.boards import Gallery
 from plyground.report.figures import PHONE_WIDTH, WIDTH, Canvas, new_canvas
 from plyground.report.markup import latex_table, markdown_table
 from plyground.report.pages import render_page
 from plyground.report.tables import Listing
 from plyground.runs.folder import report_folder
-from plyground.runs.old_folders import report_files
+from plyground.runs.layout import report_files
 from plyground.runs.records.replays import Replay
 from plyground.runs.records.stored import write_csv
 from plyground.util.files import replacing, write_text
@@ -41,6 +42,7 @@ class Document:
     plots: list[Plot] = field(default_factory=list)
     listings: list[Listing] = field(default_factory=list)
     replays: list[Replay] = field(default_factory=list)
+    gallery: Gallery | None = None
     #: Settings and versions.
     facts: dict[str, str] = field(default_factory=dict)
     #: What a reader must know to trust the first table. They go wherever it does.
@@ -65,9 +67,8 @@ def write_document(document: Document, folder: Path) -> Path:
         write_text(folder / "report.html", page)
         # An earlier report's figure would contradict this one.
         for name in ledger.names() - wanted:
-            if name.startswith("figures/") and not (folder / "figures").is_symlink():
-                (folder / name).unlink()
-                ledger.rewrite(ledger.names())
+            if name.startswith("figures/"):
+                ledger.remove(name)
     return folder / "report.html"
 
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import io
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Literal
+from contextlib import contextmanager, redirect_stdout
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from plyground.report.tables import percents
 from plyground.runs.records.statistics import Interval
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -161,6 +163,51 @@ def interval_rows(
         axes.plot(value, row, "o", color=ink, markersize=5)
 
 
+def label_points(
+    axes: Axes, points: Sequence[tuple[float, float]], labels: Sequence[str], inks: Sequence[str]
+) -> list[Artist]:
+    """Put labels where they cover no line or each other, once all else is drawn.
+
+    Returns what it drew. A label for which there is no room is left out.
+    """
+    import textalloc
+
+    cast("Figure", axes.figure).draw_without_rendering()
+    axes.set_autoscale_on(False)
+    drawn = [np.asarray(line.get_xydata()) for line in axes.lines]
+    dots, lines = np.concatenate(drawn), [line for line in drawn if len(line) > 1]
+    with redirect_stdout(io.StringIO()):  # It prints if it has no room at all.
+        *_, texts, pointers = textalloc.allocate(
+            axes,
+            [x for x, _ in points],
+            [y for _, y in points],
+            list(labels),
+            x_scatter=dots[:, 0],
+            y_scatter=dots[:, 1],
+            scatter_sizes=[np.array(5.0)] * len(dots),
+            x_lines=[line[:, 0] for line in lines] or None,  # type: ignore[arg-type]
+            y_lines=[line[:, 1] for line in lines] or None,  # type: ignore[arg-type]
+            textsize=8,
+            textcolor=[darker(ink) for ink in inks],
+            linecolor=INK,
+            linewidth=0.5,
+            margin=0.005,
+            min_distance=0.045,  # Far enough for its pointer to show.
+            max_distance=0.2,
+            nbr_candidates=400,
+            draw_all=False,
+            avoid_label_lines_overlap=True,
+            avoid_crossing_label_lines=True,
+            in_layout=False,
+        )
+    return [cast("Artist", artist) for artist in (*texts, *pointers) if artist]
+
+
+def draw_runs(axes: Axes, xs: Sequence[float], ys: Sequence[float], ink: str) -> None:
+    """Training runs along a line, which must not look like an interval."""
+    axes.plot(xs, ys, "o:", color=ink, lw=1, markersize=3, mfc="white", mew=0.8)
+
+
 def share_grid(
     axes: Axes,
     columns: Sequence[str],
@@ -175,7 +222,7 @@ def share_grid(
     for y, x in np.argwhere(~np.isnan(shares)):
         style: Any = {"ha": "center", "va": "center", "color": "white" if strong[y, x] else INK}
         axes.text(x, y - 0.14 * bool(intervals), percent(shares[y, x]), size=8, **style)
-        if intervals:
+        if intervals and intervals[y][x]:
             axes.text(x, y + 0.22, percents(intervals[y][x]), size=6, **style)
     axes.set_xticks(range(len(columns)), columns)
     axes.tick_params(length=0, axis="x", labelsize=8)

@@ -9,6 +9,8 @@ from plyground.util.text import printable
 _SEPARATORS = ":,/\\+ "
 _MOST_CHARACTERS = 1_000
 _CHUNK = 8
+#: A label is never broken inside one of these. A longer run of digits is no number to a reader.
+NUMBER = r"-?\d(?:[._]?\d){0,13}(?:[eE][-+]?\d{1,3})?"
 
 
 def shorten(labels: Sequence[str], width: int = 26, lines: int = 2) -> list[str]:
@@ -32,9 +34,7 @@ def shorten(labels: Sequence[str], width: int = 26, lines: int = 2) -> list[str]
         telling = (words[label] - other - dropped for label in holders for other in words.values())
         if {word} not in telling:
             dropped.add(word)
-    short = {
-        label: _cut(_wrap(own, dropped, width), width, lines + 1) for label, own in split.items()
-    }
+    short = {label: _cut(_wrap(own, dropped, width), lines + 1) for label, own in split.items()}
     uses = Counter(text.replace("\n", "") for text in short.values())
     return [
         short[label] + f" #{number}" * (uses[short[label].replace("\n", "")] > 1)
@@ -45,7 +45,11 @@ def shorten(labels: Sequence[str], width: int = 26, lines: int = 2) -> list[str]
 def _parts(label: str, width: int) -> list[str]:
     """Split at a spec's options and a path's folders, and more finely what is still too long."""
     marks, parts = re.escape(_SEPARATORS), [label]
-    patterns = f"[{marks}]*[^{marks}]+[{marks}]*|.+", "[^-_=]*[-_=]|.+", f".{{1,{_CHUNK}}}"
+    patterns = (
+        f"[{marks}]*(?:{NUMBER}|[^{marks}])+[{marks}]*|.+",
+        f"(?>{NUMBER}|[^-_=])*[-_=]|.+",
+        f"{NUMBER}\\D{{0,{_CHUNK - 1}}}|\\D{{1,{_CHUNK}}}",
+    )
     for limit, pattern in zip((0, width, width), patterns, strict=True):
         split = (re.findall(pattern, part) if len(part) > limit else [part] for part in parts)
         parts = [piece for pieces in split for piece in pieces]
@@ -68,7 +72,7 @@ def _wrap(parts: Sequence[str], dropped: set[str], width: int) -> list[str]:
     return [line.rstrip() for line in wrapped]
 
 
-def _cut(wrapped: list[str], width: int, lines: int) -> str:
+def _cut(wrapped: list[str], lines: int) -> str:
     if len(wrapped) > lines:  # Labels tend to differ at their ends.
-        wrapped = [*wrapped[: lines - 1], "…" + wrapped[-1].lstrip("…")[-width:]]
+        wrapped = [*wrapped[: lines - 1], "…" + wrapped[-1].lstrip("…")]
     return "\n".join(wrapped)

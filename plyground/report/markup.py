@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from markupsafe import Markup, escape
 
+from plyground.report.labels import NUMBER
 from plyground.report.tables import BEST, Listing, Table
 from plyground.util.text import printable
 
@@ -18,7 +19,7 @@ _LATEX = str.maketrans(
 
 
 def html_table(listing: Listing) -> Markup:
-    rows = []
+    rows, headings = [], [escape(printable(cell)) for cell in listing.table[0]]
     for index, row in enumerate(listing.table):
         tag, mark = "td" if index else "th", listing.marks.get(index, "")
         cells = [_html(cell) if index else escape(printable(cell)) for cell in row]
@@ -26,16 +27,27 @@ def html_table(listing: Listing) -> Markup:
             cells[0] = Markup("<b>{} {}</b>" if mark == BEST else "{} {}").format(mark, cells[0])
         for column, cell in enumerate(cells):
             kind = ' class="label" style="text-align: left"' * (column < listing.labels)
+            kind += f' data-heading="{headings[column]}"' * bool(index)  # For a phone's cards.
             cells[column] = Markup(f"<{tag}{kind}>{cell}</{tag}>")
         rows.append(f"<tr>{''.join(cells)}</tr>")
-    is_narrow = len(listing.table[0]) <= 3
-    kind = ' class="narrow"' if is_narrow else ' class="pairs"' * (listing.labels == 2)
+    kind = ' class="narrow"' if len(headings) <= 3 else ' class="wide"'
     return Markup("\n".join([f"<table{kind}>", *rows, "</table>"]))
 
 
 def _html(cell: str) -> Markup:
-    """A spec may wrap after its colon and commas."""
-    return Markup("<wbr>").join(re.split(r"(?<=[:,/])(?=[A-Za-z])", printable(cell)))
+    """A spec may wrap after its colon and commas, and never inside a number."""
+    parts = re.split(r"(?<=[:,/])(?=[A-Za-z])", printable(cell))
+    return Markup("<wbr>").join(map(_whole_numbers, parts))
+
+
+def _whole_numbers(text: str) -> Markup:
+    if not re.search("[A-Za-z]", text):
+        return escape(text)
+    span = Markup('<span class="number">{}</span>')
+    parts = enumerate(re.split(f"({NUMBER})", text))
+    return Markup().join(
+        span.format(part) if n % 2 and len(part) > 1 else part for n, part in parts
+    )
 
 
 def notebook_html(title: str, listings: Sequence[Listing], notes: Sequence[str]) -> str:

@@ -1,9 +1,12 @@
 """What `compare`, `tournament` and `tune` return: their records, which here learn to print."""
 
+import re
 from typing import Any, Self
 
+from plyground.policies.grammar import name_of
 from plyground.report import crosstables, tables
 from plyground.report.markup import notebook_html
+from plyground.report.snapshots import snapshot_listings, snapshot_series, with_telling_pairs
 from plyground.report.tables import Listing
 from plyground.runs.records.comparison import ComparisonRecord
 from plyground.runs.records.groups import collapse, iqm_interval, run_means
@@ -28,10 +31,10 @@ class Comparison(ComparisonRecord):
     """
 
     def __str__(self) -> str:
-        return tables.listings_text(*_comparison_tables(self, is_text=True))
+        return tables.listings_text(*_comparison_tables(self))
 
     def _repr_html_(self) -> str:
-        return notebook_html(*_comparison_tables(self, is_text=False))
+        return notebook_html(*_comparison_tables(self))
 
     def __repr__(self) -> str:
         means = {one.spec: tables.number(one.mean) for one in self.grouped().policies}
@@ -96,8 +99,28 @@ class Tuning(TuningRecord):
         return short_repr(self, f"mean {self.objective}", {self.spec: tables.number(self.mean)})
 
 
-def group_listings(stored: ComparisonRecord) -> list[Listing]:
-    means = {name: run_means(stored, name) for name in stored.groups}
+def opponent_name(result: ComparisonRecord) -> str:
+    opponent = name_of(result.env_kwargs.get("opponent") or "random")
+    # A function or an object is stored as its repr.
+    stored = re.fullmatch(r"<(?:function )?\S*?(\w+)(?: object)? at 0x\w+>", opponent)
+    return stored[1] if stored else opponent
+
+
+def opponent_text(result: ComparisonRecord) -> str:
+    """Whom the policies of a two-player comparison played, and what their scores mean."""
+    seat = result.env_kwargs.get("seat", "random")
+    seats = "from a seat that the seed picks" if seat == "random" else f"as player {seat}"
+    text = f"Each policy played the opponent {opponent_name(result)}, {seats}. "
+    if {game.score for game in result.games} <= {-1, 0, 1}:
+        return text + "A score is 1 for a win, 0 for a draw and -1 for a loss."
+    return text + "A score is the policy's points less its opponent's."
+
+
+def group_listings(stored: Comparison) -> list[Listing]:
+    """Of the groups that are snapshots of the same runs, only the last."""
+    series = snapshot_series(stored, stored.grouped()) if stored.groups else []
+    earlier = {label for one in series for label in list(one.values)[:-1]}
+    means = {name: run_means(stored, name) for name in stored.groups if name not in earlier}
     intervals = {name: iqm_interval(stored, name) for name, own in means.items() if own}
     return tables.across_runs(means, "Each run counts with its mean on these games.", intervals)
 
@@ -115,19 +138,16 @@ def winner_listings(result: Tuning) -> list[Listing]:
     ]
 
 
-def _comparison_tables(stored: Comparison, is_text: bool) -> _Shown:
-    result = stored.grouped()
-    listings = [tables.results_listing(result, tile_intervals=not is_text)]
-    if is_text and (tiles := tables.telling_tiles(result.policies)):
-        listings.append(
-            Listing("Tile rates, with 95% intervals", tables.tiles_table(result.policies, tiles))
-        )
+def _comparison_tables(stored: Comparison) -> _Shown:
+    series = snapshot_series(stored, result := stored.grouped())
+    listings = [tables.results_listing(result), *snapshot_listings(result, series)]
+    listings += tables.tile_listings(result.policies)
     if result.pairs:
-        listings.append(
-            Listing("Paired differences, on the same seeds", tables.pairs_table(result), 2)
-        )
+        pairs = tables.pairs_table(with_telling_pairs(result, series))
+        listings.append(Listing("Paired differences, on the same seeds", pairs, 2))
+    about = [opponent_text(result)] if result.two_player else []
     title = f"{tables.env_title(result.env, result.env_kwargs)}, seeds from {result.seed}"
-    return title, listings + group_listings(stored), tables.notes(result)
+    return title, listings + group_listings(stored), about + tables.notes(result)
 
 
 def _tournament_tables(result: Tournament) -> _Shown:

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING
-
-import numpy as np
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from plyground.report import figures
 from plyground.report.document import Plot
@@ -14,9 +12,9 @@ from plyground.report.series import Series
 from plyground.runs.records.comparison import PolicySummary
 
 if TYPE_CHECKING:
+    from matplotlib.artist import Artist
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
-    from matplotlib.transforms import Bbox
 
 _MOST_OPTIONS, _MOST_TICKS = 4, 9
 
@@ -31,45 +29,47 @@ def lines_of(policies: Sequence[PolicySummary], series: Sequence[Series]) -> lis
     return [line for index, line in enumerate(lines) if line not in lines[:index]]
 
 
+def inks_of(lines: Sequence[Series]) -> dict[str, str]:
+    """Each policy's colour, in every figure of a report."""
+    return {label: figures.colour(n) for n, line in enumerate(lines) for label in line.values}
+
+
 def strength_plot(policies: Sequence[PolicySummary], lines: Sequence[Series]) -> Plot | None:
     timed = {policy.spec: policy for policy in policies if policy.ms_per_move}
     if len(timed) < 2:
         return None
-    has_series = any(line.option for line in lines)
+    has_series, inks = any(line.option for line in lines), inks_of(lines)
 
     def draw(canvas: Canvas) -> None:
         axes, drawn, names = canvas.axes(3.4), [], []
         for index, line in enumerate(lines):
-            if not (own := [timed[label] for label in line.values if label in timed]):
-                continue
-            times = [policy.ms_per_move or 0.0 for policy in own]
-            drawn.append(_draw_line(axes, times, own, index))
-            names.append(line.name)
-            for policy, ms in zip(own, times, strict=True):
-                if policy.side_by_side:
-                    axes.plot(
-                        ms, policy.mean or 0, figures.marker(index), color="white", ms=3, mew=0
-                    )
-                if not line.option:
-                    continue
-                tag, point = figures.compact(line.values[policy.spec]), (ms, policy.mean or 0)
-                ink = figures.darker(figures.colour(index))
-                offset, side = ((-4, 4), "right") if index % 2 else ((4, -10), "left")
-                axes.annotate(
-                    tag, point, offset, textcoords="offset points", size=8, color=ink, ha=side
-                )
+            if own := [timed[label] for label in line.values if label in timed]:
+                times = [policy.ms_per_move or 0.0 for policy in own]
+                drawn.append(draw_line(axes, times, own, index, inks))
+                names.append(line.name)
         times = [policy.ms_per_move or 0.0 for policy in timed.values()]
         margin = max(2.0, (max(times) / min(times)) ** 0.1)
         axes.set_xlim(min(times) / margin, max(times) * margin)
         figures.number_axis(axes, "x", "Milliseconds a move", log=True)
-        _score_axis(axes, list(timed.values()))
-        if has_series or not _label_points(canvas, axes, drawn, canvas.shorten(names)):
+        score_axis(axes, list(timed.values()))
+        if has_series:
             canvas.legend(drawn, names)
+            numbers = {k: v for line in lines if line.option for k, v in line.values.items()}
+            add_labels(axes, {k: figures.compact(numbers[k]) for k in timed if k in numbers})
+        else:
+            artists = add_labels(axes, dict(zip(timed, canvas.shorten(list(timed)), strict=True)))
+            if len(axes.texts) < len(timed):
+                for artist in artists:
+                    artist.remove()
+                canvas.legend(drawn, names)
+
+    def add_labels(axes: Axes, texts: Mapping[str, str]) -> list[Artist]:
+        points = [(timed[label].ms_per_move or 0.0, timed[label].mean or 0.0) for label in texts]
+        return figures.label_points(axes, points, list(texts.values()), [inks[k] for k in texts])
 
     caption = "Mean score with its 95% interval. Higher and further left is better."
     caption += " A line joins policies that differ in one number, N." * has_series
-    if any(policy.side_by_side for policy in timed.values()):
-        caption += " A hollow point's time is a move's share of a batch, played side by side."
+    caption += runs_caption(policies)
     return Plot("strength", "Strength against time", caption, draw)
 
 
@@ -88,75 +88,49 @@ def scaling_plot(
             shown = [one for one in series if one.option == option]
             for one in shown:
                 own = [by_label[label] for label in one.values]
-                drawn.append(_draw_line(axes, list(one.values.values()), own, looks.index(one)))
+                xs = list(one.values.values())
+                drawn.append(draw_line(axes, xs, own, looks.index(one), inks_of(lines)))
                 names.append(one.name)
             values = sorted({value for one in shown for value in one.values.values()})
             figures.number_axis(axes, "x", f"N: {option}", figures.spans_decades(values))
             places = axes.xaxis.get_transform().transform(values)
             if min(places[1:] - places[:-1]) * _MOST_TICKS >= places[-1] - places[0]:
                 axes.set_xticks(values)
-            _score_axis(axes, [by_label[label] for one in shown for label in one.values])
+            score_axis(axes, [by_label[label] for one in shown for label in one.values])
         canvas.legend(drawn, names)
 
     caption = "Mean score with its 95% interval, for policies that differ in one number, N."
-    return Plot("scaling", "Scaling", caption, draw)
+    return Plot("scaling", "Scaling", caption + runs_caption(policies), draw)
 
 
-def _draw_line(
-    axes: Axes, xs: Sequence[float], policies: Sequence[PolicySummary], index: int
+def runs_caption(policies: Sequence[PolicySummary]) -> str:
+    few = any(policy.run_means and not policy.ci95 for policy in policies)
+    return " Small rings are a group's runs, too few for an interval, on their dotted range." * few
+
+
+def draw_line(
+    axes: Axes,
+    xs: Sequence[float],
+    policies: Sequence[PolicySummary],
+    index: int,
+    inks: Mapping[str, str],
 ) -> Line2D:
-    ink, means = figures.colour(index), [policy.mean or 0.0 for policy in policies]
-    for x, mean, policy in zip(xs, means, policies, strict=True):
-        axes.plot([x, x], policy.ci95 or (mean, mean), "_-", color=ink, linewidth=1, alpha=0.7)
-    style = figures.marker(index) + "-" * (len(xs) > 1)
-    return axes.plot(xs, means, style, color=ink, markersize=6, mec="white", mew=0.6)[0]
+    """A line through policies of several colours is grey."""
+    own, means = [inks[p.spec] for p in policies], [policy.mean or 0.0 for policy in policies]
+    style: dict[str, Any] = {"marker": figures.marker(index), "ms": 6, "mec": "white", "mew": 0.6}
+    joint = own[0] if len(set(own)) == 1 else figures.GREY
+    (line,) = axes.plot(xs, means, ls="-" if len(xs) > 1 else "", color=joint, **style)
+    for x, mean, policy, ink in zip(xs, means, policies, own, strict=True):
+        if policy.ci95:
+            axes.plot([x, x], policy.ci95, "_-", color=ink, linewidth=1, alpha=0.7)
+        elif policy.run_means:
+            figures.draw_runs(axes, [x] * policy.runs, sorted(policy.run_means), ink)
+        axes.plot(x, mean, color=ink, **style)
+    return line
 
 
-def _score_axis(axes: Axes, policies: Sequence[PolicySummary]) -> None:
-    is_positive = all(not policy.ci95 or policy.ci95[0] > 0 for policy in policies)
+def score_axis(axes: Axes, policies: Sequence[PolicySummary]) -> None:
+    is_positive = all(min(policy.ci95 or policy.run_means or [1]) > 0 for policy in policies)
     spreads = figures.spans_decades([policy.mean or 0.0 for policy in policies])
-    axes.margins(y=0.1)
+    axes.margins(y=0.15)
     figures.number_axis(axes, "y", "Mean score", is_positive and spreads)
-
-
-def _label_points(
-    canvas: Canvas, axes: Axes, dots: Sequence[Line2D], labels: Sequence[str]
-) -> bool:
-    """Put each label in a free place beside its point, or none if there is no room for all."""
-    canvas.figure.draw_without_rendering()
-    frame, scale = axes.get_window_extent(), canvas.figure.dpi / 72
-    taken = [line.get_window_extent().padded(2) for line in axes.lines]
-    for dot, label in zip(dots, labels, strict=True):
-        point, ink = tuple(np.ravel(dot.get_xydata())), figures.darker(str(dot.get_color()))
-        text = axes.annotate(label, point, (0, 0), textcoords="offset points", size=8, color=ink)
-        text.set(ha="center", va="center", in_layout=False)
-        box = text.get_window_extent()
-        across, up = box.width / 2 + 7 * scale, box.height / 2 + 6 * scale
-        sides = [(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)]
-        offsets = [(x * across, y * up) for x, y in sides]
-        # Above or below an interval, and flush with the point where the frame is near.
-        offsets += [
-            (x * (across - 14 * scale), y * up * far)
-            for far in (1, 1.5)
-            for x in (0, 1, -1)
-            for y in (1, -1)
-        ]
-
-        def cost(offset: tuple[float, float], box: Bbox = box) -> float:
-            moved = box.translated(*offset)
-            outside = moved.width * moved.height - _overlap(moved, frame)
-            return round(3 * outside + sum(_overlap(moved, other) for other in taken))
-
-        x, y = min(offsets, key=cost)
-        if cost((x, y)) > 0.03 * box.width * box.height:
-            for placed in list(axes.texts):
-                placed.remove()
-            return False
-        text.xyann = x / scale, y / scale
-        taken.append(box.translated(x, y).padded(2))
-    return True
-
-
-def _overlap(a: Bbox, b: Bbox) -> float:
-    shared = a.intersection(a, b)
-    return float(shared.width * shared.height) if shared else 0.0

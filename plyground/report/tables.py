@@ -11,32 +11,36 @@ from rich.cells import cell_len
 from plyground.runs.records.aggregates import interquartile_mean, probability_of_improvement
 from plyground.runs.records.comparison import ComparisonRecord, PolicySummary
 from plyground.runs.records.failures import Failure
-from plyground.runs.records.statistics import Interval, Values, rate_interval
+from plyground.runs.records.statistics import LEAST_RUNS, Interval, Values, range_of, rate_interval
 from plyground.util.text import printable
 
 #: A header, and then the rows.
 Table = list[list[str]]
 
 BEST, CLOSE = "★", "☆"
-FEW_RUNS = 20
 MOST_FAILURES = 20
+RANGE = "range of runs"
 FEW_RUNS_NOTE = (
-    "A few runs can miss a kind of run. If one in five fails, the interval for the mean of 3 to "
-    "10 runs holds only 74% to 88% of the time."
+    f"Under {LEAST_RUNS} training runs give no interval, since they too often miss a kind of run, "
+    "such as one that fails. Their range goes from the lowest run to the highest."
 )
 
-_GROUP_NOTE = "The intervals of an entry with several runs cover the luck of training too."
+_GROUP_NOTE = f"The intervals of {LEAST_RUNS} or more runs cover the luck of training too."
 SIDE_BY_SIDE_NOTE = (
-    "* Games were played side by side, so this is a move's share of a batch's time. "
-    "--side-by-side 1 times each move alone."
+    "ms/move is the time of one move alone. moves/s is the throughput of a policy that was asked "
+    "about many positions at once."
 )
 _NOTES = {
     "side_by_side": SIDE_BY_SIDE_NOTE,
     "forfeits": "A forfeit is a game lost by an illegal move.",
-    "failed": "Failed games, in which a policy raised, are left out of every other figure.",
+    "failed": "A policy that raised in any game has no mean, median, rate or paired difference, "
+    "since the games that it finished are no fair sample. Nor has its group.",
+    "repeats": "A repeat is a deterministic game that an earlier seed had played. Intervals count "
+    "each such game once, and one game gives none.",
     "truncated": "A game that was cut short counts with the score that it had then.",
 }
 _FAULT_COLUMNS = {
+    "repeats": "repeats",
     "illegal_moves": "illegal moves",
     "forfeits": "forfeits",
     "failed": "failed",
@@ -73,6 +77,21 @@ def interval(bounds: Interval | None, scale: float | None = None) -> str:
     return f"[{number(bounds[0], scale)}, {number(bounds[1], scale)}]"
 
 
+def span(bounds: Interval | None, scale: float | None = None) -> str:
+    """A range of runs, which must not look like an interval."""
+    return f"{number(bounds[0], scale)} to {number(bounds[1], scale)}" if bounds else "-"
+
+
+def add_ranges(table: Table, ranges: Sequence[Interval | None], scale: float) -> None:
+    """If there are ranges of runs, put them after the intervals, or in the place of none."""
+    if not any(ranges):
+        return
+    at = table[0].index("95% interval")
+    has_intervals = any(row[at] != "-" for row in table[1:])
+    for row, cell in zip(table, [RANGE, *(span(own, scale) for own in ranges)], strict=True):
+        row[at : at + 1] = [row[at]] * has_intervals + [cell]
+
+
 def percents(bounds: Interval | None) -> str:
     """Rounded outwards, so that the interval of many games never shrinks to a point."""
     if bounds is None:
@@ -100,6 +119,13 @@ def add_counts(table: Table, rows: Sequence[object], columns: Mapping[str, str])
                 cells.append(cell)
 
 
+def add_throughput(table: Table, rows: Sequence[Any]) -> None:
+    """Add a column of moves a second, if any of these policies played side by side."""
+    if any(rates := [row.moves_per_second for row in rows]):
+        for cells, cell in zip(table, ["moves/s", *map(number, rates)], strict=True):
+            cells.append(cell)
+
+
 def milliseconds(ms: float | None) -> str:
     return number(ms) if ms is None or ms >= 99.5 else f"{ms:.2g}" if ms >= 1e-4 else "<0.0001"
 
@@ -116,24 +142,32 @@ def telling_tiles(policies: Sequence[PolicySummary], most: int = _TILE_COLUMNS) 
 
 def tile_interval(policy: PolicySummary, tile: str) -> Interval | None:
     """Also for a tile beyond those that the policy lists, which it never reached."""
-    if tile in policy.tile_rates or not policy.games:
+    if tile in policy.tile_rates or not policy.tile_ci95:
         return policy.tile_ci95.get(tile)
-    return rate_interval(0, policy.games if policy.runs == 1 else policy.runs)
+    return rate_interval(0, policy.games - policy.repeats if policy.runs == 1 else policy.runs)
 
 
-def _tile_cell(policy: PolicySummary, tile: str, with_interval: bool) -> str:
-    if not policy.games:
-        return "-"
-    rate = f"{policy.tile_rates.get(tile, 0):.0%}"
-    return f"{rate} {percents(tile_interval(policy, tile))}" if with_interval else rate
+def _tile_rate(policy: PolicySummary, tile: str) -> str:
+    return "-" if policy.mean is None else f"{policy.tile_rates.get(tile, 0):.0%}"
 
 
 def tiles_table(policies: Sequence[PolicySummary], tiles: Sequence[str]) -> Table:
-    rows = ([p.spec, *(_tile_cell(p, tile, True) for tile in tiles)] for p in policies)
-    return [["policy", *tiles], *rows]
+    def cell(policy: PolicySummary, tile: str) -> str:
+        bounds = tile_interval(policy, tile)
+        return _tile_rate(policy, tile) + f" {percents(bounds)}" * bool(bounds)
+
+    return [["policy", *tiles], *([p.spec, *(cell(p, tile) for tile in tiles)] for p in policies)]
 
 
-def summary_table(comparison: ComparisonRecord, tile_intervals: bool = True) -> Table:
+def tile_listings(policies: Sequence[PolicySummary]) -> list[Listing]:
+    """The intervals of the main table's tile rates, if they have any."""
+    if not any(policy.tile_ci95 for policy in policies):
+        return []
+    table = tiles_table(policies, telling_tiles(policies))
+    return [Listing("Tile rates, with 95% intervals", table)]
+
+
+def summary_table(comparison: ComparisonRecord) -> Table:
     policies, tiles = comparison.policies, telling_tiles(comparison.policies)
     scale = max(abs(policy.mean or 0) for policy in policies)
     table = [["policy", "games", "mean", "95% interval", "median", *tiles, "ms/move"]]
@@ -142,10 +176,12 @@ def summary_table(comparison: ComparisonRecord, tile_intervals: bool = True) -> 
             [
                 *(policy.spec, f"{policy.games:,}", number(policy.mean, scale)),
                 *(interval(policy.ci95, scale), number(policy.median, scale)),
-                *(_tile_cell(policy, tile, tile_intervals) for tile in tiles),
-                milliseconds(policy.ms_per_move) + "*" * policy.side_by_side,
+                *(_tile_rate(policy, tile) for tile in tiles),
+                milliseconds(policy.ms_per_move),
             ]
         )
+    add_throughput(table, policies)
+    add_ranges(table, [policy.run_range for policy in policies], scale)
     if any(policy.runs > 1 for policy in policies):
         for row, runs in zip(table, ["runs", *(p.runs for p in policies)], strict=True):
             row.insert(1, str(runs))
@@ -160,12 +196,12 @@ def notes(comparison: ComparisonRecord) -> list[str]:
     if comparison.max_moves and any(policy.truncated for policy in policies):
         found.append(f"The limit was {comparison.max_moves:,} moves.")
     runs = [policy.runs for policy in policies if policy.runs > 1]
-    of_groups = [_GROUP_NOTE, *[FEW_RUNS_NOTE] * (min(runs) < FEW_RUNS)] if runs else []
+    of_groups = dict.fromkeys(FEW_RUNS_NOTE if n < LEAST_RUNS else _GROUP_NOTE for n in runs)
     return [*of_groups, *found, *comparison.notes]
 
 
-def results_listing(comparison: ComparisonRecord, tile_intervals: bool = True) -> Listing:
-    note, marks = "Intervals are 95%.", {}
+def results_listing(comparison: ComparisonRecord) -> Listing:
+    note, marks = "", {}
     if telling_tiles(comparison.policies):
         note += " A tile's column is the share of games that reached it."
     means = {p.spec: p.mean for p in comparison.policies if p.mean is not None}
@@ -181,7 +217,7 @@ def results_listing(comparison: ComparisonRecord, tile_intervals: bool = True) -
             + f", and {CLOSE} is not clearly behind it" * bool(close)
             + "."
         )
-    return Listing("Results", summary_table(comparison, tile_intervals), 1, note, marks)
+    return Listing("Results", summary_table(comparison), 1, note.strip(), marks)
 
 
 def across_runs(
@@ -196,27 +232,48 @@ def across_runs(
     for name, iqm in iqms.items():
         bounds = interval(intervals.get(name, iqm.ci95), scale)
         middles.append([name, str(len(scores[name])), number(iqm.value, scale), bounds])
-    gains = [["method", "against", "probability", "95% interval"]]
-    for a, b in itertools.combinations(sorted(iqms, key=lambda name: -iqms[name].value), 2):
-        gain = probability_of_improvement(scores[a], scores[b])
-        gains.append([a, b, f"{gain.value:.0%}", percents(gain.ci95)])
-    widened = f"{basis} The intervals are a bootstrap's, widened for the number of runs."
-    middle = f"The mean of the middle half of the runs, or of all if under four. {widened}"
-    if min(map(len, scores.values())) < 10:
-        middle += " If one run in three fails, those of 3 to 5 runs hold 86% to 91% of the time."
-    chance = f"The chance that a run of one outscores a run of the other. {widened}"
+    add_ranges(middles, [range_of(own) for own in scores.values()], scale)
+    middle = f"The mean of the middle half of the runs, or of all if under four. {basis}"
     listings = [Listing("Interquartile mean", middles, 1, middle)]
-    return listings + [Listing("Probability of improvement", gains, 2, chance)] * (len(gains) > 1)
+    if few := {name: sorted(own) for name, own in scores.items() if len(own) < LEAST_RUNS}:
+        rows = [[name, "; ".join(number(n, scale) for n in own)] for name, own in few.items()]
+        listings.insert(0, Listing("The runs", [["method", "each run's score"], *rows], 2, basis))
+    ranked = {name: scores[name] for name in sorted(iqms, key=lambda name: -iqms[name].value)}
+    return listings + [_improvements(ranked, intervals)] * (len(ranked) > 1)
+
+
+def _improvements(
+    scores: Mapping[str, Values], intervals: Mapping[str, Interval | None]
+) -> Listing:
+    table = [["method", "against", "probability", "pairs of runs", "95% interval"]]
+    rated = {
+        name for name, own in scores.items() if len(own) >= LEAST_RUNS and intervals.get(name, True)
+    }
+    for a, b in itertools.combinations(scores, 2):
+        gain, pairs = (
+            probability_of_improvement(scores[a], scores[b]),
+            len(scores[a]) * len(scores[b]),
+        )
+        bounds = percents(gain.ci95 if {a, b} <= rated else None)
+        table.append([a, b, f"{gain.value:.0%}", f"{gain.value * pairs:,g} of {pairs:,}", bounds])
+    note = "How often a run of one outscores a run of the other, a tie counting half."
+    return Listing(
+        "Probability of improvement", [row[: 4 + (len(rated) > 1)] for row in table], 2, note
+    )
 
 
 def pairs_table(comparison: ComparisonRecord) -> Table:
     """Each pair with the higher mean first."""
     scale = max(abs(policy.mean or 0) for policy in comparison.policies)
+    few = {policy.spec for policy in comparison.policies if 1 < policy.runs < LEAST_RUNS}
     table = [["policy", "against", "ahead by", "95% interval", ""]]
-    for pair in (pair.leader_first() for pair in comparison.pairs):
+    pairs = [pair.leader_first() for pair in comparison.pairs]
+    for pair in pairs:
         a, b, bounds = pair.a, pair.b, pair.ci95
         verdict = "" if bounds and bounds[0] > 0 else "not clear"
+        verdict += ": too few runs" * bool({a, b} & few)
         table.append([a, b, number(pair.difference, scale), interval(bounds, scale), verdict])
+    add_ranges(table, [pair.run_range for pair in pairs], scale)
     return table
 
 

@@ -76,7 +76,7 @@ def _cross(result: Tournament) -> Plot:
 def _replays(result: Tournament, folder: Path) -> list[Replay]:
     """Each policy's quickest win and loss, kept in replays.json for when the rules are not here."""
     try:
-        arguments = game_arguments(result.env_kwargs)
+        arguments = game_arguments(result.env, result.env_kwargs)
         game = make_game(stored_env(result.env, arguments, folder), **arguments)
         replays = []
         for one in result.policies:
@@ -109,7 +109,7 @@ def _replay(
         recorder.show(state, 0)
         recorder.choose(action)
     recorder.show(last, 2 * _sides(match)[seat][1] - 1)
-    replay, loser = recorder.replay, f"Player {int(match.result)}"
+    replay, loser = recorder.replay, _sides(match)[int(match.result)][0]
     replay.seat, replay.opponent = seat, _sides(match)[1 - seat][0]
     replay.title = f"{title}, against {replay.opponent}"
     replay.opening, replay.finished = result.opening_moves, match.ending != matches.MAX_MOVES

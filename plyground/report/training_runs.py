@@ -16,21 +16,17 @@ from plyground.envs.registry import GAMES
 from plyground.report.averaging import Curve, Points, average, points_of
 from plyground.report.tables import env_title
 from plyground.runs.folder import stored_config
+from plyground.runs.logs.reading import KINDS, log_path, read_logs
 from plyground.runs.records.groups import Groups, matching
-from plyground.runs.records.progress import (
-    PROGRESS_FILE,
-    SCORES,
-    Columns,
-    progress_path,
-    read_progress,
-)
+from plyground.runs.records.progress import PROGRESS_FILE, SCORES, Columns
 from plyground.util.errors import PlygroundError, brief
+from plyground.util.sheets import column_name
 
 _MOST_RUNS = 1_000
 #: A row of training games may hold only a few, so more of them make a point.
 _MOST_POINTS = {"eval_score": 100, "mean_score": 25}
 #: Env arguments that leave the game and its score as they are.
-_NOT_RULES = ("observation", "reward", "render_mode")
+_NOT_RULES = ("observation", "planes", "reward", "starts", "start_probability", "render_mode")
 #: Keys in which the runs of one method may differ. A budget shows in the curve itself.
 _NOT_METHOD = {"seed", "steps", "seconds", "workers", "device", "checkpoint_seconds", "tensorboard"}
 _NOT_METHOD |= {"env", "env_kwargs", "evaluations", "eval_games"}
@@ -44,6 +40,8 @@ class LoggedRun:
     path: Path
     columns: Columns
     config: Mapping[str, Any]
+    #: What its log calls the scores in `columns`.
+    scores: tuple[str, ...] = ()
 
     @property
     def env(self) -> Env | None:
@@ -51,6 +49,14 @@ class LoggedRun:
         return (
             (id, arguments if isinstance(arguments, dict) else {}) if isinstance(id, str) else None
         )
+
+    @property
+    def shaping(self) -> dict[str, Any]:
+        """The env arguments that belong to the method, and not to the game."""
+        arguments = self.env[1] if self.env else {}
+        return {"reward": str(arguments.get("reward", "score")).lower()} | {
+            name: arguments.get(name) for name in ("starts", "start_probability")
+        }
 
     def has(self, column: str, against: str = "steps") -> bool:
         is_there = {column, against} <= self.columns.keys()
@@ -82,9 +88,12 @@ class Method:
                 "which cannot be averaged."
             )
         self.column = shared[0]
+        seeds = [repr(run.config["seed"]) for run in runs if "seed" in run.config]
+        #: Runs that share a seed share their luck, and so give no interval.
+        self.independent = len(set(seeds)) == len(seeds)
         #: Against "steps", and against "seconds" if every run has them.
         self.curves: dict[str, Curve] = {
-            axis: average([run.points(self.column, axis) for run in runs])
+            axis: average([run.points(self.column, axis) for run in runs], self.independent)
             for axis in ("steps", "seconds")
             if all(run.has(self.column, axis) for run in runs)
         }
@@ -102,13 +111,12 @@ class Method:
         return float(np.mean([np.interp(steps, x[t >= 0], t[t >= 0]) for x, t in clocks]))
 
     def warnings(self) -> Iterator[str]:
-        configs, curve = [run.config for run in self.runs], self.curves["steps"]
+        configs, curve = [{**run.config, **run.shaping} for run in self.runs], self.curves["steps"]
         keys = sorted({key for config in configs for key in config} - _NOT_METHOD)
         if mixed := [k for k in keys if len({repr(c[k]) for c in configs if k in c}) > 1]:
             yield f"The runs of {self.name} differ in more than their seed: {', '.join(mixed)}."
-        seeds = [repr(config["seed"]) for config in configs if "seed" in config]
-        if len(set(seeds)) < len(seeds):
-            yield f"Some runs of {self.name} share a seed, so its intervals are too narrow."
+        if not self.independent:
+            yield f"Some runs of {self.name} share a seed, so they give no interval."
         ends = [steps[-1] for steps, _ in curve.runs]
         if not len(curve.at):
             yield f"The runs of {self.name} have no stretch of steps in common, and so no mean."
@@ -122,9 +130,7 @@ class Method:
 
 
 def is_run(path: Path) -> bool:
-    return progress_path(path).is_file() or (
-        path.is_file() and path.suffix.lower() in (".csv", ".tsv")
-    )
+    return log_path(path) is not None
 
 
 def members(patterns: str | Sequence[str], given: Sequence[Path]) -> list[Path]:
@@ -137,7 +143,9 @@ def members(patterns: str | Sequence[str], given: Sequence[Path]) -> list[Path]:
     return list(map(Path, found))
 
 
-def gather(given: Sequence[Path], groups: Groups) -> tuple[list[Method], list[str]]:
+def gather(
+    given: Sequence[Path], groups: Groups, score: Sequence[str] = ()
+) -> tuple[list[Method], list[str]]:
     """Each group, then each other run by itself; and notes on what a pattern matched in vain."""
     named: dict[str, list[Path]] = {}
     owners: dict[Path, str] = {}
@@ -156,27 +164,57 @@ def gather(given: Sequence[Path], groups: Groups) -> tuple[list[Method], list[st
                     raise PlygroundError(f"{path} is in two groups.")
             elif not path.exists():
                 raise PlygroundError(f"The group {brief(name)} has {path}, which matches nothing.")
+            elif path.is_dir() and stored_config(path):
+                raise PlygroundError(
+                    f"The run in {path} has no {PROGRESS_FILE}, and the other runs alone would "
+                    f"flatter {brief(name)}. Finish it with --resume, or leave it out of the group."
+                )
             elif path.is_dir():
-                notes.append(f"{path} is left out of {name}, since it has no {PROGRESS_FILE}.")
+                notes.append(f"{path} is left out of {name}, since it has no log.")
         if str(name) not in named:
-            raise PlygroundError(
-                f"The group {brief(name)} matches no folder with a {PROGRESS_FILE}."
-            )
+            raise PlygroundError(f"The group {brief(name)} matches no folder with a {KINDS}.")
     for path in given:
         add(f"{path} (the run)" if str(path) in groups else str(path), path)
     if len(owners) > _MOST_RUNS:
         raise PlygroundError(f"A report takes at most {_MOST_RUNS:,} runs, not {len(owners):,}.")
-    return [Method(name, [_read(path) for path in paths]) for name, paths in named.items()], notes
+    runs = {name: [run for p in paths for run in _read(p, score)] for name, paths in named.items()}
+    _check_scores(runs, score)
+    methods = []
+    for name, own in runs.items():
+        if name in map(str, groups) or len(own) == 1:
+            methods.append(Method(name, own))
+        else:  # One file holds several runs, whose names another may have too.
+            methods += [Method(str(r.path) if len(runs) > 1 else r.path.name, [r]) for r in own]
+    return methods, notes
 
 
 def _file(path: Path) -> Path:
-    return progress_path(path) if path.is_dir() else path
+    return log_path(path) or path
 
 
-def _read(path: Path) -> LoggedRun:
-    file = _file(path)
+def _read(path: Path, score: Sequence[str]) -> list[LoggedRun]:
     has_folder = path.is_dir() or path.name == PROGRESS_FILE
-    return LoggedRun(path, read_progress(file), stored_config(file.parent) if has_folder else {})
+    config = stored_config(path if path.is_dir() else path.parent) if has_folder else {}
+    return [
+        LoggedRun(path / log.name.replace("/", " "), log.columns, config, log.scores)
+        for log in read_logs(path, score)
+    ]
+
+
+def _check_scores(runs: Mapping[str, Sequence[LoggedRun]], score: Sequence[str]) -> None:
+    """A score that was asked for by name must not give way to another unseen."""
+    for name in score:
+        lacking = [
+            [run for run in own if column_name(name) not in map(column_name, run.scores)]
+            for own in runs.values()
+        ]
+        if list(map(len, lacking)) == list(map(len, runs.values())):
+            raise PlygroundError(f"No log has {brief(name)} as its score. Check the spelling.")
+        for (method, own), without in zip(runs.items(), lacking, strict=True):
+            if 0 < len(without) < len(own):
+                raise PlygroundError(
+                    f"{without[0].path} has no {name}, as other runs of {brief(method)} have."
+                )
 
 
 def common_env(envs: Mapping[Path, Env]) -> str:
@@ -185,7 +223,7 @@ def common_env(envs: Mapping[Path, Env]) -> str:
         return ""
     (first, env), *others = envs.items()
     for path, other in others:
-        if _rules(*other) != _rules(*env):
+        if canonical_env(*other) != canonical_env(*env):
             raise PlygroundError(
                 f"{first} is on {env_title(*env)} and {path} on {env_title(*other)}, so their "
                 "scores do not belong in one figure. Make a report for each env."
@@ -193,7 +231,7 @@ def common_env(envs: Mapping[Path, Env]) -> str:
     return env_title(env[0], {k: v for k, v in env[1].items() if k not in _NOT_RULES})
 
 
-def _rules(id: str, arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def canonical_env(id: str, arguments: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """An env, however it was spelled: 3, "3x3" and [3, 3] are one size, and defaults are filled."""
     id = id.rpartition(":")[2].lower()
     defaults: dict[str, Any] = {}

@@ -9,9 +9,11 @@ from concurrent.futures import Executor
 from contextlib import contextmanager
 from typing import Any, Self
 
-from plyground.util.errors import PlygroundError, brief, import_extra
+from plyground.util.errors import PlygroundError, RunFailed, brief, import_extra
 
 _CONNECT_SECONDS, _ANSWER_SECONDS = 10, 60
+#: A worker that is short of memory starts no task. If a model fills it, that never ends.
+_SECONDS_PAUSED = 60
 _SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_NOTICES = 1, 60
 
 
@@ -42,6 +44,7 @@ class Cluster:
         #: How many tasks it ran at once when we last looked.
         self.width = 0
         self._next_look = self._next_notice = 0.0
+        self._paused_at: float | None = None
 
     @classmethod
     def behind(cls, executor: Executor | None) -> Self | None:
@@ -61,6 +64,13 @@ class Cluster:
         if (now := time.monotonic()) < self._next_look:
             return
         self._next_look, self.width = now + _SECONDS_BETWEEN_LOOKS, self._count_threads()
+        is_paused = self.width and not self._count_threads("ncores_running")
+        self._paused_at = (self._paused_at or now) if is_paused else None
+        if self._paused_at and now - self._paused_at > _SECONDS_PAUSED:
+            raise RunFailed(
+                "Dask has paused every worker for lack of memory. Use fewer workers with more "
+                "memory each. With --out, finished work is kept for --resume."
+            )
         if not self.width and now >= self._next_notice:
             self._next_notice = now + _SECONDS_BETWEEN_NOTICES
             print(
@@ -77,13 +87,13 @@ class Cluster:
             return True
         return False
 
-    def _count_threads(self) -> int:
+    def _count_threads(self, question: str = "ncores") -> int:
         client = self._client
         if client.status != "running" or client.scheduler is None:
             raise ConnectionError(f"The Dask client is {client.status}.")
 
         async def ask() -> Any:  # It gives up as soon as the client loses its connection.
-            answer = asyncio.ensure_future(client.scheduler.ncores())
+            answer = asyncio.ensure_future(getattr(client.scheduler, question)())
             while client.status == "running":
                 if (await asyncio.wait([answer], timeout=0.2))[0]:
                     return answer.result()

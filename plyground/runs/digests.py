@@ -15,7 +15,7 @@ import numpy as np
 
 from plyground.core.game import Array, Game
 from plyground.jit import Compiled
-from plyground.policies.recognition import is_sb3
+from plyground.policies.kinds import is_sb3
 
 _DIGITS = 16
 #: How far from a policy we look for weights, and the largest list or dict that we look into.
@@ -23,14 +23,13 @@ _DEPTH, _ITEMS = 8, 100
 _OUR_WEIGHTS = {
     "plyground.models.ntuple.model.weights",
     "plyground.models.ntuple.values.weights",
-    "plyground.models.torch.pattern_values.table",
 }
 
 
 def model_digests(
     files: Mapping[str, Path], objects: Mapping[str, Any] | None = None
 ) -> dict[str, str]:
-    """Settings for `run_folder`: one for each of `opened.recording`'s files, and one for each set
+    """Settings for `run_folder`: one for each of the policies' `files`, and one for each set
     of weights that the labelled `objects` hold."""
     digests = {}
     for source, path in files.items():

@@ -1,25 +1,31 @@
 """One experiment: a job's tasks are played by workers, journalled, and published as a result."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from plyground.runs.crashes import Task
+from plyground.runs.code import code_digests
+from plyground.runs.confirming import agrees
+from plyground.runs.crashes import Task, game_name
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder
 from plyground.runs.job import Job
 from plyground.runs.journal import Journal
+from plyground.runs.provenance import Provenance
 from plyground.runs.records.failures import Failure
 from plyground.runs.records.stored import Record
 from plyground.runs.workers import Workers
 from plyground.util import opened
 from plyground.util.errors import PlygroundError
-from plyground.util.files import PathLike, keeping_inputs
+from plyground.util.files import PathLike
 from plyground.util.progress import progress_bar
 from plyground.util.text import printable
+from plyground.util.version import __version__
 
 #: Turns an outcome, as it arrives from a worker, into what the journal keeps.
 Keep = Callable[[Any], Any]
@@ -47,9 +53,8 @@ class Experiment:
             raise PlygroundError("To resume, give the folder of the earlier run as --out.")
         self.folder: Path | None = None
         self._held, self._playing = ExitStack(), ExitStack()
-        self._held.enter_context(keeping_inputs())
         #: Those that policies have been made from.
-        self.files = self._held.enter_context(opened.recording())
+        self.files = self._held.enter_context(opened.recording()).sources
         return self
 
     def __exit__(self, *error: object) -> None:
@@ -63,9 +68,15 @@ class Experiment:
         settings: Mapping[str, Any],
         objects: Mapping[str, Any] | None = None,
     ) -> None:
-        """A resumed run must have the same `settings`, and the same weights in `objects`."""
+        """A resumed run must have the same `settings`, and the same weights in `objects`.
+
+        If the release or the user's code is not known to be the same, the games that it had
+        finished are played again, and it is refused unless each comes out as it did.
+        """
         self._job, self._workers = job, Workers(job, workers, self.executor, self.files)
         if self.out is not None:
+            self._read_code = partial(code_digests, settings, dict(self.files), objects)
+            self._code = self._read_code(job.made)
             settings = {**settings, **model_digests(self.files, objects)}
             self.folder = self._held.enter_context(
                 run_folder(
@@ -75,22 +86,77 @@ class Experiment:
         self._journal = self._playing.enter_context(Journal(self.folder))
         #: The entries that earlier runs left in the journal, by their tasks' keys.
         self.earlier = {entry.task: entry for entry in self._journal.entries(job.entry_type)}
+        #: Those of them that must be played again to be believed, as the journal has them.
+        self._doubted: dict[Task, Any] = {}
+        if self.folder:
+            self._check_provenance(self.folder)
         self._playing.enter_context(self._workers.guarding(self.folder, self.resume))
         #: Takes the share of the work that is done, and a note.
         self.show = self._playing.enter_context(progress_bar(self.title, 1, self.progress))
+
+    def _check_provenance(self, folder: Path) -> None:
+        self._begun = begun = Provenance.read(folder)
+        self._playing.callback(self._note_stop, folder)
+        self._doubt, self._way_back = "", ""
+        if begun.version != __version__:
+            self._doubt = f"plyground {begun.version} began it, and this is {__version__}"
+            self._way_back = f"Finish it with plyground {begun.version}, or start"
+        elif edits := begun.edits(self._code):
+            self._doubt, self._way_back = f"{edits} changed", "Undo that change, or start"
+        elif begun.code is None:
+            self._doubt, self._way_back = "it has no record of your code", "Start"
+        if not (self._doubt and self.earlier):
+            return begun.adopt(folder, self._code)
+        lines = zip(self._tasks_in_journal(), self._journal.entries(Any), strict=True)
+        self._doubted = dict(lines)
+        message = (
+            f"Since {self._doubt}, the {len(self._doubted):,} finished games in {folder} are "
+            "played again, to check that they still come out the same."
+        )
+        print(printable(message), file=sys.stderr)
+
+    def _tasks_in_journal(self) -> list[Task]:
+        return [entry.task for entry in self._journal.entries(self._job.entry_type)]
+
+    def _note_stop(self, folder: Path) -> None:
+        if not self._doubted:
+            with suppress(OSError):
+                self._begun.note_stop(folder, self._read_code())
+
+    def _confirm(self, tasks: list[Task], keep: Keep | None) -> None:
+        total = len(self._doubted)
+        for task, outcome in self._workers.map(tasks):
+            line = self._doubted[self._job.key(task)]
+            if isinstance(outcome, Failure) or not agrees(line, keep(outcome) if keep else outcome):
+                raise self._refusal(f"the game of {game_name(task)} comes out differently")
+            del self._doubted[self._job.key(task)]
+            self.show(1 - len(self._doubted) / total, "checking the finished games")
+        if self.folder and not self._doubted:
+            self._begun.adopt(self.folder, self._code)
+
+    def _refusal(self, finding: str) -> PlygroundError:
+        return PlygroundError(
+            f"Cannot resume {self.folder}: {self._doubt}, and {finding}, so the results would mix "
+            f"the two. {self._way_back} again with --force or another --out."
+        )
 
     def warm_up(self, labels: Iterable[str]) -> None:
         for label in labels:
             self.show(0, f"compiling {printable(label)}")
             self._workers.warm_up(label)
 
-    def recall(self, tasks: Iterable[Task]) -> dict[Task, Any]:
+    def recall(self, tasks: Iterable[Task], keep: Keep | None = None) -> dict[Task, Any]:
         """The entries of those tasks that an earlier run finished."""
         keys = ((task, self._job.key(task)) for task in (tasks if self.earlier else ()))
-        return {task: self.earlier.pop(key) for task, key in keys if key in self.earlier}
+        found = {task: self.earlier.pop(key) for task, key in keys if key in self.earlier}
+        if self._doubted:
+            self._confirm(list(found), keep)
+        return found
 
-    def play(self, tasks: Iterable[Task], keep: Keep | None = None) -> Iterator[tuple[Task, Any]]:
+    def play(self, tasks: Sequence[Task], keep: Keep | None = None) -> Iterator[tuple[Task, Any]]:
         """Each task as it finishes, with its entry, which is now in the journal, or its Failure."""
+        if tasks and self._doubted:
+            raise self._refusal("it asks for other games than it had played")
         for task, outcome in self._workers.map(tasks):
             if not isinstance(outcome, Failure):
                 self._journal.add(outcome := keep(outcome) if keep else outcome)
@@ -100,7 +166,7 @@ class Experiment:
         self, tasks: Sequence[Task], keep: Keep | None = None
     ) -> tuple[list[Any], list[Failure]]:
         """The entries and the failures, each in the order of the tasks, recalled or played."""
-        done = self.recall(tasks)
+        done = self.recall(tasks, keep)
         for task, outcome in self.play([task for task in tasks if task not in done], keep):
             done[task] = outcome
             if self.progress:

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import signal
 import sys
 import tempfile
@@ -9,16 +10,27 @@ import threading
 import time
 from concurrent.futures import Executor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import loky
 
 from plyground.runs import crashes
+from plyground.runs.sources import Sources
 from plyground.runs.spool import Spool
 from plyground.util import opened
+from plyground.util.errors import RunFailed
+from plyground.util.version import __version__
 
-#: A pickled job, and the model files that it needs.
-Parcel = tuple[bytes, dict[str, tuple[str, bytes]]]
+
+class Parcel(NamedTuple):
+    """What a worker is sent once."""
+
+    job: bytes
+    #: The name and contents of each model file, by what the specs call it.
+    files: dict[str, tuple[str, bytes]]
+    sources: Sources
+    version: str = __version__
+
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 # loky takes a worker that grows by 300 MB to be leaking, and restarts it. One model can add more.
@@ -28,11 +40,11 @@ _LEAK_VARIABLE, _LEAK_BYTES = "LOKY_MAX_MEMORY_LEAK_SIZE", "8e9"
 _held = threading.local()
 
 
-def pool(count: int, key: str, parcel: Parcel, traces: str) -> Executor:
+def pool(count: int, parcel: Parcel, traces: str) -> Executor:
     """Local processes that hold the job, and leave their stacks in `traces` if they crash."""
     env = _ONE_THREAD | {_LEAK_VARIABLE: os.environ.get(_LEAK_VARIABLE, _LEAK_BYTES)}
     processes: Executor = loky.ProcessPoolExecutor(
-        count, initializer=_start, initargs=(os.getpid(), key, parcel, traces), env=env
+        count, initializer=_start, initargs=(os.getpid(), parcel, traces), env=env
     )
     return processes
 
@@ -44,10 +56,12 @@ def play(
 
     With a `spool`, the outcomes go there instead, each as soon as it is known.
     """
-    if getattr(_held, "key", None) != key:
-        if parcel is None:
-            return None
-        _hold(key, parcel)
+    if not _hold(key, parcel):
+        return None
+    if _held.unchecked:
+        load(key, parcel, batch[0])  # Making an env may import the user's module.
+        _held.unchecked.check_worker()
+        _held.unchecked = None
     started = time.perf_counter()
     with opened.replaying(_held.files):
         outcomes = _held.job.play_all(batch)
@@ -56,28 +70,59 @@ def play(
         return list(outcomes), time.perf_counter() - started
 
 
-def warm_up(key: str, *labels: str) -> None:
+def load(key: str, parcel: Parcel | None, task: crashes.Task | None = None) -> None:
+    """Do all that comes before a game: take the job, and make the task's env and policies."""
+    if _hold(key, parcel) and task:
+        with opened.replaying(_held.files):
+            _held.job.set_up(task)
+
+
+def warm_up(key: str, label: str) -> None:
     """In one of `pool`'s processes."""
-    assert _held.key == key
-    for label in labels:
-        _held.job.warm_up(label)
+    _hold(key, None)
+    _held.job.warm_up(label)
 
 
-def _hold(key: str, parcel: Parcel) -> None:
-    job, files = parcel
-    _held.files, _held.folder = {}, files and tempfile.TemporaryDirectory(prefix="plyground-")
-    for index, (source, (name, contents)) in enumerate(files.items()):
+def _hold(key: str, parcel: Parcel | None) -> bool:
+    """Whether this worker now has the job."""
+    if getattr(_held, "key", None) == key:
+        return True
+    if (parcel := parcel or getattr(_held, "parcel", None)) is None:
+        return False
+    if parcel.version != __version__:
+        raise RunFailed(
+            f"A worker has plyground {__version__}, and the run has {parcel.version}. They may "
+            "score differently: install the same version on every machine."
+        )
+    _held.key, _held.files, _held.unchecked = None, {}, parcel.sources
+    _held.folder = parcel.files and tempfile.TemporaryDirectory(prefix="plyground-")
+    for index, (source, (name, contents)) in enumerate(parcel.files.items()):
         _held.files[source] = Path(_held.folder.name, f"{index}-{name}")
         _held.files[source].write_bytes(contents)
-    _held.job, _held.key = pickle.loads(job), key
+    try:
+        _held.job, _held.key = pickle.loads(parcel.job), key
+    except Exception as error:
+        raise RunFailed(_why_not_loaded(error)) from error
+    return True
 
 
-def _start(parent: int, key: str, parcel: Parcel, traces: str) -> None:
+def _why_not_loaded(error: Exception) -> str:
+    way_out = "Make your own modules importable on every worker, or play with workers=1."
+    if re.search(r"\b(cuda|mps|xpu)\b", str(error), re.IGNORECASE):
+        way_out = (
+            "It lacks the device that a policy's tensors are on. Move the model to the CPU "
+            'first, with .cpu() or device="cpu", or play with workers=1.'
+        )
+    cause = f"{type(error).__name__}: {error}".partition(". ")[0]
+    return f"A worker could not load the env and the policies ({cause}). {way_out}"
+
+
+def _start(parent: int, parcel: Parcel, traces: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent hears Ctrl-C and ends us.
     if sys.platform != "win32":
         threading.Thread(target=_exit_with, args=(parent,), daemon=True).start()
     crashes.trace_into(traces)
-    _hold(key, parcel)
+    _held.parcel = parcel  # It is opened by the first task, whose errors reach the parent.
 
 
 def _exit_with(parent: int) -> None:

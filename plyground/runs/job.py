@@ -32,6 +32,10 @@ class Job:
             self.made[key] = make()
         return cast(Made, self.made[key])
 
+    def set_up(self, task: Any) -> None:
+        """Make the env and the policies of this task, and play nothing."""
+        self.games_at_once(task)
+
     def warm_up(self, label: str) -> None:
         """Compile a policy, so that no task's time includes it."""
 
@@ -42,7 +46,7 @@ class Job:
         """Each task with its outcome, in any order. The tasks all have the same policies."""
         return ((task, crashes.as_game(task, self.play)) for task in tasks)
 
-    def lanes(self, task: Any) -> int:
+    def games_at_once(self, task: Any) -> int:
         """How many tasks of these policies `play_all` would like to have in play at once."""
         return 1
 

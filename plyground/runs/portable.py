@@ -1,5 +1,6 @@
 """What a worker needs in order to rebuild a user's env and policies, with no shared disk."""
 
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,13 +8,14 @@ import gymnasium as gym
 
 from plyground.envs import registry as games
 from plyground.envs.env import GameEnv
-from plyground.envs.foreign.copies import EnvTemplate
-from plyground.envs.foreign.plain import PlainGame, Watched
-from plyground.envs.foreign.wrappers import layers
-from plyground.envs.unwrap import make_plain_env, own_game, step_limit
-from plyground.policies import registry as policies
+from plyground.envs.interop.copies import EnvTemplate
+from plyground.envs.interop.plain import KeepLastStep, PlainGame
+from plyground.envs.interop.unwrap import make_plain_env, own_game, step_limit
+from plyground.envs.interop.wrappers import layers
+from plyground.models.named_networks import NETWORKS
 from plyground.policies.grammar import Spec, name_of
-from plyground.policies.recognition import Kind, kind_of
+from plyground.policies.kinds import Kind, kind_of
+from plyground.policies.names import POLICIES, is_clairvoyant
 from plyground.util.errors import PlygroundError, brief
 
 _FROM_GYM_MAKE = (
@@ -24,17 +26,23 @@ _FROM_GYM_MAKE = (
 
 
 class EnvRecipe:
-    """An env's id and arguments, with the registrations that this process has made."""
+    """An env's id and arguments, with the registrations that this process has made.
+
+    Its envs are for evaluation, so their episodes start at the opening.
+    """
 
     def __init__(self, env: Any, env_kwargs: Mapping[str, Any] | None = None) -> None:
-        self.kwargs = dict(env_kwargs or {})
-        opponent = self.kwargs.get("opponent")
-        if isinstance(opponent, Mapping) and not (table := Spec.of(opponent)).is_plain:
-            self.kwargs["opponent"] = table  # Shown and stored by its label, with no address.
         games.load_plugins()  # Here, since a cluster's workers may not have them installed.
         if isinstance(env, str):
             env = games.resolve_id(env)
-        self._policies = dict(policies.POLICIES)
+        id = env if isinstance(env, str) else getattr(own_game(env), "env_id", "")
+        self.kwargs = games.from_the_opening(id, env_kwargs or {})
+        if (env_kwargs or {}).get("starts") is not None and "starts" not in self.kwargs:
+            warnings.warn("starts is for training: these games begin at the opening.", stacklevel=1)
+        opponent = self.kwargs.get("opponent")
+        if isinstance(opponent, Mapping) and not (table := Spec.of(opponent)).is_plain:
+            self.kwargs["opponent"] = table  # Shown and stored by its label, with no address.
+        self._policies, self._networks = dict(POLICIES), dict(NETWORKS)
         #: An env that was given as an object, and that no id makes. Copies keep its wrappers.
         self._template: EnvTemplate | None = None
         if isinstance(env, gym.Env):
@@ -43,7 +51,8 @@ class EnvRecipe:
             own = dict(game.arguments)
             if isinstance(inner, GameEnv):
                 own |= spec.kwargs if spec and spec.id == game.env_id else {}
-                own = {k: v for k, v in own.items() if k not in ("game", "render_mode")}
+                left_out = ("game", "render_mode", *games.start_arguments(id))
+                own = {k: v for k, v in own.items() if k not in left_out}
                 own |= {"max_episode_steps": limit} if (limit := step_limit(env)) else {}
             if not (
                 isinstance(inner, GameEnv) and spec and spec.id == game.env_id and is_as_made(env)
@@ -63,12 +72,23 @@ class EnvRecipe:
                 self._games = _registrations(getattr(own_game(made), "env_id", ""))
         self._specs = {id: gym.spec(id) for id in (self.id, *self._games)}
 
+    @property
+    def is_copied(self) -> bool:
+        """Whether `make` copies an object of the user's."""
+        return self._template is not None
+
     def make(self, **extra: Any) -> gym.Env[Any, Any]:
+        if isinstance(inner := (env := self._make(**extra)).unwrapped, GameEnv):
+            inner._drop_starts()  # A copy's, or those that its id was registered with.
+        return env
+
+    def _make(self, **extra: Any) -> gym.Env[Any, Any]:
         # A worker outlives a job, and may hold an older definition under the same name.
-        policies.POLICIES.update(self._policies)
+        POLICIES.update(self._policies)
+        NETWORKS.update(self._networks)
         games.GAMES.update(self._games)
         if self._template is not None:
-            return Watched(self._template.make())
+            return KeepLastStep(self._template.make())
         gym.registry.update(self._specs)
         if self.id not in self._games:
             return make_plain_env(self.id, **(self.kwargs | extra))
@@ -100,7 +120,16 @@ def label_policies(given: Any) -> dict[str, Any]:
             labelled[label] = policy
     if not labelled:
         raise PlygroundError("Give at least one policy.")
-    return labelled
+    marked = {_marked(label, policy): policy for label, policy in labelled.items()}
+    if len(marked) < len(labelled):
+        raise PlygroundError(f"Two policies would have one label, among {brief(list(marked))}.")
+    return marked
+
+
+def _marked(label: str, policy: Any) -> str:
+    """No table may show the score of a policy that sees hidden state without saying so."""
+    is_said = "clairvoyant=true" in label.lower().replace(" ", "")
+    return f"{label} (clairvoyant=true)" if is_clairvoyant(policy) and not is_said else label
 
 
 def describe_policy(policy: Any) -> str | None:

@@ -29,6 +29,7 @@ from plyground.runs.cluster import Cluster, killed_worker_errors
 from plyground.runs.crashes import Task
 from plyground.runs.job import Job
 from plyground.runs.records.failures import Failure
+from plyground.runs.sources import Sources
 from plyground.runs.spool import Spool
 from plyground.util.errors import PlygroundError, RunFailed, check_int
 from plyground.util.limits import MAX_WORKERS, count_cores
@@ -36,7 +37,7 @@ from plyground.util.limits import MAX_WORKERS, count_cores
 #: Tasks go out in batches of about this long: enough to hide the cost of sending them, and
 #: little to lose in a crash.
 _BATCH_SECONDS = 0.1
-#: Games that are played side by side go out in batches that refill each lane this many times.
+#: A worker is sent up to this many times as many games as it plays side by side.
 _REFILLS = 4
 #: In a run's folder while games are played. It stays if one of them crashed a process.
 _MARKER = ".plyground-playing"
@@ -124,10 +125,12 @@ class Workers:
                 for task, trace in blamed.items():
                     yield task, self._failure(task, trace)
                 # A crash among games side by side names none, but it will when each goes alone.
-                if blamed or any(t not in retried and self.job.lanes(t) > 1 for t in lost):
+                if blamed or any(t not in retried and self.job.games_at_once(t) > 1 for t in lost):
                     retried.update(lost)
                     again.extend(task for task in lost if task not in blamed)
                     continue
+                for task in {_policies(task): task for task in lost}.values():
+                    self._check_loads(task)
                 for task in lost:  # Nothing says which it was, so each plays with no other.
                     if (yield from self._play(iter([[task]]), deque())):
                         trace = self._traced_among([task]).get(task, "")
@@ -136,8 +139,8 @@ class Workers:
     def _batches(self, tasks: Iterable[Task]) -> Iterator[list[Task]]:
         for policies, group in groupby(tasks, _policies):
             own, size = list(group), 0
-            if (lanes := self.job.lanes(own[0])) > 1:
-                rounds = math.ceil(len(own) / (self.width() * _REFILLS * lanes))
+            if (at_once := self.job.games_at_once(own[0])) > 1:
+                rounds = math.ceil(len(own) / (self.width() * _REFILLS * at_once))
                 size = math.ceil(len(own) / (self.width() * rounds))
             rest = iter(own)
             while batch := list(islice(rest, size or self._sizes.get(policies, 1))):
@@ -182,7 +185,7 @@ class Workers:
 
     def _spool_for(self, batch: list[Task]) -> Spool | None:
         """Games side by side make a long batch, and its last must not hold up the others."""
-        is_long = self.is_own_pool and len(batch) > 1 and self.job.lanes(batch[0]) > 1
+        is_long = self.is_own_pool and len(batch) > 1 and self.job.games_at_once(batch[0]) > 1
         return Spool(Path(self._spools, uuid.uuid4().hex)) if is_long else None
 
     def _deaths(self) -> tuple[type[BaseException], ...]:
@@ -227,7 +230,8 @@ class Workers:
                 f"A policy cannot be sent to worker processes ({error}). Use workers=1."
             ) from error
         files = {} if self.is_own_pool else self._files
-        return job, {source: (path.name, path.read_bytes()) for source, path in files.items()}
+        contents = {source: (path.name, path.read_bytes()) for source, path in files.items()}
+        return inside_worker.Parcel(job, contents, Sources.here())
 
     def _start(self) -> None:
         if self._parcel is None:
@@ -237,14 +241,28 @@ class Workers:
             self._check_unchanged(self._files.values())
             if not self._traces:
                 self._traces, self._spools = self._temporary_folder(), self._temporary_folder()
-            self._executor = inside_worker.pool(self.count, self._key, self._parcel, self._traces)
-            try:
-                self._finish(self._submit(inside_worker.warm_up))
-            except BrokenExecutor as error:  # No game is to blame, and each would meet it again.
-                raise RunFailed(
-                    "The worker processes died as they loaded the env and the policies. "
-                    f"Use workers=1. {''.join(self._stop_own_pool())}"
-                ) from error
+            self._executor = inside_worker.pool(self.count, self._parcel, self._traces)
+            self._check_loads()
+
+    def _check_loads(self, task: Task | None = None) -> None:
+        """Stop the run if a worker dies before any game: each game would meet the same end."""
+        self._start()
+        deaths: tuple[type[BaseException], ...] = (BrokenExecutor, *killed_worker_errors())
+        try:
+            self._finish(self._submit(inside_worker.load, self._shared, task))
+        except deaths as error:
+            assert self._parcel is not None
+            size = len(self._parcel.job) + sum(len(one[1]) for one in self._parcel.files.values())
+            memory = (
+                f"Each is sent {size / 1e6:,.0f} MB, and needs about four times that to receive it"
+                if self._cluster
+                else "Each holds its own copy of every model"
+            )
+            raise RunFailed(
+                "A worker died as it loaded the env and the policies, before any game. "
+                f"{memory}. If that does not fit, use fewer workers with more memory each, or "
+                f"workers=1. {_KEPT} {''.join(self._stop_own_pool())}".strip()
+            ) from error
 
     def _temporary_folder(self) -> str:
         folder = tempfile.TemporaryDirectory(prefix="plyground-", ignore_cleanup_errors=True)
@@ -283,12 +301,12 @@ class Workers:
             pass
         future.result()
 
-    def width(self) -> int:
-        """How many tasks can run at once."""
+    def width(self, if_none: int = 0) -> int:
+        """How many tasks can run at once, or `if_none` while a cluster has no workers."""
         if self._cluster:
             self._cluster.look()
         own = self._cluster.width if self._cluster else getattr(self._executor, "_max_workers", 0)
-        return own or self.count
+        return own or if_none or self.count
 
 
 def _policies(task: Task) -> frozenset[str]:

@@ -3,12 +3,10 @@
 import math
 from typing import Any
 
-from plyground.evaluate.grading.answering import AnswersJob
-from plyground.evaluate.grading.drawn import draw_exam
-from plyground.evaluate.grading.exam import rules_of
-from plyground.evaluate.grading.grades import DRAWN_GAMES
-from plyground.evaluate.grading.marking import mark, mark_answers
-from plyground.evaluate.grading.solved_file import read_exam
+from plyground.envs.registry import from_the_opening
+from plyground.evaluate.grading.grades import DRAWN_GAMES, grade_moves, overall_grade
+from plyground.evaluate.grading.job import GradingJob
+from plyground.evaluate.grading.positions import draw_positions, read_positions, rules_of
 from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure, describe_failures
 from plyground.train.config import TrainConfig
@@ -26,10 +24,15 @@ class Grader:
                 f"To be graded, {config.algorithm} must keep what it has learned so far, as "
                 "anything that plays, in its attribute `model`."
             )
-        self._learner, self._env = learner, EnvRecipe(config.env, config.env_kwargs)
+        self._learner, self._env = (
+            learner,
+            EnvRecipe(config.env, from_the_opening(config.env, config.env_kwargs)),
+        )
         game, seeds = rules_of(self._env.make()), range(DRAWN_GAMES)
-        self.exam = (
-            draw_exam(game, seeds) if source.lower() == "solver" else read_exam(game, source)
+        self.solved = (
+            draw_positions(game, seeds)
+            if source.lower() == "solver"
+            else read_positions(game, source)
         )
 
     def is_due(self, before: float, now: float) -> bool:
@@ -37,12 +40,12 @@ class Grader:
         return before == 0 < now or int(now * _GRADES) > int(before * _GRADES)
 
     def columns(self) -> dict[str, float]:
-        job = AnswersJob(self._env, {"the model": self._learner.model}, 0)
-        job.exam = self.exam
-        answers = [outcome for _, outcome in job.play_all(job.tasks())]
-        if failures := [one for one in answers if isinstance(one, Failure)]:
+        job = GradingJob(self._env, {"the model": self._learner.model}, 0)
+        job.solved = self.solved
+        moves = [outcome for _, outcome in job.play_all(job.tasks())]
+        if failures := [one for one in moves if isinstance(one, Failure)]:
             raise RunFailed(f"Grading failed. {describe_failures(failures)}")
-        own = mark(self.exam, mark_answers(self.exam, answers))
+        own = overall_grade(self.solved, grade_moves(self.solved, moves))
         low, high = own.mistake_ci95 or (math.nan, math.nan)
         row = {"mistake_rate": own.mistake_rate, "mistake_low": low, "mistake_high": high}
         return {

@@ -11,7 +11,9 @@ from stable_baselines3.common.buffers import ReplayBuffer
 from stable_baselines3.common.vec_env import VecNormalize
 
 from plyground.core.game import Array
-from plyground.models.sb3.sight import what_is_normalized
+from plyground.models.sb3.normalization import what_is_normalized
+from plyground.models.sb3_policies import NetworkExtractor
+from plyground.models.torch.modules import to_device
 
 
 class _MaskedReplay(ReplayBuffer):
@@ -32,7 +34,7 @@ class _MaskedReplay(ReplayBuffer):
         then = self._normalize_obs(self.next_observations[at], normalizer)
         rewards = self._normalize_reward(self.rewards[at], normalizer)
         columns = [now, self.actions[at], rewards, goes_on, then, self.next_masks[at]]
-        return [torch.as_tensor(column, device=self.device) for column in columns]
+        return [to_device(column, self.device) for column in columns]
 
 
 class MaskableDQN(DQN):
@@ -106,8 +108,10 @@ class MaskableDQN(DQN):
             with torch.no_grad():
                 best = self.q_net(then).masked_fill(~legal, -torch.inf).argmax(1, keepdim=True)
                 future = self.q_net_target(then).gather(1, best).flatten()
-            values = self.q_net(now).gather(1, actions.long()).flatten()
             targets = rewards + self.gamma * goes_on * future
+            if isinstance(extractor := self.q_net.features_extractor, NetworkExtractor):
+                extractor.network.fit_targets(targets)
+            values = self.q_net(now).gather(1, actions.long()).flatten()
             loss = torch.nn.functional.smooth_l1_loss(values, targets)
             self.policy.optimizer.zero_grad()
             loss.backward()  # type: ignore[no-untyped-call]

@@ -10,9 +10,12 @@ import pydantic
 
 from plyground.envs.registry import load_plugins
 from plyground.train.config import TrainConfig
+from plyground.train.starting import with_start_keys
 from plyground.util.errors import PlygroundError, brief, check_choice
 
 LEARNERS: dict[str, Callable[..., Any] | str] = {}
+#: Keys of every learner that one may take as its own, and then act on by itself.
+_MAY_BE_OWN = {"snapshots", "start_from"}
 
 
 def register_learner(name: str, learner: Callable[..., Any] | str) -> None:
@@ -42,8 +45,21 @@ def make_learner(values: Mapping[str, Any], source: str) -> tuple[Any, TrainConf
     typed = next(iter(inspect.signature(learner).parameters.values())).annotation
     base = typed if isinstance(typed, type) and issubclass(typed, TrainConfig) else TrainConfig
     kind = pydantic.create_model("Config", __base__=base, **keys) if keys else base
-    config = kind.check({**values, "algorithm": name}, source)
+    values = {**values, "algorithm": name}
+    if "data" not in kind.model_fields and values.pop("data", None) is not None:
+        raise PlygroundError(
+            f"{name} cannot learn from a recording, as value-net and alphazero can with `data`."
+            + " Train alphazero on it, and give that run to ppo as start_from." * (name == "ppo")
+        )
+    config = kind.check(values, source)
+    if "start_from" not in keys and config.start_from:
+        config = kind.check(with_start_keys(values, config), source)
     return learner(config, **{key: getattr(config, key) for key in keys}), config
+
+
+def is_left_to_the_run(learner: Any, config: TrainConfig, key: str) -> bool:
+    """Whether one of the keys of every learner is set, and is not this learner's own."""
+    return key not in _own_keys(type(learner)) and bool(getattr(config, key))
 
 
 def _imported(learner: Callable[..., Any] | str) -> Any:
@@ -66,7 +82,8 @@ def _own_keys(learner: Any) -> dict[str, Any]:
     for one in parameters[1:]:
         if one.kind in (one.VAR_POSITIONAL, one.VAR_KEYWORD):
             continue
-        if one.name in TrainConfig.model_fields or not re.fullmatch("[a-z][a-z0-9_]*", one.name):
+        is_taken = one.name in TrainConfig.model_fields.keys() - _MAY_BE_OWN
+        if is_taken or not re.fullmatch("[a-z][a-z0-9_]*", one.name):
             raise PlygroundError(
                 f"A learner's own key cannot be called {one.name}. Keys are in lower case, and "
                 f"these are already in its config: {', '.join(TrainConfig.model_fields)}."

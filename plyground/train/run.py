@@ -15,9 +15,11 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import Array
+from plyground.policies.kinds import is_instance
 from plyground.runs.records.progress import FINAL_PROGRESS_FILE, PROGRESS_FILE
 from plyground.train.config import TrainConfig
 from plyground.train.grader import Grader
+from plyground.train.snapshots import Snapshots, discard_snapshots
 from plyground.util.errors import PlygroundError, brief
 from plyground.util.files import write_text
 from plyground.util.progress import Report
@@ -27,7 +29,7 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 _ROWS = 100
 
 #: All that a learner needs to carry on: arrays, and anything that JSON can hold.
-Snapshot = tuple[Mapping[str, Array], Mapping[str, Any]]
+Checkpoint = tuple[Mapping[str, Array], Mapping[str, Any]]
 #: Is given each row of progress.csv, and returns False to end the run there.
 Callback = Callable[[dict[str, float]], object]
 
@@ -35,7 +37,7 @@ Callback = Callable[[dict[str, float]], object]
 class Run:
     """A learner calls `restore`, compiles, and then works in short slices:
 
-    for fraction in run.slices(snapshot):
+    for fraction in run.slices(checkpoint):
         run.steps += learn_a_little(fraction)
         if run.log_due():
             run.log(mean_score=...)
@@ -49,6 +51,7 @@ class Run:
         callback: Callback | None = None,
         executor: Executor | None = None,
         grader: Grader | None = None,
+        snapshots: Snapshots | None = None,
     ) -> None:
         self.config = config
         self.folder = folder
@@ -60,7 +63,9 @@ class Run:
         self._report = report
         self._callback = callback
         self._grader = grader
-        self._snapshot: Callable[[], Snapshot] | None = None
+        self._snapshots = snapshots
+        self._contents: Callable[[], Checkpoint] | None = None
+        self._beside_a_model = False
         self._slice_started = time.perf_counter()
         self._note = ""
         self._warned = False
@@ -72,35 +77,41 @@ class Run:
         budgets = (self.seconds, self.config.seconds), (self.steps, self.config.steps)
         return min(1.0, max(spent / budget for spent, budget in budgets if budget))
 
-    def restore(self) -> Snapshot | None:
+    def restore(self) -> Checkpoint | None:
         """Take up the folder's checkpoint, if it has one, and return the learner's part."""
         path = self.folder / CHECKPOINT_FILE
         if not path.exists():
             return None
         tensors, header = read_tensors(path)
+        self.seconds, self.steps = read_spent(header, path)
+        self._beside_a_model = bool(header.get("beside_a_model"))
         try:
-            self.steps, self.seconds = int(header["steps"]), float(header["seconds"])
             self.rows = [dict(row) for row in header["rows"]]
-            self._logged_fraction = float(header["logged_fraction"])
-            return tensors, dict(header["learner"])
+            # It is less of a budget that has grown.
+            self._logged_fraction = min(float(header["logged_fraction"]), self.fraction)
+            return None if header["learner"] is None else (tensors, dict(header["learner"]))
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise PlygroundError(f"{path} is not a training checkpoint ({error!r}).") from None
 
-    def slices(self, snapshot: Callable[[], Snapshot] | None = None) -> Iterator[float]:
+    def slices(self, snapshot: Callable[[], Checkpoint] | None = None) -> Iterator[float]:
         """Yield the fraction spent until it is 1 or the callback says stop, saving checkpoints.
 
         Ctrl-C, SIGTERM and the callback wait for the slice to end, so that what is saved is
-        consistent and the time of the callback and of grading is not counted.
+        consistent and the time of the callback, grading and snapshots is not counted.
         """
-        self._snapshot, saved_at, goes_on = snapshot, self.seconds, True
+        self._contents, saved_at, goes_on = snapshot, self.seconds, True
+        discard_snapshots(self.folder, after=self.steps)
+        if self._snapshots:
+            self._snapshots.check_room(self.folder, self.fraction)
         with _deferred_signals() as signals:
             while goes_on and self.fraction < 1 and not signals:
                 logged, self._slice_started = len(self.rows), time.perf_counter()
-                last_logged_at = self._logged_fraction
-                yield self.fraction
+                last_logged_at, begun_at = self._logged_fraction, self.fraction
+                yield begun_at
                 self._count_time()
                 try:
                     self._grade(last_logged_at)
+                    self._take_snapshot(begun_at)
                     goes_on = all(map(self._call_back, self.rows[logged:]))
                 except Exception:  # A tracker that is down must not cost the run.
                     self.checkpoint()
@@ -112,12 +123,14 @@ class Run:
             if signals and saved_at != self.seconds:
                 self.checkpoint()
 
-    def prepare(self, work: Iterable[tuple[float, str]], snapshot: Callable[[], Snapshot]) -> None:
+    def prepare(
+        self, work: Iterable[tuple[float, str]], contents: Callable[[], Checkpoint]
+    ) -> None:
         """Do work that comes before the budget, with checkpoints and a stop as in `slices`.
 
         After each small piece, `work` yields the share that is done and a note.
         """
-        self._snapshot, saved_at = snapshot, time.perf_counter()
+        self._contents, saved_at = contents, time.perf_counter()
         with _deferred_signals() as signals:
             for share, note in work:
                 self._report(share, note)
@@ -171,6 +184,15 @@ class Run:
             self.rows[-1] |= self._grader.columns()
             self.write_progress()
 
+    def _take_snapshot(self, begun_at: float) -> None:
+        """The last one is the run's model, which only the learner's return gives."""
+        if (
+            self._snapshots
+            and self.fraction < 1
+            and self._snapshots.is_due(begun_at, self.fraction)
+        ):
+            self._snapshots.save(self.folder, self.steps)
+
     def _call_back(self, row: dict[str, float]) -> bool:
         """Only False stops a run: a tracker's own function may return None, 0 or anything."""
         answer = self._callback(dict(row)) if self._callback else None
@@ -183,13 +205,35 @@ class Run:
 
     def checkpoint(self) -> None:
         """Save now, if `slices` was given a way to."""
-        if self._snapshot is None:
-            return
-        arrays, learner = self._snapshot()
-        tensors = {name: np.asarray(array, order="C") for name, array in arrays.items()}
+        if contents := self.checkpoint_contents():
+            tensors, header = contents
+            header |= {"beside_a_model": self._beside_a_model}
+            write_tensors(self.folder / CHECKPOINT_FILE, tensors, header)
+
+    def checkpoint_contents(self) -> tuple[dict[str, Array], dict[str, Any]] | None:
+        if self._contents is None:
+            return None
+        arrays, learner = self._contents()
+        tensors = {name: _array(array) for name, array in arrays.items()}
         header = {"steps": self.steps, "seconds": self.seconds, "rows": self.rows}
-        header |= {"logged_fraction": self._logged_fraction, "learner": learner}
-        write_tensors(self.folder / CHECKPOINT_FILE, tensors, header)
+        return tensors, header | {"logged_fraction": self._logged_fraction, "learner": learner}
+
+
+def read_spent(header: Mapping[str, Any], path: Path) -> tuple[float, int]:
+    """A checkpoint's seconds and steps."""
+    try:
+        return float(header["seconds"]), int(header["steps"])
+    except (KeyError, TypeError, ValueError, OverflowError) as error:
+        raise PlygroundError(f"{path} is not a training checkpoint ({error!r}).") from None
+
+
+def _array(value: Any) -> Array:
+    """From an array of NumPy's or, on any device and of any dtype, of torch's."""
+    if is_instance(value, "torch", "Tensor"):
+        from plyground.models.torch.modules import to_array
+
+        return to_array(value)
+    return np.asarray(value, order="C")
 
 
 def _number(name: str, value: Any) -> Any:

@@ -1,30 +1,49 @@
 """`train_model`: from a config to a run folder."""
 
-from collections.abc import Mapping
+import sys
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
-from plyground.policies.recognition import Kind, is_instance, kind_of
+from plyground.policies.kinds import Kind, kind_of
 from plyground.report.writing import write_report
+from plyground.runs.code import code_digests
 from plyground.runs.digests import model_digests
 from plyground.runs.folder import run_folder, write_config
+from plyground.runs.provenance import RUN_FILE, Provenance
 from plyground.runs.records.progress import FINAL_PROGRESS_FILE
+from plyground.runs.snapshots import SNAPSHOTS
+from plyground.train.config import TrainConfig
+from plyground.train.curriculum import starts_digest
+from plyground.train.extending import (
+    BUDGET,
+    extend,
+    has_only_weights,
+    has_other_budget,
+    is_finished,
+)
 from plyground.train.grader import Grader
-from plyground.train.registry import make_learner
+from plyground.train.learned import as_stored, model_getter, start_learner
+from plyground.train.registry import is_left_to_the_run, make_learner
+from plyground.train.resume_file import RESUME_FILE, write_resume_file
 from plyground.train.run import CHECKPOINT_FILE, Callback, Run
+from plyground.train.snapshots import Snapshots
+from plyground.train.starting import naming_the_start, start_path
 from plyground.util import opened
 from plyground.util.errors import PlygroundError, brief
-from plyground.util.files import PathLike, keeping_inputs
+from plyground.util.files import PathLike
 from plyground.util.progress import progress_bar
 from plyground.util.settings import read_config
 
 _FREE_TO_CHANGE_ON_RESUME = {"checkpoint_seconds"}
-_TORCH_MODEL = "plyground.models.torch.own_module", "TorchModel"
 
 
-@keeping_inputs()
+@opened.recording()
 def train_model(
     config: PathLike | Mapping[str, Any],
     out: PathLike,
@@ -46,6 +65,8 @@ def train_model(
     returns False, the run ends there and its model is saved. If it raises, a checkpoint is saved,
     from which `resume` carries on.
 
+    With `resume` and a larger budget, a run is extended, also one that has finished.
+
     `alphazero` plays its games on `executor`, such as a Dask client's `get_executor()`.
     """
     if not (callback is None or callable(callback)):
@@ -54,45 +75,117 @@ def train_model(
     if budgets := overrides.keys() & {"seconds", "steps"}:  # A new budget replaces the config's.
         overrides |= dict.fromkeys({"seconds", "steps"} - budgets)
     values = read_config(config, overrides)
-    with opened.recording() as files:
-        trainer, checked = make_learner(
-            values, "config" if isinstance(config, Mapping) else str(config)
-        )
+    trainer, checked = make_learner(
+        values, "config" if isinstance(config, Mapping) else str(config)
+    )
+    files = dict(opened.so_far().sources)
     if executor is not None and not getattr(trainer, "takes_executor", False):
         raise PlygroundError(
             f"{checked.algorithm} learns on one machine, so it has no use for a cluster or an "
-            "executor. alphazero has."
+            "executor. alphazero has, for its self-play."
         )
+    inputs = dict(getattr(trainer, "data_files", {}))
+    if is_left_to_the_run(trainer, checked, "start_from"):
+        with naming_the_start(checked.start_from):
+            inputs[str(checked.start_from)] = start = _outside(start_path(checked), Path(out))
+            start_learner(trainer, checked, start)
+    snapshots = None
+    if is_left_to_the_run(trainer, checked, "snapshots"):
+        snapshots = Snapshots(checked.snapshots, model_getter(trainer, checked))
     settings = checked.model_dump(mode="json", exclude=_FREE_TO_CHANGE_ON_RESUME)
-    settings |= model_digests(files)
+    settings |= model_digests(files | inputs) | starts_digest(checked)
     if grader := Grader(checked.grade, checked, trainer) if checked.grade else None:
-        settings["positions' digest"] = grader.exam.digest
+        settings["positions' digest"] = grader.solved.digest
     # A report would take a results.json for the run's own.
-    writes = ["results.json", FINAL_PROGRESS_FILE]
+    writes = ["results.json", FINAL_PROGRESS_FILE, RESUME_FILE]
     if settings.get("tensorboard"):
         writes.append("tensorboard/events")  # A file cannot stand in for that folder.
-    with run_folder(out, settings, resume=resume, force=force, writes=writes) as folder:
-        if (folder / MODEL_FILE).exists():  # A resumed run that had already finished.
+    if snapshots:
+        writes.append(f"{SNAPSHOTS}/steps")  # Nor for that one.
+    read_code = partial(code_digests, settings, files)
+    code, may_change = read_code(), (*BUDGET, "snapshots")
+    held = run_folder(
+        out, settings, resume=resume, force=force, writes=writes, may_change=may_change
+    )
+    with held as folder:
+        begun = Provenance.read(folder)
+        _refuse_new_inputs(folder, begun, checked)
+        extends = has_other_budget(begun, checked)
+        if is_finished(folder) and not extends:
             (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
             return load_model(folder, network=getattr(trainer, "module", None))
-        write_config(folder, checked.model_dump(mode="json"))
-        with progress_bar("Training", 1, progress) as report:
-            run = Run(checked, folder, report, callback, executor, grader)
-            learned = trainer.train(run)
-        model: Model = _finish(run, learned)
+        with _same_code(folder, begun, code, read_code):
+            if extends:
+                extend(folder, begun, checked, trainer)
+            write_config(folder, checked.model_dump(mode="json"))
+            with progress_bar("Training", 1, progress) as report:
+                run = Run(checked, folder, report, callback, executor, grader, snapshots)
+                if has_only_weights(folder):
+                    start_learner(trainer, checked, folder / MODEL_FILE)
+                    run.restore()
+                learned = trainer.train(run)
+        model: Model = _finish(run, learned, snapshots)
     return model
 
 
-def _finish(run: Run, learned: Any) -> Any:
+def _outside(start: Path, out: Path) -> Path:
+    run = out.expanduser().resolve()
+    if (place := start.resolve()) == run / MODEL_FILE or place.is_relative_to(run / SNAPSHOTS):
+        raise PlygroundError(
+            "It is in this run's own folder. Choose another --out, or extend that run with "
+            "--resume and a larger budget."
+        )
+    return start
+
+
+def _refuse_new_inputs(folder: Path, begun: Provenance, config: TrainConfig) -> None:
+    """A run of a release that lacked these keys has no record of them to differ from."""
+    for key in ("start_from", "data"):
+        if key not in begun.settings and getattr(config, key, None):
+            raise PlygroundError(
+                f"Cannot resume {folder} with other settings: it began with no {key}. "
+                "Leave that out, or choose another --out."
+            )
+
+
+@contextmanager
+def _same_code(
+    folder: Path, begun: Provenance, code: dict[str, str], read_code: Callable[[], dict[str, str]]
+) -> Iterator[None]:
+    """Refuse to carry on what was learned under other rules, policies or wrappers."""
+    has_learned = (folder / CHECKPOINT_FILE).exists() or (folder / MODEL_FILE).exists()
+    if has_learned and (edits := begun.edits(code)):
+        raise PlygroundError(
+            f"Cannot resume {folder}: {edits} changed, so the model would learn from two different "
+            "tasks. Undo that change, or start again with --force or another --out. If it changes "
+            f'no game, delete "code" from {folder / RUN_FILE} and resume.'
+        )
+    begun.adopt(folder, code)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            begun.note_stop(folder, read_code())
+
+
+def _finish(run: Run, learned: Any, snapshots: Snapshots | None) -> Any:
     run.write_progress(final=True)
     if kind_of(learned) is not Kind.MODEL:  # It may get no file, and then only this brings it back.
         run.checkpoint()
-        if kind_of(learned) is Kind.TORCH_MODULE or is_instance(learned, *_TORCH_MODEL):
-            from plyground.train.deep.own_network import storable
-
-            learned = storable(learned, run.config)
-    if kind_of(learned) is Kind.MODEL:
-        learned.save(run.folder / MODEL_FILE)
+    if (model := as_stored(learned, run.config)) is not None:
+        if snapshots:
+            snapshots.save(run.folder, run.steps, model)
+        model.save(run.folder / MODEL_FILE)
         (run.folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        _keep_for_extending(run, model)
     write_report(run.folder)
-    return learned
+    return learned if model is None else model
+
+
+def _keep_for_extending(run: Run, model: Model) -> None:
+    try:
+        if contents := run.checkpoint_contents():
+            write_resume_file(run.folder, *contents, model.tensors())
+    except OSError as error:
+        outcome = "If the run is extended, it carries on from the model's weights alone."
+        print(f"Cannot write {RESUME_FILE} ({error}). {outcome}", file=sys.stderr)

@@ -8,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plyground.envs.unwrap import find_game
+from plyground.envs.interop.unwrap import find_game
 from plyground.evaluate.games_job import GamesJob
-from plyground.evaluate.player import Player, make_seeded
+from plyground.evaluate.player import Player
 from plyground.evaluate.trails import TrailedGame
 from plyground.runs.crashes import Task
 from plyground.runs.experiment import Experiment
 from plyground.runs.portable import EnvRecipe
 from plyground.runs.records.failures import Failure, describe_failures
-from plyground.runs.records.statistics import mean_interval
+from plyground.runs.records.repeats import find_repeats
+from plyground.runs.records.statistics import around, mean_interval
 from plyground.runs.records.tuning import Score, Weights
 from plyground.tuning.config import TuneConfig
 from plyground.util.errors import RunFailed, check_choice
@@ -31,6 +32,9 @@ class CandidateGame(NamedTuple):
     truncated: bool
     #: The run's clock when it ended.
     seconds: float
+    #: As in a `GameRecord`.
+    seat: int = 0
+    digest: int | None = None
 
     @property
     def task(self) -> Task:
@@ -63,14 +67,15 @@ class CandidatesJob(GamesJob):
 
     def player(self, label: Any) -> Player:
         if label not in self.made:
-            env = self.made.popitem()[1].env if self.made else self.make_env()
-            policy = make_seeded(label, self.config.candidate(label.weights), env, {})
-            self.made[label] = Player(str(label), policy, env, self.max_moves)
+            env = self.made.popitem()[1].env if self.made else None
+            self.made[label] = self.new_player(
+                str(label), self.config.candidate(label.weights), env
+            )
         return super().player(label)
 
-    def lanes(self, task: Task) -> int:
+    def games_at_once(self, task: Task) -> int:
         """Candidates differ only in their weights, so any that is at hand will tell."""
-        return super().lanes((next(iter(self.made), task[0]), task[1]))
+        return super().games_at_once((next(iter(self.made), task[0]), task[1]))
 
     def key(self, task: Task) -> Task:
         return hashlib.sha256(task[0].encode()).hexdigest()[:16], task[1]
@@ -99,7 +104,10 @@ class Scorer:
         """
         games: dict[str, dict[int, CandidateGame]] = {spec: {} for spec in specs}
         tasks = [(spec, seed) for spec in games for seed in seeds]
-        for (spec, seed), game in (known := self._run.recall(tasks)).items():
+        paused = time.perf_counter()
+        known = self._run.recall(tasks, self._entry)
+        self._started += time.perf_counter() - paused  # Recalling may play games again.
+        for (spec, seed), game in known.items():
             games[spec][seed], self.seconds = game, max(self.seconds, game.seconds)
         has_score = any(len(own) == len(seeds) for own in games.values())
         is_late = has_score and self._latest >= deadline
@@ -123,16 +131,20 @@ class Scorer:
         }
 
     def _keep(self, outcome: TrailedGame) -> CandidateGame:
+        self.seconds = self._latest = round(time.perf_counter() - self._started, 6)
+        return self._entry(outcome)
+
+    def _entry(self, outcome: TrailedGame) -> CandidateGame:
         game, job = outcome.game, self.job
         value = {**game.statistics, "score": game.score, "moves": game.moves}[job.objective]
-        self.seconds = self._latest = round(time.perf_counter() - self._started, 6)
-        return CandidateGame(
-            job.key(game.task)[0], game.seed, float(value), game.truncated, self.seconds
-        )
+        played = game.seed, float(value), game.truncated, self.seconds, game.seat, game.digest
+        return CandidateGame(job.key(game.task)[0], *played)
 
 
 def _summarize(games: Sequence[CandidateGame]) -> Score:
     values = [game.value for game in games]
     mean, median = float(np.mean(values)), float(np.median(values))
     cut = sum(game.truncated for game in games)
-    return Score(len(games), mean, mean_interval(values, cut=cut > 0), median, cut)
+    repeats = find_repeats((game.seat, (game.digest, game.value)) for game in games)
+    counted = [value for value, repeat in zip(values, repeats, strict=True) if not repeat]
+    return Score(len(games), mean, around(mean, mean_interval(counted, cut > 0)), median, cut)

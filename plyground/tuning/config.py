@@ -50,7 +50,9 @@ def _with_room_for_weights(given: Any) -> Spec:
     return spec
 
 
-Template = Annotated[Spec, PlainValidator(_with_room_for_weights), PlainSerializer(Spec.__repr__)]
+WeightedSpec = Annotated[
+    Spec, PlainValidator(_with_room_for_weights), PlainSerializer(Spec.__repr__)
+]
 
 
 class TuneConfig(Settings):
@@ -58,7 +60,7 @@ class TuneConfig(Settings):
     env: Annotated[str, AfterValidator(resolve_id)]
     env_kwargs: dict[str, Any] = Field(default_factory=dict)
     #: A spec or its table. The weights become its `value`, unless it has PLACEHOLDER.
-    policy: Template = Spec.of("greedy")
+    policy: WeightedSpec = Spec.of("greedy")
     objective: str = "score"
     #: For each candidate, and for the winner on fresh seeds.
     games: Games = 100

@@ -2,6 +2,7 @@
 
 import time
 
+from plyground.core.pieces import pieces_of
 from plyground.core.symmetry import DIRECTIONS
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
@@ -16,10 +17,12 @@ _MOST_FRAMES_A_SECOND = 30
 
 
 def moment_of(session: Session, title: str, analysis: Analysis | None = None) -> Moment:
-    facts = [f"Move {session.moves:,}", f"Seed {session.seed}"]
-    if session.game.players == 2:
-        facts.append(f"Playing as player {session.seat}")
+    has_others = session.game.players > 1
+    whose = f" of player {session.seat}" * has_others
+    facts = [f"Move {session.moves:,}{whose}", f"Seed {session.seed}"]
     moment = Moment(session.view, session.state, session.score, title, facts)
+    for seat, pieces in enumerate(pieces_of(session.view) if has_others else ()):
+        moment.players.append((pieces, f"Player {seat}: {session.name(seat)}"))
     if analysis:
         moment.selected, moment.bars = analysis.action, value_bars(session.view, analysis)
     if session.is_over:

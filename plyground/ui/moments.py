@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
+from plyground.core.sketch import Cell
 from plyground.core.view import GameView
 from plyground.policies.analysis import Analysis
 
@@ -31,6 +32,8 @@ class Moment:
     bars: list[Bar] = field(default_factory=list)
     message: str = ""
     keys: list[str] = field(default_factory=list)
+    #: In a game of several players, each one's pieces and name.
+    players: list[tuple[list[Cell], str]] = field(default_factory=list)
 
 
 class Screen(Protocol):
@@ -49,10 +52,12 @@ def value_text(value: float, largest: float) -> str:
     """With about five significant digits of the largest value beside it."""
     if not math.isfinite(value) or abs(value) >= 1e12:
         return f"{value:.5g}"
+    # What is left of a sum that should be 0 sets no scale.
+    value, largest = round(value, 12), round(largest, 12)
     if value == round(value) and largest == round(largest):
-        return f"{value:,.0f}"
+        return f"{value:z,.0f}"
     decimals = 4 - math.floor(math.log10(largest)) if largest else 0
-    return f"{value:,.{max(0, min(6, decimals))}f}"
+    return f"{value:z,.{max(0, min(6, decimals))}f}"
 
 
 def value_bars(view: GameView, analysis: Analysis) -> list[Bar]:

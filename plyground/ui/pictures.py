@@ -5,13 +5,14 @@ import textwrap
 from PIL import Image, ImageDraw
 
 from plyground.core.drawing import MUTED, PAGE, font
-from plyground.core.sketch import INK
+from plyground.core.sketch import INK, rgb
 from plyground.core.view import picture_of
 from plyground.ui.moments import Moment
 from plyground.util.text import printable
 
 _PANEL, _MARGIN, _LEAST_HEIGHT = 272, 16, 440
 _ACCENT, _BAR = "#0072b2", "#b6c0cc"
+_NAME_LENGTH = 26
 _PLAIN = "DejaVuSans"
 
 
@@ -24,7 +25,7 @@ def board_picture(moment: Moment, slid: float = 0.0) -> Image.Image:
 
 
 def with_panel(board: Image.Image, moment: Moment) -> Image.Image:
-    height = max(board.height, _LEAST_HEIGHT + 100 * bool(moment.keys))
+    height = max(board.height, _LEAST_HEIGHT + 100 * bool(moment.keys) + 21 * len(moment.players))
     image = Image.new("RGB", (board.width + _PANEL, height), PAGE)
     image.paste(board)
     draw = ImageDraw.Draw(image)
@@ -36,6 +37,15 @@ def with_panel(board: Image.Image, moment: Moment) -> Image.Image:
     for fact in moment.facts:
         draw.text((left, y), printable(fact), MUTED, font(15, _PLAIN))
         y += 21
+    for pieces, name in moment.players:
+        for number, cell in enumerate(pieces):
+            draw.ellipse(
+                (left + 18 * number, y + 2, left + 18 * number + 14, y + 16), rgb(cell.piece)
+            )
+        x, text = left + 18 * len(pieces) + 2 * bool(pieces), printable(name)
+        text = text if len(text) <= _NAME_LENGTH else text[: _NAME_LENGTH - 1] + "…"
+        draw.text((x, y), text, INK, font(15, _PLAIN))
+        y += 21
     y += 10
     draw.text((left, y), printable(moment.message), _ACCENT, font(16))
     y += 30
@@ -43,7 +53,7 @@ def with_panel(board: Image.Image, moment: Moment) -> Image.Image:
     for bar in moment.bars:
         face = font(15) if bar.is_chosen else font(15, _PLAIN)
         ink = INK if bar.worth is not None else MUTED
-        draw.text((left, y), printable(bar.name)[:12], ink, face)
+        draw.text((left, y), printable(bar.name)[:14], ink, face)
         draw.text((right, y), bar.value, ink, face, "ra")
         if bar.worth is not None:
             end = left + (right - left) * (0.04 + 0.96 * bar.worth)

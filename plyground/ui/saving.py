@@ -7,6 +7,7 @@ from typing import Any
 from PIL import Image
 
 from plyground.core.evaluator import Evaluator, Heuristic
+from plyground.core.shaping import Rewarded, users_reward
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
 from plyground.report.pages import replay_page
@@ -66,7 +67,10 @@ def _units(policy: Policy) -> str:
         return "the heuristic's own units" + (
             f", where a win adds {units.reward_scale:,.6g} a point" if units.reward_scale else ""
         )
-    text = ("points", "log₂(1 + points)", "moves")[units.reward_kind] + " still to come"
+    text = ("points", "log₂(1 + points)", "moves")[units.reward_kind]
+    if isinstance(game := (policy.own_evaluator() or units).game, Rewarded):
+        text = f"rewards of {users_reward(game).name}"
+    text += " still to come"
     text += f", times {units.reward_scale:g}" * (units.reward_scale != 1)
     return text + f", discounted by {units.discount:g} a move" * (units.discount != 1)
 

@@ -7,9 +7,9 @@ from typing import Any
 from plyground.core.game import TERMINAL
 from plyground.core.view import view_for
 from plyground.envs.env import GameEnv
+from plyground.envs.interop.unwrap import find_game, live_state
 from plyground.envs.pasting.parsing import parse_position
-from plyground.envs.unwrap import find_game, live_state
-from plyground.evaluate.player import take_step
+from plyground.evaluate.env_game import take_step
 from plyground.policies.grammar import name_of
 from plyground.report.tables import env_title
 from plyground.runs.portable import EnvRecipe
@@ -25,10 +25,17 @@ class Session:
     """
 
     def __init__(
-        self, env: str, env_kwargs: Mapping[str, Any], seed: int, position: Path | None = None
+        self,
+        env: str,
+        env_kwargs: Mapping[str, Any],
+        seed: int,
+        position: Path | None = None,
+        player: str = "you",
     ) -> None:
         recipe = EnvRecipe(env, env_kwargs)
         self.title = env_title(recipe.id, recipe.kwargs)
+        #: Who plays its own seat.
+        self.player = player
         self.opponent = name_of(recipe.kwargs.get("opponent", "random"))
         self.env = recipe.make()
         self.game = find_game(self.env)
@@ -87,11 +94,15 @@ class Session:
                 self.step(action, undoable=True)
         return True
 
-    def outcome(self) -> str:
+    def name(self, seat: int) -> str:
+        return self.player if seat == self.seat else self.opponent
+
+    def outcome(self, named: bool = False) -> str:
         if self.game.players == 1 or self.game.to_move(self.state) != TERMINAL:
             return "Game over"
         winner = self.seat if self.score > 0 else 1 - self.seat
-        return f"Player {winner} wins" if self.score else "A draw"
+        who = f" ({self.name(winner)})" * named
+        return f"Player {winner}{who} wins" if self.score else "A draw"
 
     def _snapshot(self) -> Any:
         if episodes := self._episodes:

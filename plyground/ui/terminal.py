@@ -92,9 +92,15 @@ class TerminalScreen:
         return Text(text.center(width), style)
 
     def _panel(self, moment: Moment) -> Text:
-        lines = [Text(printable(moment.title), "bold"), Text(f"Score {moment.score:,.15g}")]
+        lines = [
+            Text(printable(moment.title), "bold"),
+            Text(f"Score {round(moment.score, 9):z,.15g}"),
+        ]
         facts = [str(moment.view.caption(moment.state)), *moment.facts]
         lines += [Text(printable(fact)) for fact in facts if fact]
+        for pieces, name in moment.players:
+            discs = (self._cell(cell, 3, True, False) for cell in pieces)
+            lines.append(Text(" ").join([*discs, Text(printable(name))]))
         lines += [Text(), Text(printable(moment.message), "bold cyan")]
         block = "#" if self._console.options.ascii_only else "█"
         names = max((len(bar.name) for bar in moment.bars), default=0)

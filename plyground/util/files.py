@@ -4,56 +4,27 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
+from plyground.util import opened
 from plyground.util.errors import PlygroundError
 from plyground.util.formats import parse_versioned
-from plyground.util.ledger import record
+from plyground.util.ledger import holder_of
 from plyground.util.limits import MAX_TEXT_BYTES
 from plyground.util.scratch import scratch_for
 
 PathLike = str | os.PathLike[str]
-Held = TypeVar("Held")
-
-_inputs: ContextVar[set[Path] | None] = ContextVar("inputs", default=None)
-
-
-@contextmanager
-def holding(variable: ContextVar[Any], value: Held) -> Iterator[Held]:
-    token = variable.set(value)
-    try:
-        yield value
-    finally:
-        variable.reset(token)
-
-
-@contextmanager
-def keeping_inputs() -> Iterator[None]:
-    """Wraps a command, so that its run folder can spare the files that it has read."""
-    with holding(_inputs, inputs()):
-        yield
-
-
-def inputs() -> set[Path]:
-    """The files that the command in progress has read."""
-    return set(_inputs.get() or ())
-
-
-def note_input(path: PathLike) -> None:
-    if (read := _inputs.get()) is not None:
-        read.add(Path(path).resolve())
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` once it is written in full.
 
-    In a run's folder, the file goes in the ledger, and one that is not ours is refused.
+    In a run's folder, the file goes in the ledger. A user's own is refused, and an edit is kept.
     """
-    record(path)
-    with scratch_for(path) as scratch:
+    held = holder_of(path)
+    with held[0].replacing(held[1]) if held else scratch_for(path) as scratch:
         yield scratch
 
 
@@ -83,7 +54,7 @@ def read_text(path: PathLike, limit: int = MAX_TEXT_BYTES) -> str:
         raise PlygroundError(f"Cannot read {path}: {getattr(error, 'strerror', error)}.") from None
     if len(data) > limit:
         raise PlygroundError(f"{path} is larger than the limit of {limit:,} bytes.")
-    note_input(path)
+    opened.note(None, path)
     return decode_text(data, str(path))
 
 

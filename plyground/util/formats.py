@@ -5,6 +5,9 @@ from typing import Any
 
 from plyground.util.errors import PlygroundError, brief
 
+#: Of results.json, which a policy's spec can name too.
+RESULTS_FORMAT = 2
+
 
 def check_format(source: object, version: object, newest: int = 1) -> None:
     """Refuse a file whose `version` is not one from 1 to `newest`."""

@@ -16,6 +16,7 @@ from plyground.util.errors import PlygroundError, check_float
 
 MAX_ACTIONS = 65_536
 MAX_BATCH = 1_000_000
+MAX_CHANCE_IN_A_ROW = 1_000_000
 MAX_DEPTH = 128
 MAX_ENDGAME_DEPTH = 16
 MAX_GAMES = 10_000_000
@@ -26,6 +27,8 @@ MAX_HORIZON = 1_000_000
 #: Moves and turns of chance in one line of a recursive search. Python allows 1,000 calls.
 MAX_LEVELS = 4 * MAX_DEPTH
 MAX_ROLLOUTS = 1_000_000
+#: The CPU time for one call of a user's compiled code, or of any rule while it is being checked.
+MAX_RULE_SECONDS = 10
 MAX_SECONDS = 1e8
 MAX_SEED = 2**63 - 1
 MAX_SIDE_BY_SIDE = 65_536

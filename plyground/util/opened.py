@@ -1,26 +1,44 @@
-"""The files that policies are made from, by the names that the user gave them."""
+"""The files that the command in progress has read."""
 
 import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from plyground.util.files import PathLike, holding
+from plyground.util.context import holding
 
-_recorded = ContextVar[dict[str, Path] | None]("recorded", default=None)
+
+@dataclass
+class Opened:
+    #: All of them, resolved. A run spares those that lie in its folder.
+    paths: set[Path] = field(default_factory=set)
+    #: Those that policies were made from, by what the specs call them. They go to the workers.
+    sources: dict[str, Path] = field(default_factory=dict)
+
+
+_opened = ContextVar[Opened | None]("opened", default=None)
 _copies = ContextVar[Mapping[str, Path] | None]("copies", default=None)
 
 
-def note(source: PathLike, path: Path) -> None:
-    """What a spec calls `source` was read from `path`."""
-    if (files := _recorded.get()) is not None:
-        files[os.fspath(source)] = path
+@contextmanager
+def recording() -> Iterator[Opened]:
+    """Wraps a command. It starts with the paths of any command around it, such as a config's."""
+    with holding(_opened, Opened(set(so_far().paths))) as record:
+        yield record
 
 
-def recording() -> AbstractContextManager[dict[str, Path]]:
-    """The files behind the policies that are made in this block."""
-    return holding(_recorded, {})
+def so_far() -> Opened:
+    return _opened.get() or Opened()
+
+
+def note(source: str | os.PathLike[str] | None, path: str | os.PathLike[str]) -> None:
+    """`path` has been read. `source` is what a spec calls it, if a policy is made from it."""
+    if record := _opened.get():
+        record.paths.add(Path(path).resolve())
+        if source is not None:
+            record.sources[os.fspath(source)] = Path(path)
 
 
 def replaying(files: Mapping[str, Path]) -> AbstractContextManager[object]:
@@ -28,6 +46,6 @@ def replaying(files: Mapping[str, Path]) -> AbstractContextManager[object]:
     return holding(_copies, files)
 
 
-def pinned(source: PathLike) -> Path | None:
+def pinned(source: str | os.PathLike[str]) -> Path | None:
     """The file that `replaying` gives for `source`, if any."""
     return (_copies.get() or {}).get(os.fspath(source))

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +30,8 @@ def write_tensors(
             save_file(dict(tensors), scratch, metadata)
         except SafetensorError as error:
             raise OSError(f"Cannot write {path}: {error}") from None
-        scratch.chmod(path.parent.stat().st_mode & 0o666)  # The library leaves it private.
+        with suppress(OSError):  # SMB and FAT mounts fix the mode themselves, and refuse this.
+            scratch.chmod(path.parent.stat().st_mode & 0o666)  # The library leaves it private.
 
 
 def read_tensors(path: Path) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:

@@ -1,3 +1,3 @@
 """The release. A planner's seeded games may change with it."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"

@@ -43,7 +43,7 @@ def test_any_subset_steps_as_each_episode_does_alone(seed, is_opposed):
             game.edges[state][game.legal_actions(state)[0]] = (14 + state % 3, state % 4)
         game.edges[16][2] = game.edges[15][2] = game.edges[14][2] = (23, 0)
         batch = Opposed(batch, Counting(game))
-    alone = [batch.twin(1) for _ in range(4)]
+    alone = [batch.resized(1) for _ in range(4)]
     batch.streams.counters[:] = range(4)
     batch.restart_rows(np.arange(4))
     for row, lone in enumerate(alone):

@@ -14,7 +14,7 @@ from gymnasium.utils import EzPickle
 
 import plyground
 from plyground import PlygroundError, make_policy
-from plyground.envs.foreign.copies import EnvCopy, EnvTemplate
+from plyground.envs.interop.copies import EnvCopy, EnvTemplate
 
 
 class Walk(gym.Env):
@@ -189,12 +189,17 @@ class Native(Rebuilt):
         self.world = threading.Lock()
 
 
-def test_a_native_part_is_made_anew_with_a_warning_and_planners_refuse():
+def test_an_env_with_a_native_part_is_itself_played_here_and_planners_refuse(tmp_path):
     env = Native()
-    env.advance = lambda: env.steps.__iadd__(7)
-    with pytest.warns(UserWarning, match="Native's world cannot be copied"):
-        twin = COPIES["worker"](env)
-    assert (twin.step(0)[1], twin.world is env.world) == (7, False)
+    env.world = env.world, 7
+    env.advance = lambda: env.steps.__iadd__(env.world[1])
+    together = plyground.batched(lambda observations, masks: masks.argmax(1))
+    for given in env, gym.wrappers.TransformReward(env, abs):
+        options = {"games": 3, "out": tmp_path, "force": True, "report": False}
+        result = plyground.compare(given, ["random", together], **options)
+        assert [(one.mean, one.side_by_side) for one in result.policies] == [(7, False)] * 2
+    with pytest.raises(PlygroundError, match=r"Native has native state.*pass its id"):
+        plyground.compare(env, ["random"], workers=2)
     with pytest.raises(PlygroundError, match="EzPickle"):
         make_policy("mcts", env).predict(env.reset()[0])
 

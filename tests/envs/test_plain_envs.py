@@ -10,8 +10,8 @@ from gymnasium.utils import EzPickle
 
 import plyground
 from plyground import PlygroundError, make_policy
-from plyground.envs.unwrap import find_game, live_state, make_plain_env
-from plyground.train.deep.any_env import make_masked_env
+from plyground.envs.interop.masked import make_masked_env
+from plyground.envs.interop.unwrap import find_game, live_state, make_plain_env
 
 
 class Guess(gym.Env):
@@ -142,7 +142,9 @@ def test_observations_may_be_tuples():
         return int(hand[0] < 17)
 
     env = gym.make("Blackjack-v1")
-    valued = plyground.MCTS(env, simulations=5, value=lambda hands: [h[0] / 21 for h in hands])
+    valued = plyground.MCTS(
+        env, simulations=5, clairvoyant=True, value=lambda hands: [h[0] / 21 for h in hands]
+    )
     assert valued.predict(env.reset(seed=0)[0])[0] in (0, 1)
     policies = [stick_on_17, lambda hand, mask: 1]
     careful, reckless = plyground.compare("Blackjack-v1", policies, games=50, workers=1).policies

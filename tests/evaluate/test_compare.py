@@ -88,7 +88,7 @@ def test_the_command_writes_the_documented_files(cli, tmp_path):
     assert done.status == 0
     assert "Paired differences" in done.out
     results = json.loads((tmp_path / "results.json").read_text())
-    assert (results["format"], results["env"], results["seed"]) == (1, ENV, 0)
+    assert (results["format"], results["env"], results["seed"]) == (2, ENV, 0)
     assert [policy["spec"] for policy in results["policies"]] == ["random", "greedy"]
     rows = list(csv.reader((tmp_path / "games.csv").read_text().splitlines()))
     assert rows[0][:6] == ["policy", "seed", "score", "moves", "seconds", "max_tile"]

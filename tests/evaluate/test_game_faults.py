@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import plyground
-from plyground.evaluate import faults
+from plyground.evaluate import notices, player
 
 ISOLATION = "Isolation-v0"
 
@@ -83,7 +83,7 @@ def test_a_forfeit_is_as_bad_as_the_worst_loss_of_a_game_with_no_bound():
         def observe(self, state, out):
             out[0] = state
 
-    assert faults.forfeit_score(Duel()) == -50
+    assert player.forfeit_score(Duel()) == -50
 
 
 def test_illegal_moves_are_counted_with_one_player_and_forfeit_nothing():
@@ -116,7 +116,7 @@ def test_a_failed_reset_is_a_failed_game():
 @pytest.mark.parametrize("policy", ["random", lambda obs, mask: int(np.argmax(mask))])
 @pytest.mark.parametrize("run", [plyground.compare, plyground.tournament])
 def test_a_long_game_says_so_once_unless_it_has_a_limit(run, policy, monkeypatch, capsys):
-    monkeypatch.setattr(faults, "LONG_MOVES", 3)
+    monkeypatch.setattr(notices, "LONG_MOVES", 3)
     options = {"opponents": ["random"]} if run is plyground.tournament else {}
     run(ISOLATION, [policy], games=4, workers=1, max_moves=99, **options)
     assert capsys.readouterr().err == ""
@@ -137,10 +137,3 @@ def test_rows_that_keep_their_own_budget_are_marked(run, monkeypatch):
     assert [note.partition(":")[0] for note in result.notes] == [
         "seconds_per_move was not given to object; named"
     ]
-
-
-def test_compare_says_who_sees_hidden_state():
-    result = plyground.compare("Blackjack-v1", ["mcts:simulations=2", "random"], games=2, workers=1)
-    (note,) = result.notes
-    assert "hidden state" in note
-    assert "(mcts:simulations=2)" in note

@@ -12,8 +12,7 @@ from own_games import TicTacToe
 
 import plyground
 from plyground import PlygroundError, grade
-from plyground.evaluate.grading.drawn import draw_exam
-from plyground.evaluate.grading.solved_file import read_exam
+from plyground.evaluate.grading.positions import draw_positions, read_positions
 from plyground.planners.solver import solving
 from plyground.runs.records.statistics import clustered_interval, rate_interval
 
@@ -52,9 +51,9 @@ def solved(tmp_path):
 
 def test_the_solvers_marks_agree_with_plain_negamax():
     result = graded(ID, ["optimal", first_legal], games=150, seed=3)
-    exam, lost = draw_exam(plyground.make_game(ID), range(3, 153)), []
-    for question in exam.questions.values():
-        outcomes = [np.sign(score) for score in scores_in(question.state) if score is not None]
+    solved, lost = draw_positions(plyground.make_game(ID), range(3, 153)), []
+    for position in solved.by_number.values():
+        outcomes = [np.sign(score) for score in scores_in(position.state) if score is not None]
         assert max(outcomes) > min(outcomes)
         lost.append(max(outcomes) - outcomes[0])
     naive, wrong = result["first_legal"], np.count_nonzero(lost)
@@ -79,7 +78,7 @@ def test_perfect_play_makes_no_mistake_where_positions_come_again():
 
 def test_a_seeds_position_depends_on_no_other_seed():
     game = plyground.make_game(ID)
-    few, many = (draw_exam(game, seeds).questions for seeds in (range(10, 15), range(15)))
+    few, many = (draw_positions(game, seeds).by_number for seeds in (range(10, 15), range(15)))
     assert [one.state for one in few.values()] == [many[seed].state for seed in few]
 
 
@@ -117,17 +116,18 @@ def test_batches_and_workers_change_no_answer():
 
 
 def test_a_failure_costs_only_its_position_and_resuming_asks_only_that(tmp_path):
-    asked, is_broken = [], True
+    asked, service = [], tmp_path / "service is up"
 
     def fragile(observation, mask):
         asked.append(mask.sum())
-        assert not (is_broken and mask.sum() == 6), "six"
+        assert service.exists() or mask.sum() != 6, "six"
         return int(mask.argmax())
 
     run = functools.partial(graded, ID, [fragile], games=30, out=tmp_path, report=False)
     with pytest.raises(plyground.PolicyFailed, match=r"(?s)fragile in position \d+:.*six") as stop:
         run()
-    failed, is_broken, asked[:] = stop.value.result[0].failed, False, []
+    failed, asked[:] = stop.value.result[0].failed, []
+    service.touch()
     assert run(resume=True)[0].mistakes == graded(ID, [first_legal], games=30)[0].mistakes
     assert len(asked) == failed > 0
 
@@ -184,11 +184,11 @@ def test_a_bad_line_is_refused_with_its_number(solved, bad, cause):
 
 def test_a_file_from_windows_reads_the_same(solved):
     path = solved(line([4]), line([0, 1], set="b"))
-    clean = read_exam(GAME, path).digest
+    clean = read_positions(GAME, path).digest
     path.write_bytes(path.read_text().replace("\n", " \r\n\r\n").encode("utf-16"))
-    assert read_exam(GAME, path).digest == clean
+    assert read_positions(GAME, path).digest == clean
     path = solved("// Two of a set.", line([4], set="Café"), line([0], set="cafe\u0301 "))
-    assert [one.set for one in read_exam(GAME, path).questions.values()] == ["Café"] * 2
+    assert [one.set for one in read_positions(GAME, path).by_number.values()] == ["Café"] * 2
 
 
 def test_what_cannot_be_graded_is_refused_with_the_way_out(solved):
@@ -221,13 +221,13 @@ def test_a_large_game_whose_random_games_end_early_is_refused_before_the_table_f
     monkeypatch.setattr(solving, "_FIRST_CAPACITY", 8)
     monkeypatch.setattr(solving, "_CROWDS", {8: 1, 64: 30})
     with pytest.raises(PlygroundError, match="more than 1,000 states"):
-        draw_exam(Pitfalls(), range(1), 1_000)
+        draw_positions(Pitfalls(), range(1), 1_000)
 
 
 def test_positions_that_lead_to_one_another_are_one_game(solved):
     games = [[0, 1, 2], [4, 0, 8]]
     path = solved(*(line(moves[:length]) for length in (2, 1, 3, 3) for moves in games))
-    own = [question.game for question in read_exam(GAME, path).questions.values()]
+    own = [position.game for position in read_positions(GAME, path).by_number.values()]
     assert own == own[:2] * 4
     assert own[0] != own[1]
 

@@ -165,7 +165,7 @@ def test_a_policy_that_raises_is_reported_and_not_counted():
     with pytest.raises(plyground.PolicyFailed, match="too high") as failed:
         plyground.pass_rates("Bridge-v0", [timid], trials=5, workers=1)
     own = failed.value.result[0]
-    assert (own.failed, [one.kind for one in own.passes]) == (5, [0])
+    assert (own.failed, [one.kind for one in own.passes]) == (5, [])
 
 
 @pytest.mark.parametrize(
@@ -197,3 +197,54 @@ def test_format_1_opens(data, tmp_path, no_figures):
     folder = shutil.copytree(data / "formats" / "pass-rates-1", tmp_path / "run")
     plyground.write_report(folder)
     assert "| ntuple | 1 | 4 |" in " ".join((folder / "table.md").read_text("utf-8").split())
+
+
+class Crossing(Bridge):
+    """It is won, and ends, in the middle of its second span."""
+
+    def is_goal(self, state):
+        return state == (6, 0)
+
+
+class PaidCrossing(Bridge):
+    def to_move(self, state):
+        return plyground.TERMINAL if state == (6, 0) else super().to_move(state)
+
+    def apply(self, state, action):
+        return (state[0], 1 + action), 0.0
+
+    def chance_points(self, state, outcome):
+        return float(outcome == (6, 0))
+
+
+@pytest.mark.parametrize("game", [Crossing, PaidCrossing])
+def test_a_win_passes_its_stretch(game):
+    plyground.register_game(env := f"{game.__name__}-v0", game, stretches=Spans)
+    together = plyground.batched(lambda seen, masks: masks.argmax(1))
+    for one in plyground.compare(env, [careful, together], games=200, workers=1).policies:
+        assert one.passes[1].rate == pytest.approx(SURVIVAL[1] ** 2, abs=0.15)
+    trials = plyground.pass_rates(env, [careful], kinds=[1], trials=200, workers=1)
+    assert trials[0][1].rate == pytest.approx(SURVIVAL[1] ** 2, abs=0.12)
+
+
+def test_a_cut_is_no_death_even_after_an_illegal_move():
+    def sloppy(observation, mask):
+        return int(mask.argmin())
+
+    limits = {"games": 3, "workers": 1, "max_moves": 60}
+    result = plyground.compare("Game2048-v0", [sloppy], **limits)
+    assert [(bool(game.illegal_moves), game.died) for game in result.games] == [(True, False)] * 3
+    stalled = plyground.compare(
+        "Game2048-v0", [sloppy], env_kwargs={"max_illegal_moves": 5}, **limits
+    )
+    assert all(game.died for game in stalled.games)
+
+
+def test_a_wrapper_that_cuts_a_trial_is_refused():
+    class Budget(gym.Wrapper):
+        def step(self, action):
+            observation, reward, over, _, info = self.env.step(action)
+            return observation, reward, over, observation[0] == 2, info
+
+    with pytest.raises(plyground.PlygroundError, match="A wrapper ended a trial"):
+        plyground.pass_rates(Budget(gym.make("Bridge-v0")), [careful], kinds=[0], workers=1)

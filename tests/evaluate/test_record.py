@@ -13,7 +13,8 @@ import pytest
 
 import plyground
 from plyground import PlygroundError, record
-from plyground.evaluate.recording import room, tapes
+from plyground.evaluate.recording import job as recording_job
+from plyground.evaluate.recording import rows as recording_rows
 
 EVERY_ROW = {"observations", "masks", "actions", "rewards", "terminations", "truncations"}
 EVERY_ROW |= {"episodes", "players"}
@@ -79,7 +80,7 @@ def check_replay(data, env):
         ("TicTacToe-v0", doubled, SEARCH),
         ("TicTacToe-v0", flipped, last_legal),
         ("FrozenLake-v1", None, "random"),
-        ("Blackjack-v1", None, SEARCH),
+        ("Blackjack-v1", None, f"{SEARCH},clairvoyant=true"),
     ],
 )
 def test_its_games_are_those_of_compare(id, wrap, policy):
@@ -87,7 +88,7 @@ def test_its_games_are_those_of_compare(id, wrap, policy):
         return wrap(gym.make(id)) if wrap else gym.make(id)
 
     env = make() if wrap else id
-    data = record(env, policy, games=7, seed=5, side_by_side=3)
+    data = record(env, policy, games=7, seed=5, side_by_side=3, keep_repeats=True)
     games = plyground.compare(env, [policy], games=7, seed=5, workers=1, side_by_side=1).games
     assert data.games["scores"].tolist() == [game.score for game in games if game.moves]
     assert np.bincount(data.episodes).tolist() == [game.moves for game in games if game.moves]
@@ -131,7 +132,7 @@ def test_a_batch_that_raises_leaves_no_row_twice_and_a_failed_game_none(tmp_path
         assert not (observations[:, 2] == 5).any(), "five"
         return masks.argmax(1)
 
-    monkeypatch.setattr(tapes, "BUFFER_BYTES", 300)
+    monkeypatch.setattr(recording_rows, "BUFFER_BYTES", 300)
     with pytest.raises(plyground.PolicyFailed, match="five") as stop:
         record("Pig-v0", fragile, games=20, out=tmp_path / "games.npz")
     data = stop.value.result
@@ -160,7 +161,7 @@ def test_the_command_saves_what_the_function_returns_and_replaces_nothing_unaske
 
 
 def test_the_first_format_is_what_is_still_written(data, tmp_path):
-    record("Stairs-v0", "expectimax", games=2, out=tmp_path / "now.npz")
+    record("Stairs-v0", "expectimax", games=2, keep_repeats=True, out=tmp_path / "now.npz")
     with np.load(data / "formats" / "recording-1.npz") as old, np.load(tmp_path / "now.npz") as now:
         for name in set(old) - {"about"}:
             np.testing.assert_array_equal(now[name], old[name], strict=True)
@@ -188,7 +189,7 @@ class Endless(gym.Env):
 
 
 def test_memory_stays_bounded_in_long_games(tmp_path, monkeypatch):
-    monkeypatch.setattr(tapes, "BUFFER_BYTES", 100_000)
+    monkeypatch.setattr(recording_rows, "BUFFER_BYTES", 100_000)
     run = functools.partial(record, Endless(), "random", games=4, force=True)
     run(max_moves=2, out=tmp_path / "long.npz")
     tracemalloc.start()
@@ -212,7 +213,7 @@ def test_what_will_not_fit_is_refused_early_with_its_size(tmp_path, monkeypatch)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**8))
     with pytest.raises(PlygroundError, match=r"0.10 GB or more of disk.*0.10 GB is available"):
         record(Endless(), counted, games=1_000, out=tmp_path / "endless.npz")
-    monkeypatch.setattr(room, "available_memory", lambda: 10**7)
+    monkeypatch.setattr(recording_job, "available_memory", lambda: 10**7)
     with pytest.raises(PlygroundError, match=r"of memory.*`out`"):
         record(Endless(), "random", games=100)
     assert len(moves) < 50
@@ -249,8 +250,9 @@ def minari(tmp_path, monkeypatch):
     ],
 )
 def test_minari_loads_a_dataset_whose_actions_give_its_rewards(minari, monkeypatch, id, arguments):
-    monkeypatch.setattr(tapes, "BUFFER_BYTES", 200)  # So that games come in several parts.
-    made = record(id, SEARCH, games=5, seed=3, env_kwargs=arguments, minari="own/search-v0")
+    monkeypatch.setattr(recording_rows, "BUFFER_BYTES", 200)  # So that games come in several parts.
+    spec = f"{SEARCH},clairvoyant=true"
+    made = record(id, spec, games=5, seed=3, env_kwargs=arguments, minari="own/search-v0")
     dataset = minari.load_dataset("own/search-v0")
     env, facts = dataset.recover_environment(), dataset.storage.get_episode_metadata(range(5))
     for episode, own in zip(dataset.iterate_episodes(), facts, strict=True):

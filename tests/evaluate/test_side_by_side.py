@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import plyground
 from plyground import batched
-from plyground.evaluate import faults
+from plyground.evaluate import notices
 from plyground.evaluate.games_job import GamesJob
 from plyground.runs.portable import EnvRecipe
 
@@ -72,16 +72,17 @@ def check_as_alone(env, policy, side_by_side=5, **options):
     st.none() | st.integers(1, 30),
     st.sampled_from([{}, {"max_episode_steps": 4}]),
 )
-def test_any_batch_plays_the_games_of_the_seeds(env, lanes, seed, max_moves, env_kwargs):
+def test_any_batch_plays_the_games_of_the_seeds(env, at_once, seed, max_moves, env_kwargs):
     options = {"seed": seed, "max_moves": max_moves, "env_kwargs": env_kwargs, "games": 7}
-    result = check_as_alone(env, batched(pick), lanes, **options)
+    result = check_as_alone(env, batched(pick), at_once, **options)
     assert [game.side_by_side for game in result.games] == [True] * 7
 
 
-def test_lanes_are_refilled():
+def test_an_ended_game_is_replaced():
     result = compared(ENV, counted(sizes := []), games=40, side_by_side=8)
-    assert sum(sizes) == sum(game.moves for game in result.games)
-    assert sizes == sorted(sizes, reverse=True)
+    batches = [size for size in sizes if size > 1]  # The rest include the moves timed alone.
+    assert 0 < sum(sizes) - sum(game.moves for game in result.games) < len(sizes) / 10
+    assert batches == sorted(batches, reverse=True)
     assert sizes[0] == 8
     assert sizes.count(8) > len(sizes) / 2
 
@@ -162,7 +163,7 @@ def test_each_game_has_wrappers_of_its_own():
 
 @pytest.mark.parametrize("env", [ENV, PIG])
 def test_replays_and_resuming_are_as_alone(env, tmp_path, monkeypatch):
-    monkeypatch.setattr("plyground.evaluate.comparison.write_report", lambda folder: None)
+    monkeypatch.setattr("plyground.evaluate.evaluation.write_report", lambda folder: None)
     whole = compared(env, batched(pick), out=tmp_path / "a", games=7)
     compared(env, batched(pick), out=tmp_path / "b", games=7, side_by_side=1)
     together, alone = (json.loads((tmp_path / n / "replays.json").read_text()) for n in "ab")
@@ -175,28 +176,58 @@ def test_replays_and_resuming_are_as_alone(env, tmp_path, monkeypatch):
     assert outline(resumed) == outline(whole)
 
 
-def test_shared_times_add_up_and_are_marked(cli, tmp_path, monkeypatch):
-    slow = batched(lambda seen, masks: time.sleep(0.002) or pick(seen, masks))
-    started = time.perf_counter()
-    result = plyground.compare(PIG, {"net": slow, "other": "random"}, games=30, workers=1)
-    assert 0.002 < sum(game.seconds for game in result.games) < time.perf_counter() - started
-    net, other = (line for line in str(result).splitlines()[4:6])
-    assert ("*" in net, "*" in other) == (True, False)
-    assert "--side-by-side 1" in str(result)
+@pytest.mark.parametrize(
+    ("command", "env"),
+    [
+        ("compare", PIG),
+        ("compare", "CartPole-v1"),
+        ("tournament", PIG),
+        ("grade", "TicTacToe-v0"),
+    ],
+)
+def test_a_moves_time_is_that_of_a_move_alone(command, env, monkeypatch, tmp_path):
+    """On a clock that only the policy moves: 8 ms a call, and 2 ms for each row."""
+    now = [0.0]
+    monkeypatch.setattr(time, "perf_counter", lambda: now[0])
 
-    monkeypatch.setitem(plyground.policies.registry.POLICIES, "net", lambda env: slow)
+    def slow(seen, masks):
+        now[0] += 0.008 + 0.002 * len(masks)
+        return pick(seen, masks)
+
+    def run(**more):
+        policies = {"net": batched(slow), "other": "random"}
+        return getattr(plyground, command)(env, policies, games=30, workers=1, **more)
+
+    together, alone = run(out=tmp_path, report=False), run(side_by_side=1)
+    assert together["net"].ms_per_move == pytest.approx(10)
+    assert alone["net"].ms_per_move == pytest.approx(10)
+    assert 100 < together["net"].moves_per_second < 500
+    assert alone["net"].moves_per_second is None
+    assert ("moves/s" in str(together), "moves/s" in str(alone)) == (True, False)
+    assert type(together)._read(tmp_path)["net"] == together["net"]
+
+    stored = json.loads((path := tmp_path / "results.json").read_text())
+    for policy in stored["policies"]:
+        policy["ms_per_move"] = policy.pop("moves_per_second") and 4.0
+    path.write_text(json.dumps(stored | {"format": 1}))
+    old = type(together)._read(tmp_path)["net"]
+    assert (old.ms_per_move, old.moves_per_second) == (None, 250)
+
+
+def test_the_commands_take_side_by_side(cli, tmp_path, monkeypatch):
+    monkeypatch.setitem(plyground.policies.names.POLICIES, "net", lambda env: batched(pick))
     (tmp_path / "alone.toml").write_text("side_by_side = 1")
     for command in "compare", "tournament":
         given = command, PIG, "net", "random", "--games", 2, "--workers", 1
-        assert "--side-by-side 1" in cli(*given).out
-        assert "*" not in cli(*given, "--side-by-side", 1).out
-        assert "*" not in cli(*given, "--config", tmp_path / "alone.toml").out
+        assert "moves/s" in cli(*given).out
+        assert "moves/s" not in cli(*given, "--side-by-side", 1).out
+        assert "moves/s" not in cli(*given, "--config", tmp_path / "alone.toml").out
 
 
 def test_a_long_game_is_named(monkeypatch, capsys):
     result = compared(ENV, batched(pick))
     longest = max(result.games, key=lambda game: game.moves)
-    monkeypatch.setattr(faults, "LONG_MOVES", longest.moves)
+    monkeypatch.setattr(notices, "LONG_MOVES", longest.moves)
     compared(ENV, batched(pick))
     assert f"seed {longest.seed} has gone on" in capsys.readouterr().err
 
@@ -271,16 +302,16 @@ def test_tune_plays_a_candidates_games_side_by_side(monkeypatch):
     assert plyground.tune(config | {"side_by_side": 1}).mean == together.mean
 
 
-@pytest.mark.parametrize("lanes", [1, 3])
+@pytest.mark.parametrize("at_once", [1, 3])
 @pytest.mark.parametrize(
     ("env", "spec"),
     [(ENV, "random"), (PIG, "mcts:simulations=5"), (PIG, batched(pick)), ("CartPole-v1", "random")],
 )
-def test_a_watcher_sees_every_move_of_the_games_of_compare(env, spec, lanes):
+def test_a_watcher_sees_every_move_of_the_games_of_compare(env, spec, at_once):
     rows = defaultdict(list)
 
     class Watching(GamesJob):
-        def watch(self, moves):
+        def on_moves(self, moves):
             seen = moves.positions.states.observations(len(moves.seeds))
             ends = moves.terminations | moves.truncations
             assert moves.found.weights.sum(1) == pytest.approx(1)
@@ -295,7 +326,7 @@ def test_a_watcher_sees_every_move_of_the_games_of_compare(env, spec, lanes):
             ):
                 rows[seed].append(row)
 
-    job = Watching(EnvRecipe(env), {"it": spec}, max_moves=25, side_by_side=lanes)
+    job = Watching(EnvRecipe(env), {"it": spec}, max_moves=25, side_by_side=at_once)
     played = dict(job.play_all(("it", seed) for seed in range(5)))
     for game in compared(env, spec, games=5, max_moves=25).games:
         assert played[game.task].game.score == game.score

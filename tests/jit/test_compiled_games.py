@@ -45,7 +45,7 @@ def count_down(steps):
         # Cached recursion can crash Numba in the next process, so it must never compile.
         (compiled(own_games.Stairs, to_move=lambda self, state: count_down(state)), "count_down"),
         (compiled(own_games.Stairs, __init__=prizes_in_a_list), "prizes is a list"),
-        (compiled(own_games.TicTacToe), "must be an int, or ints in plain tuples"),
+        (compiled(own_games.TicTacToe), "must be numbers and NumPy arrays"),
         (compiled(own_games.Pig), "initial_state cannot be compiled"),
         (compiled(own_games.Stairs, is_legal=with_a_star), r"(?s)is_legal cannot.*state\[:-1\]"),
         (compiled(own_games.Stairs, apply=in_place), "use plyground.replace"),
@@ -85,7 +85,7 @@ for id, workers in (("ShutTheBox-v0", 1), ("FastShutTheBox-v0", 2)):
 @pytest.fixture
 def register(monkeypatch):
     """Register 2048 heuristics for one test."""
-    monkeypatch.setattr(GAMES["Game2048-v0"], "heuristics", {})
+    monkeypatch.setattr(GAMES["Game2048-v0"], "heuristics", dict(GAMES["Game2048-v0"].heuristics))
     return lambda *given, **options: plyground.register_heuristic("Game2048-v0", *given, **options)
 
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import plyground
 from plyground import TERMINAL, Compiled, PlygroundError
-from plyground.envs.isolation.rules import Isolation
+from plyground.games.isolation.rules import Isolation
 from plyground.jit import bits, memory
 
 
@@ -79,13 +79,13 @@ WORDS = st.integers(-(2**63), 2**63 - 1) | st.sampled_from([0, -1, -(2**63), 2**
 
 
 @given(WORDS, WORDS)
-def test_python_twins_match_the_instructions(a, b):
+def test_python_fallbacks_match_the_instructions(a, b):
     words = Words()
     assert words.results(a, b) == Words.results.__wrapped__(words, a, b)
     for state in (a, (a, b)):
-        ours, twins = np.zeros((2, 2, 2), np.int64)
-        assert words.rows(ours, state) == Words.rows.__wrapped__(words, twins, state)
-        assert (ours == twins).all()
+        ours, pythons = np.zeros((2, 2, 2), np.int64)
+        assert words.rows(ours, state) == Words.rows.__wrapped__(words, pythons, state)
+        assert (ours == pythons).all()
 
 
 class Climb(plyground.Game):
@@ -114,59 +114,40 @@ def climb(*bases, **members):
     return type("Climbing", (Climb, *bases), members)
 
 
-def right_moves(self, state, out, end):
-    for action in range(2 if state < 1 << 62 else 1):
-        out.put(end + action, action, state << action + 1, 1.0)
-    return end + action + 1
-
-
-def unpaid_moves(self, state, out, end):
-    out.put(end, 0, state << 1, 1.0)
-    out.put(end + 1, 1, state << 2, 0.0)
-    return end + 2
-
-
-def stray_moves(self, state, out, end):
-    out.put(10**9, 0, state, 0.0)
-    return end
-
-
-def test_bit_63_is_no_fault_while_it_changes_nothing():
-    game = climb(Compiled, write_moves=right_moves, legal_bits=lambda _, s: 3 if s < 1 << 62 else 1)
-    assert plyground.check_game(game) is None
+def test_bit_63_means_what_it_does_in_python():
+    members = {"statistic_name": "top", "statistic": lambda _, state: state >> 60}
+    game = climb(Compiled, legal_bits=lambda _, s: 3 if s < 1 << 62 else 1, **members)()
+    plyground.check_game(game)
+    assert game.wide_ints
+    assert (game.apply(1 << 62, 0), game.statistic(1 << 63)) == ((1 << 63, 1.0), 8)
 
 
 @pytest.mark.parametrize(
-    ("members", "message"),
+    ("bases", "members", "message"),
     [
-        ({"statistic_name": "top", "statistic": lambda _, s: s >> 60}, "-8 compiled, but 8 as"),
         (
-            {"is_legal": lambda _, state, action: True},
-            r"apply\(state, 1\) gave \(0, 1.0\) compiled",
+            [Compiled],
+            {"apply": lambda _, state, action: (state << 70, 1.0)},
+            r"(?s)apply.*works as Python.*outgrew 128 bits.*state << 70",
         ),
-        ({"is_goal": lambda _, s: s >> (s >> 60) - 2 == 0}, "ValueError as Python: negative shift"),
-        ({"legal_bits": lambda _, state: 3}, r"legal_bits gave 3, but is_legal allows \[0\]"),
-        ({"write_moves": unpaid_moves}, "write_moves wrote"),
-        ({"write_moves": stray_moves}, "write_moves raised IndexError"),
+        (
+            [Compiled],
+            {"legal_bits": lambda _, s: 3},
+            r"legal_bits gave 3, but is_legal allows \[0\]",
+        ),
     ],
 )
-def test_a_difference_is_found(members, message):
+def test_a_difference_is_found(bases, members, message):
     with pytest.raises(PlygroundError, match=message):
-        plyground.check_game(climb(Compiled, **members))
-
-
-@pytest.mark.parametrize("members", [{"legal_bits": lambda _, s: 3}, {"write_moves": unpaid_moves}])
-def test_a_plain_games_shortcuts_are_checked_too(members):
-    with pytest.raises(PlygroundError, match=next(iter(members))):
-        plyground.check_game(climb(**members))
+        plyground.check_game(climb(*bases, **members))
 
 
 def test_a_users_variant_of_our_game_is_checked_in_both_forms():
     class Corner(Isolation):
         def is_goal(self, state):
-            return state[0] & 1 << self.num_actions + 55 != 0
+            return state[0] > 1 << self.num_actions + 55
 
-    with pytest.raises(PlygroundError, match=r"is_goal.*True compiled, but False as Python"):
+    with pytest.raises(PlygroundError, match=r"is_goal.*works as Python.*outgrew 64 bits"):
         plyground.check_game(Corner(3, 3, "queen"))
 
 

@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plyground.jit import Compiled, Watcher, bits, is_compiled
+from plyground.jit import Compiled, Synchronizer, bits, is_compiled
 
 FIRST_NUMBER = """
 from plyground.core.streams import Streams
@@ -127,7 +127,7 @@ def test_envs_in_other_processes_match_the_native_batch():
     spawned.close()
 
 
-class Copier(Watcher):
+class Copier(Synchronizer):
     def __init__(self, source, copy):
         self.source, self.copy = source, copy
 
@@ -138,7 +138,7 @@ class Copier(Watcher):
 class Copied(Compiled):
     def __init__(self, source):
         self.copy = np.zeros(1)
-        self.watcher = Copier(source, self.copy)
+        self.synchronizer = Copier(source, self.copy)
 
 
 class Holder(Compiled):
@@ -149,7 +149,7 @@ class Holder(Compiled):
         return self.part.copy[0] + other.copy[0]
 
 
-def test_watchers_of_parts_and_of_arguments_refresh_before_every_call():
+def test_synchronizers_of_parts_and_of_arguments_refresh_before_every_call():
     first, second = [1.0], [10.0]
     holder, other = Holder(Copied(first)), Copied(second)
     for number in range(3):

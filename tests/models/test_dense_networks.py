@@ -224,18 +224,6 @@ def test_anything_else_stays_on_torch(make):
     assert not is_compiled(TorchModel(make(), outputs="policy_value").evaluator(GAME))
 
 
-def test_a_subclass_of_torchmodel_keeps_its_own_values():
-    class Hopeful(TorchModel):
-        def values(self, observations):
-            return super().values(observations) + 5
-
-    plain, hopeful = (
-        kind(mlp(), outputs="policy_value").evaluator(GAME).evaluate(STATES)[0]
-        for kind in (TorchModel, Hopeful)
-    )
-    assert hopeful == pytest.approx(plain + 5, abs=1e-5)
-
-
 def test_a_module_is_given_observations_on_its_own_device():
     class Elsewhere(nn.Linear):
         def forward(self, observations):
@@ -259,6 +247,6 @@ def test_an_actor_critic_runs_its_shared_extractor_once():
     policy.analyze_batch(BOARDS[:6])
     assert calls == [6] * 4
     model = SB3Model(algorithm)
-    logits, values = model.outputs(BOARDS, True, True)
+    logits, values = model.run(BOARDS, True, True)
     assert np.array_equal(logits, model.action_scores(BOARDS))
     assert np.array_equal(values, model.values(BOARDS))

@@ -7,7 +7,7 @@ from safetensors.numpy import save_file
 
 import plyground
 from plyground import PlygroundError
-from plyground.envs.game2048 import Game2048
+from plyground.games.game2048 import Game2048
 from plyground.models.loading import SHIPPED
 from plyground.models.model import ModelInfo
 from plyground.models.ntuple.model import NTupleNetwork
@@ -43,7 +43,7 @@ def test_both_engines_read_the_documented_weights():
     network.weights[:] = rng.integers(-99, 99, network.weights.shape)
     general = Game2048((4, 4), "onehot", "score", 0.1, None)
     general.env_id = ENV
-    general._extras = plyground.make_game(ENV)._extras
+    general.env_extras = plyground.make_game(ENV).env_extras
     for game in (plyground.make_game(ENV), general):
         values = network.evaluator(game)
         place, indices = np.zeros(17, np.int64), np.zeros(16, np.uint64)

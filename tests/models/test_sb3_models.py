@@ -113,8 +113,9 @@ def test_a_normalized_critic_is_searched_in_its_own_units():
         reward = envs.normalize_reward(np.array(points))
         assert value == pytest.approx(reward + 0.9 * future, abs=1e-4)
     envs.training = envs.norm_reward = False
-    with pytest.warns(UserWarning, match="norm_reward"):
+    with pytest.raises(PlygroundError, match="norm_reward"):
         plyground.Greedy(env, value=model)
+    plyground.Greedy(env, value=SB3Model(model, reward_scale=1))
 
 
 def test_a_normalized_model_is_shown_the_same_as_a_policy_a_rollout_and_a_prior():
@@ -162,6 +163,83 @@ def test_a_zip_with_only_its_rewards_normalized_plays_and_is_no_value(tmp_path):
     plyground.Greedy(env, value=SB3Model(PPO.load(path), reward_scale=0.1))
 
 
+class Gauge(HighOrLow):
+    """Readings that could as well be normalised ones."""
+
+    observation_space = spaces.Box(-np.inf, np.inf, (1,))
+
+    def reading(self):
+        return super().reading() - 100 + self.np_random.random(1, np.float32) / 2
+
+
+def test_a_dqn_that_cannot_show_what_it_saw_needs_its_user_to_say(tmp_path):
+    model = DQN("MlpPolicy", Gauge(), **BRIEF).learn(12)
+    path, readings = saved(model, tmp_path), np.linspace(-9, 9, 7, dtype=np.float32)[:, None]
+    make_policy(model, Gauge()), make_policy(pickle.loads(pickling.dumps(model)), Gauge())
+    for doubtful in (path, DQN.load(path), DQN.load(path, env=Gauge())):
+        with pytest.raises(PlygroundError, match=r"does not show.*normalized=[Ff]alse"):
+            make_policy(doubtful, Gauge())
+    table, text = {"name": str(path), "normalized": False}, f"{path}:normalized=false"
+    for said in (text, table, SB3Model(DQN.load(path), normalized=False)):
+        policy = make_policy(said, Gauge())
+        actions = [policy.predict(one)[0] for one in readings]
+        assert actions == model.predict(readings, deterministic=True)[0].tolist()
+    make_policy(f"mcts:prior={text},value={text}", Gauge(), defaults={"clairvoyant": True})
+    for wrong, message in ("normalised=false", "Did you mean"), ("normalized=true", "false or"):
+        with pytest.raises(PlygroundError, match=message):
+            make_policy(f"{path}:{wrong}", Gauge())
+
+
+def test_a_dqn_zip_that_shows_what_it_saw_is_believed(tmp_path):
+    def zip_of(envs):
+        return saved(DQN("MlpPolicy", envs, **BRIEF).learn(64), tmp_path)
+
+    assert make_policy(zip_of(DummyVecEnv([Gauge] * 16)), Gauge()).model.has_values
+    with pytest.raises(PlygroundError, match="does not show"):
+        make_policy(zip_of(VecNormalize(DummyVecEnv([Gauge] * 16))), Gauge())
+    rewards_alone = zip_of(VecNormalize(DummyVecEnv([Gauge]), norm_obs=False))
+    assert not make_policy(rewards_alone, Gauge()).model.has_values
+    with pytest.raises(PlygroundError, match="was trained in VecNormalize"):
+        make_policy(
+            f"{zip_of(VecNormalize(DummyVecEnv([HighOrLow])))}:normalized=false", HighOrLow()
+        )
+
+
+def test_a_compiled_policy_keeps_its_vec_normalize():
+    model = perfect_model()
+    model.policy = torch.compile(model.policy, backend="eager")
+    assert score(model) == score(SB3Model(model)) == 10
+    assert score(pickle.loads(pickling.dumps(model))) == 10
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"precision": 1}, {"threshold": 2, "edgeitems": 1}, {"formatter": {"all": lambda _: "?"}}],
+)
+def test_a_zips_spaces_do_not_depend_on_print_options(options, tmp_path):
+    bounds = np.arange(1, 13, dtype=np.float32).reshape(3, 4) / 7
+    for space in (
+        spaces.Box(-bounds, bounds),
+        spaces.Box(-bounds.T, bounds.T),
+        spaces.Box(0, 1, (1,), np.uint8),
+        spaces.MultiDiscrete([3, 4, 5, 6]),
+    ):
+        with np.printoptions(**options):
+            path = saved(DQN("MlpPolicy", Showing(space), buffer_size=1), tmp_path)
+        assert plyground.load_model(path).policy.observation_space == space
+
+
+class Clipped(VecEnvWrapper):
+    """It changes few observations, and none at a reset."""
+
+    def reset(self):
+        return self.venv.reset()
+
+    def step_wait(self):
+        observations, *rest = self.venv.step_wait()
+        return observations.clip(-50, 50), *rest
+
+
 class Negated(VecEnvWrapper):
     def reset(self):
         return -self.venv.reset()
@@ -177,8 +255,9 @@ def test_other_vec_env_wrappers_are_applied_or_refused():
 
     env = gym.make("CartPole-v1")
     make_policy(model_in(lambda envs: ScaledRewards(VecCheckNan(envs), 2.0)), env)
-    with pytest.raises(PlygroundError, match="Negated"):
-        make_policy(model_in(Negated), env)
+    for wrapper in (Negated, Clipped):
+        with pytest.raises(PlygroundError, match=wrapper.__name__):
+            make_policy(model_in(wrapper), env)
     stacked = model_in(lambda envs: VecFrameStack(envs, 3))
     with pytest.raises(PlygroundError, match=r"VecFrameStack.*FrameStackObservation"):
         make_policy(stacked, env)

@@ -199,7 +199,7 @@ def test_gumbel_agrees_with_a_plain_reference(game, simulations, considered, tem
         noise, weights = policy._forest.noise[0], policy._roots.weights[0]
         expected = plain_gumbel.search(game, state, ask, simulations, considered, noise)
         legal, visits, choice, target = expected
-        assert noise.any() == bool(temperature)
+        assert (abs(noise).max() > 1e-6) == bool(temperature)  # Less only breaks ties.
         assert (analysis.visits, analysis.action) == (dict(zip(legal, visits, strict=True)), choice)
         assert weights[legal] == pytest.approx(target, abs=1e-5)
 

@@ -12,11 +12,12 @@ from plyground.core.batch import Batch
 from plyground.core.evaluator import Evaluator, best_move
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.rollouts import Rollouts
+from plyground.policies.values import make_evaluator
 
 ENV = "Game2048-v0"
 GAME = plyground.make_game(ENV, observation="exponents")
 SMALL = plyground.make_game(ENV, observation="exponents", size=(2, 3))
-ROWS = GAME.weighted_features({"rows": 1.0})
+ROWS = make_evaluator("rows", GAME)
 BOARDS = [
     [[2, 4, 8, 16], [32, 64, 128, 4], [2, 2, 16, 8], [4, 8, 0, 2]],
     [[512, 64, 8, 2], [128, 32, 4, 8], [16, 8, 2, 4], [4, 4, 16, 0]],
@@ -56,7 +57,7 @@ def test_the_shortcuts_of_line_heuristics_agree_with_making_each_move(cells):
         for outcome, probability in GAME.outcomes(afterstate):
             best = ROWS.floor
             if GAME.legal_actions(outcome):
-                best = best_move(ROWS, outcome, 0)[1]
+                best = best_move(ROWS, outcome, 0, None)[1]
                 assert ROWS.best_value(outcome, 0) == pytest.approx(best)
             expected += probability * best
         applies, value, _ = ROWS.last_layer(afterstate, 2.0)
@@ -225,7 +226,7 @@ def test_planners_play_other_sizes(spec, size):
     assert policy.compiled
 
 
-@pytest.mark.parametrize("capacity", [1 << 21, 1100])
+@pytest.mark.parametrize("capacity", [1 << 21, 300])
 def test_expectimax_values_the_leaves_of_many_positions_together(capacity, monkeypatch):
     boards = [[[2, 2, 4], [0, 8, 4]], [[2, 4, 8], [4, 8, 2]], [[0, 2, 0], [16, 0, 4]]] * 3
     observations, calls = np.array([observe(board, SMALL) for board in boards]), []
@@ -238,7 +239,7 @@ def test_expectimax_values_the_leaves_of_many_positions_together(capacity, monke
     policy = plyground.Expectimax(SMALL, depth=3, value=value)
     found = policy.analyze_batch(observations)
     assert policy.batched
-    assert len(calls) in ([1] if capacity > 1100 else range(2, 7))
+    assert len(calls) in ([1] if capacity > 300 else range(2, 10))
     assert policy.predict(observations)[0].tolist() == found.actions.tolist()
     for row in (0, 2, 6, 8):
         alone = policy.analyze(observations[row])

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 import plyground
 from plyground.evaluate.config import CompareConfig
-from plyground.policies.registry import POLICIES
+from plyground.policies.names import POLICIES
 from plyground.report.labels import shorten
 from plyground.report.series import Series, find_series
 
@@ -21,6 +21,13 @@ def test_what_differs_is_kept_and_what_is_dropped_is_dropped_from_all():
         assert all(part in short for part in (f"{folder.split('/')[4]}/", folder.split("/")[6]))
     for digit, short in enumerate(shorten([f"{'x' * 80}{n}{'y' * 80}" for n in range(2)], 20, 1)):
         assert f"{digit}y" in short
+
+
+def test_a_label_is_never_broken_inside_a_number():
+    numbers = "0.000125e-3", "1_000_000", "123456789012"
+    labels = [f"averylongnamewithnomarks{n}andmoreofitafterwards" for n in numbers]
+    for number, short in zip(numbers, shorten(labels, 16, 4), strict=True):
+        assert number in short
 
 
 WORDS = st.sampled_from(["a", "mcts", "depth=1", "depth=10", "x" * 30, "y_" * 20, *":,/ \n"])

@@ -13,6 +13,8 @@ from plyground import PlygroundError, write_report
 from plyground.report.averaging import points_of
 from plyground.runs.records.progress import read_progress
 
+COLUMNS = "at", "mean", "ci95_low", "ci95_high", "range_low", "range_high"
+
 
 @pytest.fixture(autouse=True)
 def in_tmp(tmp_path, monkeypatch):
@@ -36,9 +38,7 @@ def run(tmp_path):
 def curve(out, method, against="steps"):
     with (out / "curves.csv").open() as file:
         rows = [r for r in csv.DictReader(file) if (r["method"], r["against"]) == (method, against)]
-    return np.array(
-        [[r[n] or "nan" for n in ("at", "mean", "ci95_low", "ci95_high")] for r in rows], float
-    ).T
+    return np.array([[r[n] or "nan" for n in COLUMNS] for r in rows], float).T
 
 
 def test_curves_and_baselines_share_a_figure(cli, data, run, tmp_path):
@@ -46,6 +46,7 @@ def test_curves_and_baselines_share_a_figure(cli, data, run, tmp_path):
     config = 'env = "Game2048-v0"\nenv_kwargs = { size = "2x2", reward = "log_score" }'
     for seed in range(3):
         run(f"a-{seed}", slope=1 + seed / 10, config=config)
+    for seed in range(10):
         run(f"b-{seed}", slope=2 + seed / 10)
     run("mine")
     (tmp_path / "a-0.log").touch()
@@ -56,18 +57,20 @@ def test_curves_and_baselines_share_a_figure(cli, data, run, tmp_path):
         assert Image.open(out / "figures" / f"{name}.png").width == 1100
         assert all(
             f"<!-- {text} -->" in (out / "figures" / f"{name}.svg").read_text()
-            for text in ("A", "B", "mine", "runs/td-0")
+            for text in ("A: 3 runs, range", "B: 10 runs, 95% interval", "mine", "runs/td-0")
         )
-    at, mean, low, high = curve(out, "A")
+    at, mean, low, high, least, most = curve(out, "A")
     assert (at.tolist(), mean.tolist()) == ([100, 200], [110, 220])
-    student = stats.ttest_1samp([200, 220, 240], 0).confidence_interval()
-    assert low[-1] == pytest.approx(student.low)
-    assert student.high <= high[-1] < 1.1 * student.high
+    assert np.isnan([low, high]).all()
+    assert (least.tolist(), most.tolist()) == ([100, 200], [120, 240])
+    low, high = curve(out, "B")[2:4, -1]
+    student = stats.ttest_1samp(range(400, 600, 20), 0).confidence_interval()
+    assert low < student.low < student.high <= high < 1.1 * student.high
     assert curve(out, "A", "seconds")[0].tolist() == [1, 2]
-    assert np.isnan(curve(out, "mine")[2:]).all()
+    assert np.isnan(curve(out, "mine")[2:4]).all()
     table, page = (out / "table.md").read_text(), (out / "report.html").read_text()
     assert re.search(
-        r"\| A \| 3 \| 220.0 \| \[170.3, .*\| evaluation games \| 200 \| 2.000 ", table
+        r"\| A \| 3 \| 220.0 \| - \| 200.0 to 240.0 \| evaluation games \| 200 \| 2.000 ", table
     )
     assert "No config.toml names the env of B; mine." in table
     assert all(words in page for words in ("Interquartile mean", "Probability of improvement"))

@@ -199,7 +199,9 @@ def test_a_tournaments_replay_says_whose_turn_it_is_and_survives_back_and_reload
             assert page.inner_text("#next").startswith("Random opening") == (move < 2)
             page.click("#forward")
         page.click("#play")
-        page.wait_for_selector(f"#next:has-text('Game over. Player {1 - replay.seat} wins')")
+        page.wait_for_selector(
+            f"#next:has-text('{replay.opponent} wins, as player {1 - replay.seat}')"
+        )
 
     page.click("#first")
     page.press("#forward", "Space")
@@ -207,9 +209,41 @@ def test_a_tournaments_replay_says_whose_turn_it_is_and_survives_back_and_reload
     page.press("#speed", "End")
     assert (page.inner_text("#move"), page.input_value("#speed")) == ("1", "1000")
 
-    table = page.locator(".scroll").first
-    assert table.evaluate("table => (table.scrollLeft = 300, table.scrollLeft)") == 300
-    assert table.locator("td").first.bounding_box()["x"] >= 0
+    # On a phone, each number of the standings is in sight, under its heading.
+    assert page.locator(".scroll").first.evaluate("t => t.scrollWidth - t.clientWidth") == 0
+    score = page.locator("td[data-heading=score]").first
+    assert score.evaluate("cell => getComputedStyle(cell, '::before').content") == '"score"'
+
+
+@pytest.mark.parametrize("seat", [0, 1])
+def test_the_key_has_each_players_colour_and_the_reply_is_marked(cli, visit, tmp_path, seat):
+    flags = "--env", f"seat={seat}", "--out", tmp_path / "game.html"
+    assert cli("watch", "ConnectFour-v0", "random", *flags).status == 0
+    page, script = visit(tmp_path / "game.html"), "all => all.map(d => d.style.backgroundColor)"
+    blue, orange = page.eval_on_selector_all("#players .disc", script)
+    assert (blue, orange) == ("rgb(31, 111, 178)", "rgb(224, 123, 36)")
+    for _ in range(3):
+        theirs = coloured(page, ["#e07b24", "#1f6fb2"][seat])
+        page.keyboard.press("ArrowRight")
+        (marked,) = cells(page, ".last")
+        assert {marked} == coloured(page, ["#e07b24", "#1f6fb2"][seat]) - theirs
+        assert page.inner_text("#reply") == f"Player {1 - seat} played column {marked % 7}"
+
+
+def test_values_are_rounded_to_their_scale_and_a_dark_page_is_dark(visit, tmp_path):
+    game = plyground.make_game("ConnectFour-v0")
+    recorder, state = Recorder(game, "mine", 0), game.initial_state()
+    for values in ({0: 2.8e-17, 1: -3e-9, 2: 0.256}, {0: 2.8e-17, 1: -1e-17}):
+        recorder.show(state, 0)
+        recorder.choose(0, Analysis(0, values))
+    recorder.show(state, 0)
+    (tmp_path / "game.html").write_text(replay_page(recorder.replay, "Connect Four"), "utf-8")
+    page = visit(tmp_path / "game.html")
+    assert list(cells(page, ".option").values()) == ["0.00", "0.00", "0.26"]
+    page.keyboard.press("ArrowRight")
+    assert list(cells(page, ".option").values()) == ["0", "0"]
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") == "rgb(26, 26, 26)"
 
 
 def test_a_page_of_part_of_a_game_claims_no_length_and_shows_visits(cli, visit, tmp_path):
@@ -218,8 +252,11 @@ def test_a_page_of_part_of_a_game_claims_no_length_and_shows_visits(cli, visit, 
         cli("watch", "TicTacToe-v0", "mcts:simulations=1000", "--env", "seat=0", *flags).status == 0
     )
     page = visit(tmp_path / "game.html")
-    assert page.inner_text("#about") == "Moves 1 to 2. The game goes on past --max-moves."
-    assert page.inner_text("#players").splitlines()[1] == "Player 1: random"
+    assert (
+        page.inner_text("#about")
+        == "Moves 1 to 2 by the policy. The game goes on past --max-moves."
+    )
+    assert page.inner_text("#players").splitlines()[1] == "Player 1 (its opponent): random"
     assert page.inner_text("#units").startswith("In points still to come")
     visits = [int(text) for text in page.locator("#values .visits").all_inner_texts()]
     assert len(visits) == 7

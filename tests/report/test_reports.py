@@ -9,11 +9,10 @@ import numpy as np
 import own_games  # noqa: F401
 import pytest
 from PIL import Image
-from scipy import stats
 
 import plyground
 from plyground import PlygroundError
-from plyground.evaluate import comparison, highlights, trails
+from plyground.evaluate import evaluation, highlights, trails
 from plyground.report.markup import latex_table, markdown_table
 from plyground.report.tables import interval
 from plyground.report.writing import write_report
@@ -28,7 +27,7 @@ def unrepeatable(observation, mask):
 
 @pytest.fixture
 def no_drawing(monkeypatch):
-    monkeypatch.setattr(comparison, "write_report", lambda folder: None)
+    monkeypatch.setattr(evaluation, "write_report", lambda folder: None)
 
 
 def replay_by_hand(env_id, replay, **arguments):
@@ -92,15 +91,15 @@ def test_a_replay_keeps_an_opponents_moves(tmp_path):
     assert all(last[action] == "O" for action in worst.actions)
 
 
-def test_a_group_has_an_interval_across_its_seeds():
+def test_a_group_of_few_runs_has_their_range_and_no_interval():
     policies = {"seed-0": unrepeatable, "other": "random", "seed-1": unrepeatable}
     policies["seed-2"] = unrepeatable
     result = plyground.compare("Game2048-v0", policies, games=6, workers=1, groups={"g": "seed-*"})
     grouped, means = result.grouped(), [result[f"seed-{n}"].mean for n in range(3)]
     assert [(p.spec, p.runs, p.games) for p in grouped.policies] == [("g", 3, 18), ("other", 1, 6)]
-    low, high = stats.ttest_1samp(means, 0).confidence_interval()
-    assert grouped["g"].ci95[0] < max(low, 1)
-    assert grouped["g"].ci95[1] > high
+    assert (grouped["g"].ci95, grouped["g"].tile_ci95, grouped.pairs[0].ci95) == (None, {}, None)
+    assert (grouped["g"].run_means, grouped["g"].run_range) == (means, (min(means), max(means)))
+    assert all(words in str(result) for words in ("range of runs", "too few runs", "The runs"))
     assert grouped.pairs[0].difference == pytest.approx(np.mean(means) - result["other"].mean)
     assert "seed-1" not in str(result)
     assert result.to_dict()["grouped"]["policies"][0]["mean"] == pytest.approx(np.mean(means))

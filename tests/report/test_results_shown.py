@@ -11,8 +11,12 @@ import pytest
 from scipy import stats
 
 import plyground
+from plyground.core.view import view_for
 from plyground.report.comparison import comparison_report
+from plyground.report.figures import PHONE_WIDTH, new_canvas
 from plyground.report.results import load_tuning
+from plyground.report.series import find_series
+from plyground.report.strength import lines_of, strength_plot
 from plyground.runs.records.comparison import (
     GameRecord,
     games_by_policy,
@@ -58,6 +62,35 @@ def test_a_notebook_shows_a_table_with_the_best_marked_and_a_short_repr(data):
         assert repr(other).startswith(f"<{type(other).__name__} on {other.env}, ")
 
 
+def test_the_labels_of_close_points_do_not_cover_each_other():
+    result = made_up({f"m:n={n}": [100 + n / 50, 110] for n in (5, 10, 20, 40)} | {"r": [1, 2]})
+    result["r"].ms_per_move = 1e-3
+    series = find_series({one.spec: [one.spec] for one in result.policies})
+    with new_canvas(PHONE_WIDTH) as canvas:
+        strength_plot(result.policies, lines_of(result.policies, series)).draw(canvas)
+        canvas.figure.draw_without_rendering()
+        boxes = [text.get_window_extent() for text in canvas.figure.axes[0].texts]
+    assert len(boxes) == 4
+    assert all(box.count_overlaps(boxes) == 1 for box in boxes)
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_learning_curves_say_how_the_methods_differ(tmp_path):
+    for name, rate in (("slow", 0.01), ("fast", 0.1)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "config.toml").write_text(f"seed = 0\ndecay = 1\nrate = {rate}")
+        (tmp_path / name / "progress.csv").write_text("steps,eval_score\n1,2\n")
+    groups = {name: str(tmp_path / name) for name in ("slow", "fast")}
+    page = plyground.write_report(groups=groups, out=tmp_path / "out").read_text()
+    assert all(words in page for words in ("slow has rate=0.01.", "fast has rate=0.1."))
+
+
+def test_a_two_player_comparison_names_its_opponent():
+    result = made_up({"a": [1, -1]}, two_player=True)
+    result.env_kwargs = {"opponent": "<function Mine.<locals>.first_free at 0x7f00>", "seat": 1}
+    assert "the opponent first_free, as player 1. A score is 1 for a win" in str(result)
+
+
 def test_an_analysis_of_many_actions_has_a_short_repr():
     assert "values={0: 1.5, 2: 3}, visits={}" in repr(plyground.Analysis(2, {0: 1.5, 2: 3}))
     assert "values={7: 0.5, and 360 more}" in repr(
@@ -67,7 +100,7 @@ def test_an_analysis_of_many_actions_has_a_short_repr():
 
 def test_groups_have_an_iqm_whose_interval_allows_for_the_games_too():
     luck = np.random.default_rng(0).normal(0, 30, 10)
-    means = {"a": [100, 101, 102, 103, 110], "b": [90, 101.5]}
+    means = {"a": [100, 101, 102, 103, 110] * 2, "b": [90, 101.5]}
     scores = {f"{name}{n}": mean + luck for name in means for n, mean in enumerate(means[name])}
     result = made_up(scores, groups={name: [s for s in scores if s[0] == name] for name in means})
     (low, high), student = (
@@ -76,8 +109,8 @@ def test_groups_have_an_iqm_whose_interval_allows_for_the_games_too():
     )
     assert low < student.low < student.high < high
     text = " ".join(str(result).split())
-    assert f"a 5 {102 + luck.mean():.1f} [{low:.1f}, {high:.1f}]" in text
-    assert "a b 80% [" in text
+    assert f"a 10 {102 + luck.mean():.1f} [{low:.1f}, {high:.1f}]" in text
+    assert "a b 80% 16 of 20" in text
 
 
 @pytest.mark.usefixtures("no_figures")
@@ -116,7 +149,7 @@ def test_a_comparisons_replays_name_the_opponents_moves_and_explain_the_median(t
     (replay,) = comparison_report(tmp_path / "a", None).replays
     replies, game = list(filter(None, replay.replies)), plyground.make_game("TicTacToe-v0")
     assert len(replies) >= max(3, len(replay.actions))
-    assert replies == [game.action_name(action) for action in seen[-len(replies) :]]
+    assert replies == [view_for(game).name(action) for action in seen[-len(replies) :]]
     assert "first_free" in replay.opponent
 
     result = plyground.compare(

@@ -44,9 +44,14 @@ def test_the_bootstrap_resamples_runs_within_each_task():
 
 
 def test_a_seed_fixes_the_interval_whatever_the_order_of_the_runs():
-    scores = [3.0, 1, 4, 1.5, 9, 2.6]
+    scores = [3.0, 1, 4, 1.5, 9, 2.6, 5, 3.5, 8.9, 7.9]
     assert interquartile_mean(scores) == interquartile_mean(scores[::-1])
     assert interquartile_mean(scores) != interquartile_mean(scores, seed=1)
+
+
+def test_under_ten_runs_give_an_iqm_no_interval():
+    assert interquartile_mean(range(9)).ci95 is None
+    assert interquartile_mean(range(10)).ci95[0] < 4.5
 
 
 def test_three_runs_that_all_win_prove_little():
@@ -55,7 +60,7 @@ def test_three_runs_that_all_win_prove_little():
     assert found.ci95[0] < 0.5
 
 
-@pytest.mark.parametrize("shape", [(3, 1), (5, 1), (3, 4)])
+@pytest.mark.parametrize("shape", [(5, 2), (3, 4)])
 def test_the_intervals_hold_where_the_bootstrap_does_not(shape):
     draws, held = np.random.default_rng(0), []
     for _ in range(200):

@@ -174,8 +174,6 @@ def test_the_scratch_files_of_a_killed_write_are_cleared(old):
     folder = old("checkpoint-1")
     checkpoint = folder / "checkpoint.safetensors"
     subprocess.run([sys.executable, "-c", KILLED_WRITE, checkpoint], check=True)
-    for name in (".tmpXy34Zw", ".checkpoint.0123abcd.partial.safetensors"):  # As 0.1.0 left them.
-        (folder / name).write_bytes(checkpoint.read_bytes()[:-10])
     put(folder, *MINE)
     plyground.train_model(folder / "config.toml", folder, resume=True)
     hidden = {path.name for path in folder.glob(".*")} - {".plyground-files", ".plyground-lock"}

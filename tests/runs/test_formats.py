@@ -38,7 +38,7 @@ def test_a_comparison_and_its_journal(data, tmp_path):
     assert (stored.scores("random"), stored["greedy"].median) == ([1612, 652, 460], 4580)
     options = {"games": 3, "workers": 1, "out": folder, "resume": True, "report": False}
     resumed = plyground.compare(ENV, ["random", "greedy"], **options)
-    assert resumed["greedy"] == stored["greedy"]  # Even the times, so no game was played again.
+    assert resumed["greedy"] == stored["greedy"]  # Even the times, so the stored games are kept.
 
 
 def test_the_envs_random_stream_is_as_released():
@@ -49,10 +49,9 @@ def test_the_envs_random_stream_is_as_released():
 def test_a_tournament_that_was_killed_part_way(data, tmp_path):
     folder = shutil.copytree(data / "formats" / "tournament-1-unfinished", tmp_path / "run")
     options = {"games": 6, "workers": 1, "max_moves": 20, "out": folder, "report": False}
-    with pytest.warns(UserWarning, match=r"begun by plyground '0\.1\.0'"):
-        resumed = plyground.tournament(
-            "Pig-v0", ["random", "alphabeta:depth=2"], resume=True, **options
-        )
+    resumed = plyground.tournament(
+        "Pig-v0", ["random", "alphabeta:depth=2"], resume=True, **options
+    )
     as_released = [(1, 4), (1, 4), (1, 5), (1, 5), (0, 5), (1, 6)]
     assert [(game.result, len(game.actions)) for game in resumed.games] == as_released
-    assert resumed.games[0].seconds[0] == 3.998500005764072e-05  # It was not played again.
+    assert resumed.games[0].seconds[0] == 3.998500005764072e-05  # The stored game is kept.

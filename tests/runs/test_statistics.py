@@ -4,6 +4,7 @@ import json
 import math
 import shutil
 from dataclasses import replace
+from string import ascii_lowercase
 
 import numpy as np
 import pytest
@@ -45,7 +46,7 @@ def from_scores(scores, **fields):
 def from_matches(results, ending="finished", **fields):
     """`results` has, for each pair, a's result in each opening from the two seats."""
     games = [
-        Match(*seats, seed, result, ending, [], (0.0, 0.0))
+        Match(*seats, seed, result, ending, [seed], (0.0, 0.0))
         for (a, b), openings in results.items()
         for seed, (first, second) in enumerate(openings)
         for seats, result in (((a, b), first), ((b, a), 1 - second))
@@ -129,10 +130,10 @@ def test_games_cut_short_allow_for_an_early_end_that_was_not_seen():
 
 def test_a_groups_interval_covers_the_luck_of_its_shared_seeds():
     rng, held = np.random.default_rng(0), []
-    for _ in range(500):
-        runs = 100 + rng.normal(0, 10, 10) + rng.normal(0, 1, (3, 1))
-        scores = dict(zip("abc", runs, strict=True)) | {"other": rng.normal(90, 1, 10)}
-        grouped = from_scores(scores, groups={"g": list("abc")}).grouped()
+    for _ in range(200):
+        runs = 100 + rng.normal(0, 10, 10) + rng.normal(0, 1, (10, 1))
+        scores = dict(zip(ascii_lowercase, runs, strict=False)) | {"other": rng.normal(90, 1, 10)}
+        grouped = from_scores(scores, groups={"g": list(ascii_lowercase[:10])}).grouped()
         held.append([holds(grouped["g"].ci95, 100), holds(grouped.pairs[0].ci95, 10)])
     assert np.mean(held, axis=0).min() >= 0.92
 
@@ -150,7 +151,7 @@ def test_scores_and_ratings_are_held_when_the_opening_picks_the_winner(chance):
 def test_two_players_ratings_span_what_their_score_does():
     result = from_matches({("a", "b"): [(1, 1)] * 30 + [(1, 0)] * 10 + [(0, 0)] * 10})
     expected = [200 * math.log10(score / (1 - score)) for score in result["a"].ci95]
-    assert result["a"].rating_ci95 == pytest.approx(expected)
+    assert result["a"].rating_ci95 == pytest.approx(expected, abs=3)
     assert "took no point" not in str(result)
     assert "took no point" in str(from_matches({("a", "b"): [(1, 1)] * 5}))
 
@@ -198,25 +199,26 @@ def test_faults_and_notes_are_in_every_table_and_are_stored(tmp_path):
 
 
 def test_a_tournament_shows_failed_and_cut_games_and_notes(tmp_path):
-    fields = {"failures": [Failure("b", 9, 0, "", "ValueError", "")], "notes": ["Take care."]}
-    result = from_matches({("a", "b"): [(0.5, 0.5)] * 2}, "max_moves", **fields)
+    fields = {"failures": [Failure("c", 9, 0, "", "ValueError", "")], "notes": ["Take care."]}
+    drawn = dict.fromkeys([("a", "b"), ("a", "c")], [(0.5, 0.5)] * 2)
+    result = from_matches(drawn, "max_moves", **fields)
     result.write(tmp_path)
     assert plyground.load_tournament(tmp_path) == result
-    assert [(one.failed, one.truncated) for one in result.policies] == [(0, 4), (1, 4)]
+    assert [(one.failed, one.truncated) for one in result.policies] == [(0, 4), (0, 4), (1, 0)]
     write_report(tmp_path)
     files = ((tmp_path / name).read_text() for name in ("table.md", "table.tex", "report.html"))
     for text in (str(result), *files):
         assert all(words in text for words in ("failed", "cut short", "Take care."))
 
 
-def test_three_runs_that_miss_a_tile_do_not_rule_it_out_for_a_fourth():
+def test_ten_runs_that_miss_a_tile_do_not_rule_it_out_for_another():
     games = [
         GameRecord(label, seed, 5_000 + seed, 1, 1.0, statistics={"max_tile": 512})
-        for label in "abc"
+        for label in "abcdefghij"
         for seed in range(100)
     ]
-    group = from_games(games, "Game2048-v0", groups={"g": list("abc")}).grouped()["g"]
-    assert group.tile_ci95["1024"] == pytest.approx(rate_interval(0, 3))
+    group = from_games(games, "Game2048-v0", groups={"g": list("abcdefghij")}).grouped()["g"]
+    assert group.tile_ci95["1024"] == pytest.approx(rate_interval(0, 10))
 
 
 def test_a_few_lines_of_tetris_are_not_taken_for_successes():

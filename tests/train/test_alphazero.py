@@ -14,7 +14,7 @@ from tiny_games import TINY, Matches, plays_matches_perfectly, rows_of, train
 import plyground
 from plyground import PlygroundError
 from plyground.train.alphazero.learner import AlphaZeroLearner
-from plyground.train.alphazero.replay import Examples, Replay
+from plyground.train.alphazero.replay import Examples, ReplayBuffer
 from plyground.train.registry import make_learner
 from plyground.util.settings import read_config
 
@@ -78,10 +78,10 @@ def test_a_seed_fixes_the_run_and_resuming_keeps_the_replay(tmp_path, monkeypatc
 
     def interrupted(self, fraction, rate):
         if len(seen) == 1:
-            seen.append({name: array.copy() for name, array in self.snapshot()[0].items()})
+            seen.append({name: array.copy() for name, array in self.checkpoint()[0].items()})
         result = learn(self, fraction, rate)
         if fraction >= 0.5 and not seen:
-            seen.append({name: array.copy() for name, array in self.snapshot()[0].items()})
+            seen.append({name: array.copy() for name, array in self.checkpoint()[0].items()})
             signal.raise_signal(signal.SIGINT)
         return result
 
@@ -131,7 +131,7 @@ def test_the_envs_step_limit_ends_games_that_would_go_on(tmp_path):
 
 @given(st.lists(st.integers(0, 12), min_size=1), st.integers(1, 20), st.floats(0.01, 1))
 def test_the_replay_holds_the_latest_rows_and_survives_a_checkpoint(counts, capacity, share):
-    replay, twin = (Replay(np.zeros(()), 0, capacity, share) for _ in range(2))
+    replay, twin = (ReplayBuffer(np.zeros(()), 0, capacity, share) for _ in range(2))
     for count in counts:
         numbers, none = replay.added + np.arange(count), np.zeros((count, 0))
         replay.add(Examples(numbers, none, none, numbers))
@@ -167,7 +167,7 @@ def test_a_bad_setting_is_refused_before_any_work(keys, message, tmp_path):
 def test_files_of_format_1_open_for_ever(data, tmp_path):
     for name, board, action in ("alphazero", np.eye(11)[5], 0), ("resnet", [[0, 1], [0, 0]], 1):
         model = plyground.load_model(data / "formats" / f"{name}-1.safetensors")
-        scores, values = model.outputs(np.array([board]), True, True)
+        scores, values = model.run(np.array([board]), True, True)
         assert scores.argmax() == action
         assert values[0] == pytest.approx({"alphazero": 0.99453, "resnet": 0.98186}[name], 1e-4)
     folder = shutil.copytree(data / "formats" / "alphazero-checkpoint-1", tmp_path / "run")

@@ -128,11 +128,11 @@ class Pick(gym.Env):
 
 @pytest.mark.parametrize("name", ["ppo-general", "dqn-general"])
 def test_a_plain_env_with_masks_and_dict_observations_is_learned(name, tmp_path, monkeypatch):
-    monkeypatch.setitem(gym.registry, "Pick-v0", gym.envs.registration.EnvSpec("Pick-v0", Pick))
-    settings = QUIET | {"env": "Pick-v0", "steps": 2_048, "learning_rate": 0.01}
+    monkeypatch.setitem(gym.registry, "SayIt-v0", gym.envs.registration.EnvSpec("SayIt-v0", Pick))
+    settings = QUIET | {"env": "SayIt-v0", "steps": 2_048, "learning_rate": 0.01}
     train_model(name, tmp_path, overrides=settings)
-    assert mean_score(str(tmp_path), "Pick-v0", env_kwargs={}) == 1
-    assert mean_score(f"mcts:simulations=8,prior={tmp_path}", "Pick-v0", 5, {}) == 1
+    assert mean_score(str(tmp_path), "SayIt-v0", env_kwargs={}) == 1
+    assert mean_score(f"mcts:simulations=8,prior={tmp_path}", "SayIt-v0", 5, {}) == 1
 
 
 @pytest.mark.parametrize("name", ["ppo-general", "dqn-general"])

@@ -1,5 +1,7 @@
 """The native SB3 VecEnv, and plain Stable-Baselines3 on our envs."""
 
+import csv
+
 import gymnasium as gym
 import numpy as np
 import pytest
@@ -94,3 +96,24 @@ def test_evaluate_policy_takes_a_planner(evaluate):
     scores, _ = evaluate(plyground.make_policy("greedy", env), env, 4, return_episode_rewards=True)
     expected = plyground.compare(ENV, ["greedy"], games=4, env_kwargs=TINY, workers=1).scores(0)
     assert sorted(scores) == sorted(expected)
+
+
+def test_sb3s_own_options_give_what_sb3s_function_gives(tmp_path):
+    wrapped = {"wrapper_class": gym.wrappers.TransformReward, "wrapper_kwargs": {"func": np.sqrt}}
+    for number, more in enumerate(({}, wrapped)):
+        logs = []
+        for make in (make_vec_env, env_util.make_vec_env):
+            folder = tmp_path / f"{number}{make.__module__}"
+            options = {"env_kwargs": TINY, "monitor_kwargs": {"info_keywords": ("max_tile",)}}
+            envs = make(ENV, 2, seed=0, monitor_dir=str(folder), **options, **more)
+            envs.reset()
+            moves = np.random.default_rng(0).integers(4, size=(150, 2))
+            rewards = [envs.step(actions)[1].tolist() for actions in moves]
+            envs.close()
+            texts = {path.name: path.read_text().splitlines()[1:] for path in folder.iterdir()}
+            files = {
+                name: [row | {"t": 0} for row in csv.DictReader(texts[name])] for name in texts
+            }
+            logs.append((rewards, files))
+        assert logs[0] == logs[1]
+        assert len(logs[0][1]["1.monitor.csv"]) > 2

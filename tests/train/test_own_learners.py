@@ -48,7 +48,7 @@ def test_alphazero_trains_a_copy_of_a_module_which_loads_with_no_pickle(tmp_path
         plyground.make_policy(str(tmp_path), "Matches-v0")
     with pytest.raises(PlygroundError, match="do not fit"):
         load_model(tmp_path, network=nn.Linear(11, 4))
-    with pytest.warns(UserWarning, match="does not compute what the trained one did"):
+    with pytest.raises(PlygroundError, match="does not compute what the trained one did"):
         load_model(tmp_path, network=Net(torch.tanh))
     with pytest.raises(PlygroundError, match="trained on Matches-v0"):
         plyground.make_policy(loaded, "ConnectFour-v0")

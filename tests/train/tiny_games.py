@@ -73,6 +73,9 @@ class Lamps(plyground.Game):
     def observe(self, state, out):
         out.flat[max(state, 0)] = state >= 0
 
+    def from_observation(self, observation):
+        return int(observation.argmax()) if observation.any() else -1
+
 
 plyground.register_game("Lamps-v0", Lamps, grid=plyground.Grid(symmetries="all", actions="cells"))
 

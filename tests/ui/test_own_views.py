@@ -72,7 +72,8 @@ def test_arrows_choose_a_column_and_the_terminal_marks_where_it_drops():
     session, screen = in_a_terminal("Drop-v0", "left", "left", "enter", "right")
     assert session.state[18] == 1
     assert "Selected: 1" in screen
-    assert screen.count("[.]") == screen.count("X") == screen.count("O") == 1
+    assert screen.count("[.]") == screen.count("X") - 1 == screen.count("O") - 1 == 1
+    assert "X Player 0: you" in " ".join(screen.split())
     assert "0 1 2 3 4" in " ".join(screen.split())
 
 
@@ -149,7 +150,8 @@ def test_a_wrong_position_is_refused(id, text, message):
 def test_watch_starts_at_a_position(cli, tmp_path):
     (tmp_path / "at.txt").write_text("0+0+1")
     flags = "--position", tmp_path / "at.txt", "--out", tmp_path / "game.gif"
-    assert "Player 0 wins. Score 1 at move 1" in cli("watch", "Heaps-v0", "random", *flags).out
+    printed = cli("watch", "Heaps-v0", "random", *flags).out
+    assert "Player 0 (random) wins. Player 0 (random) scored 1 in 1 move(s)" in printed
     assert "plain env" in cli("watch", "FrozenLake-v1", "random", *flags, "--force").err
 
 

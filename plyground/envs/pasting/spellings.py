@@ -1,10 +1,12 @@
-"""JSON, lists of moves and boards of marks, as people type or paste them."""
+"""JSON, arrays, lists of moves and boards of marks, as people type or paste them."""
 
 import json
 import re
 from typing import Any
 
-from plyground.core.game import AnyGame
+import numpy as np
+
+from plyground.core.game import AnyGame, Array
 from plyground.util.errors import PlygroundError, brief
 
 SEPARATOR = r"[\s,;|\"']"
@@ -23,6 +25,18 @@ def read_json(text: str) -> Any:
             raise PlygroundError(f"It is not valid JSON: {error}.") from None
         return None  # Perhaps rows in brackets, as NumPy prints them.
     return {key.strip().lower(): data[key] for key in data} if isinstance(data, dict) else data
+
+
+def read_array(text: str) -> Array | None:
+    """The numbers in the text's brackets, as JSON has them or as NumPy or torch prints them."""
+    if not (found := re.search(r"\[[][\s,0-9.eE+-]*\]", text.replace("−", "-"))):
+        return None
+    listed = re.sub(r"(?<=[]0-9.])\s+(?=[-\[0-9])", ",", found[0])
+    listed = re.sub(r"\.(?![0-9])|,(?=\s*\])", "", listed)
+    try:
+        return np.array(json.loads(listed), float)
+    except (ValueError, RecursionError, OverflowError):
+        return None
 
 
 def read_moves(game: AnyGame, text: str, listed: list[Any] | None = None) -> list[Any]:
@@ -56,6 +70,9 @@ def read_marks(text: str, rows: int, cols: int, marks: str) -> list[str]:
     found: list[str] = []
     for number, line in enumerate(text.upper().split("\n"), 1):
         row = re.sub(rf"{SEPARATOR}|[\[\]]", "", line)
+        if len(row) == rows * cols and set(row) <= {*marks, "_"} and set(row) != {"_"}:
+            row = row.replace("_", ".")  # All the cells on one line.
+            return [row[first : first + cols] for first in range(0, len(row), cols)]
         if re.fullmatch("[-+]*--[-+]*|(-[+])+-", row) and (len(row) != cols or "+" in row):
             continue  # A ruled line.
         for label in (len(found) + 1, len(found), rows - len(found)):

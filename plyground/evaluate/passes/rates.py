@@ -4,21 +4,21 @@ import hashlib
 import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
+from itertools import compress
 from typing import Any
 
-from plyground.envs.unwrap import step_limit
+from plyground.envs.interop.unwrap import step_limit
+from plyground.evaluate.evaluation import Evaluation, checked_budget
 from plyground.evaluate.passes.starts import made_up_starts, recorded_starts
 from plyground.evaluate.passes.trials import TrialsJob
 from plyground.report.passes import PassRates
-from plyground.report.writing import write_report
-from plyground.runs.experiment import Experiment
-from plyground.runs.portable import EnvRecipe, describe_policy, label_policies
-from plyground.runs.records.failures import Failure, PolicyFailed
-from plyground.runs.records.passes import PolicyPasses, Trial, pass_rates_of
-from plyground.runs.records.stored import versions
+from plyground.runs.portable import EnvRecipe, label_policies
+from plyground.runs.records.failures import Failure
+from plyground.runs.records.passes import PassTrial, PolicyPasses, pass_rates_of
+from plyground.runs.records.repeats import find_repeats
 from plyground.util.errors import PlygroundError, brief, check_int
 from plyground.util.files import PathLike
-from plyground.util.limits import MAX_SEED, MAX_TRIALS, check_seconds
+from plyground.util.limits import MAX_SEED, MAX_TRIALS
 
 
 def pass_rates(
@@ -55,10 +55,8 @@ def pass_rates(
             )
         kinds = sorted({check_int("A kind", kind, 0) for kind in kinds})
     seed = check_int("seed", seed, 0, MAX_SEED // 2)
-    if seconds_per_move is not None:
-        seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
-    report = report and out is not None
-    with Experiment("Trying", out, resume, force, executor, progress, report) as run:
+    seconds_per_move = checked_budget(seconds_per_move)
+    with Evaluation("Trying", out, resume, force, executor, progress, report) as run:
         labelled = label_policies(policies)
         job = TrialsJob(EnvRecipe(env, env_kwargs), labelled, None, seconds_per_move)
         first, *_ = [job.player(label) for label in labelled]
@@ -76,47 +74,45 @@ def pass_rates(
         if not job.starts:
             raise PlygroundError(f"{job.env.id} has no usual_kinds. Give kinds, or starts.")
         job.first_seed = seed
-        sources = {label: describe_policy(policy) for label, policy in labelled.items()}
-        settings: dict[str, Any] = {"command": PassRates.KIND, "env": job.env.id, "seed": seed}
-        settings |= {"env_kwargs": job.env.kwargs, "policies": list(sources.items())}
-        settings |= {"seconds": seconds_per_move, "trials": len(job.starts)}
-        settings["starts' digest"] = hashlib.sha256(repr(job.starts).encode()).hexdigest()[:16]
-        run.start(job, workers, settings, labelled)
-        run.warm_up(labelled)
+        digest = hashlib.sha256(repr(job.starts).encode()).hexdigest()[:16]
+        settings = {
+            "seconds": seconds_per_move,
+            "trials": len(job.starts),
+            "starts' digest": digest,
+        }
+        run.prepare(job, workers, seed, {"command": PassRates.KIND, **settings})
         seeds = range(seed, seed + len(job.starts))
         played, failures = run.gather([(label, one) for label in labelled for one in seeds])
         is_path = isinstance(starts, str | os.PathLike)
-        result = PassRates(
-            env=job.env.id,
-            env_kwargs=job.env.kwargs,
-            seed=seed,
-            versions=versions(),
+        return run.finish(
+            PassRates,
+            failures,
             starts=os.fspath(starts) if is_path else None if starts is None else "a recording",
             policies=[
-                _summary(label, played, failures, stretches.unit, source)
-                for label, source in sources.items()
+                _summary(job, label, played, failures, stretches.unit, source)
+                for label, source in run.sources.items()
             ],
             seconds_per_move=seconds_per_move,
-            failures=failures,
-            notes=job.notes(),
             trials=played,
         )
-        run.publish(result)
-        if run.folder and report:
-            write_report(run.folder)
-    if failures:
-        raise PolicyFailed(result)
-    return result
 
 
 def _summary(
-    label: str, trials: list[Trial], failures: list[Failure], unit: str, source: str | None
+    job: TrialsJob,
+    label: str,
+    trials: list[PassTrial],
+    failures: list[Failure],
+    unit: str,
+    source: str | None,
 ) -> PolicyPasses:
     own = [trial for trial in trials if trial.policy == label]
     moves, seconds = sum(trial.moves for trial in own), sum(trial.seconds for trial in own)
+    starts = (repr(job.starts[trial.seed - job.first_seed]) for trial in own)
+    plays = ((trial.digest, trial.passed, trial.moves) for trial in own)
+    repeats = compress((trial.kind for trial in own), find_repeats(zip(starts, plays, strict=True)))
     return PolicyPasses(
         spec=label,
-        passes=pass_rates_of(((trial.kind, trial.passed) for trial in own), unit),
+        passes=pass_rates_of(((trial.kind, trial.passed) for trial in own), unit, repeats),
         ms_per_move=1e3 * seconds / moves if moves else None,
         failed=sum(failure.policy == label for failure in failures),
         source=source,

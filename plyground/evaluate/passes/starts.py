@@ -2,8 +2,6 @@
 
 import bisect
 import os
-import zipfile
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -12,11 +10,10 @@ import numpy as np
 from plyground.core.game import Array
 from plyground.core.streams import derive_seed
 from plyground.core.stretches import Stretches
-from plyground.evaluate.recording.trajectories import FORMAT, Recording
+from plyground.envs.registry import registered_shaping
+from plyground.evaluate.recording.trajectories import Recording
 from plyground.util.errors import PlygroundError, brief
-from plyground.util.files import note_input
-from plyground.util.formats import parse_versioned
-from plyground.util.limits import check_memory
+from plyground.util.recordings import read_recording
 
 _COLUMNS = ("observations", "episodes")
 
@@ -81,29 +78,18 @@ def _columns(source: Any, env_id: str) -> tuple[Array, Array]:
     if isinstance(source, Recording) and "observations" in source:
         about, columns = source.about, [source[name] for name in _COLUMNS]
     elif isinstance(source, str | os.PathLike):
-        about, columns = _read(os.path.expanduser(source))
+        about, columns = read_recording(source, _COLUMNS)
     else:
         raise PlygroundError(f"starts is what `record` gives, or its .npz, not {brief(source)}.")
     if about.get("env") != env_id:
         raise PlygroundError(f"The recording is of {brief(about.get('env'))}, not of {env_id}.")
+    if named := registered_shaping(
+        env_id, "observation", about.get("env_kwargs", {}).get("observation")
+    ):
+        raise PlygroundError(
+            f"No state can be rebuilt from the recording's observation, {named.name}."
+        )
     observations, episodes = columns
     if not (episodes.ndim == 1 and observations.shape[:1] == episodes.shape and len(episodes)):
         raise PlygroundError("The recording has no moves, or not an observation for each.")
     return observations, episodes
-
-
-def _read(path: str) -> tuple[dict[str, Any], list[Array]]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            sizes = [archive.getinfo(f"{name}.npy").file_size for name in (*_COLUMNS, "about")]
-        check_memory(f"Reading {path}", sum(sizes))
-        with np.load(path) as stored:
-            about, columns = str(stored["about"]), [stored[name] for name in _COLUMNS]
-    except PlygroundError:
-        raise
-    except OSError as error:
-        raise PlygroundError(f"Cannot read {path}: {error.strerror or error}.") from None
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError) as error:
-        raise PlygroundError(f"{path} is not an .npz that `record` wrote ({error}).") from None
-    note_input(path)
-    return parse_versioned(about, path, FORMAT), columns

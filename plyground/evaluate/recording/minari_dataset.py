@@ -12,12 +12,10 @@ import numpy as np
 from gymnasium.envs.registration import EnvSpec
 
 from plyground.core.game import Array
-from plyground.envs.foreign.plain import Watched
-from plyground.evaluate.recording.room import Room
-from plyground.evaluate.recording.rows import IS_FINAL, unpacked
+from plyground.envs.interop.plain import KeepLastStep
+from plyground.evaluate.recording.job import FreeSpace, RecordingJob
+from plyground.evaluate.recording.rows import IS_FINAL, SpilledGame, read_rows, unpacked
 from plyground.evaluate.recording.sinks import About
-from plyground.evaluate.recording.tapes import TapedGame, read_rows
-from plyground.evaluate.recording.taping import TapingJob
 from plyground.util.errors import PlygroundError, brief, import_extra
 from plyground.util.scratch import scratch_folder
 
@@ -41,7 +39,9 @@ class MinariDataset:
                 f"A Minari id is like 'game2048/expert-v0', with a version, not {brief(id)}."
             ) from None
         self.id, self.force = id, force
-        self.root, self.data = get_dataset_path(), get_dataset_path(id) / "data"
+        # Minari's storage joins a relative path onto itself.
+        self.root = get_dataset_path().absolute()
+        self.data = get_dataset_path(id).absolute() / "data"
         self._check_free()
 
     def _check_free(self) -> None:
@@ -54,19 +54,19 @@ class MinariDataset:
             )
 
     @contextmanager
-    def workspace(self) -> Iterator[tuple[Path, list[Room]]]:
+    def workspace(self) -> Iterator[tuple[Path, list[FreeSpace]]]:
         with scratch_folder(self.root) as folder:
-            yield folder, [Room.on_disk(folder, 2, _EPISODE_BYTES), Room.in_memory(0)]
+            yield folder, [FreeSpace.on_disk(folder, 2, _EPISODE_BYTES), FreeSpace.in_memory(0)]
 
     def store(
-        self, job: TapingJob, games: Sequence[TapedGame], about: About
+        self, job: RecordingJob, games: Sequence[SpilledGame], about: About
     ) -> Mapping[str, Array]:
         """It is built out of Minari's sight, and moved into place when it is whole."""
         import minari
         from minari.dataset.minari_storage import MinariStorage
         from minari.namespace import create_namespace, list_local_namespaces
 
-        env, built = job.taped.env, job.folder / "data"
+        env, built = job.recorded.env, job.folder / "data"
         spaces, spec = (env.observation_space, env.action_space), _spec_of(job)
         storage = MinariStorage.new(built, *spaces, spec, "hdf5", jpeg_encoding=False)
         described = {"dataset_id": self.id, "algorithm_name": job.label, "plyground": about}
@@ -84,27 +84,27 @@ class MinariDataset:
         return {}
 
 
-def _episodes(job: TapingJob, games: Sequence[TapedGame]) -> Iterator[Any]:
+def _episodes(job: RecordingJob, games: Sequence[SpilledGame]) -> Iterator[Any]:
     """A long game comes in several buffers, which Minari joins by their id."""
     from minari.data_collector import EpisodeBuffer
 
-    for index, taped in enumerate(games):
-        for part, rows in enumerate(read_rows([taped], job.row_type)):
+    for index, spilled in enumerate(games):
+        for part, rows in enumerate(read_rows([spilled], job.row_type)):
             moves, names = rows[~rows[IS_FINAL]], job.row_type.names or ()
             infos = {info: rows[name] for name, info in _INFOS.items() if name in names}
             yield EpisodeBuffer(
                 id=index,
-                seed=None if part else taped.game.seed,
-                observations=unpacked(rows["observations"], job.taped.env.observation_space),
+                seed=None if part else spilled.game.seed,
+                observations=unpacked(rows["observations"], job.recorded.env.observation_space),
                 infos=infos | {"action_mask": rows["masks"].astype(np.int8)},
                 **{name: moves[name] for name in _STEPS},
             )
 
 
-def _spec_of(job: TapingJob) -> EnvSpec | None:
+def _spec_of(job: RecordingJob) -> EnvSpec | None:
     """What `recover_environment` will make the env from, if it can."""
-    env = job.taped.env
-    spec = (env.env if isinstance(env, Watched) else env).spec
+    env = job.recorded.env
+    spec = (env.env if isinstance(env, KeepLastStep) else env).spec
     reason = "it has no spec" if spec is None else "no lone env has both seats"
     if spec and not job.has_both_seats:
         try:

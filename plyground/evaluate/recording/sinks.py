@@ -12,9 +12,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from plyground.core.game import Array
-from plyground.evaluate.recording.room import Room
-from plyground.evaluate.recording.tapes import Column, TapedGame, columns
-from plyground.evaluate.recording.taping import TapingJob
+from plyground.evaluate.recording.job import FreeSpace, RecordingJob
+from plyground.evaluate.recording.rows import Column, SpilledGame, columns
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike, replacing
 from plyground.util.scratch import scratch_folder
@@ -25,26 +24,28 @@ About = Mapping[str, Any]
 class Sink(Protocol):
     """Making one refuses a place that cannot take the recording."""
 
-    def workspace(self) -> AbstractContextManager[tuple[Path, list[Room]]]:
-        """A folder for the tapes, and the rooms that must suffice."""
+    def workspace(self) -> AbstractContextManager[tuple[Path, list[FreeSpace]]]:
+        """A folder for the spill files, and the space that must suffice."""
 
     def store(
-        self, job: TapingJob, games: Sequence[TapedGame], about: About
+        self, job: RecordingJob, games: Sequence[SpilledGame], about: About
     ) -> Mapping[str, Array]:
         """Returns the arrays that can then be read."""
 
 
 class InMemory:
     @contextmanager
-    def workspace(self) -> Iterator[tuple[Path, list[Room]]]:
+    def workspace(self) -> Iterator[tuple[Path, list[FreeSpace]]]:
         with scratch_folder(Path(tempfile.gettempdir())) as folder:
-            yield folder, [Room.in_memory(1), Room.on_disk(folder, 1)]
+            yield folder, [FreeSpace.in_memory(1), FreeSpace.on_disk(folder, 1)]
 
     def store(
-        self, job: TapingJob, games: Sequence[TapedGame], about: About
+        self, job: RecordingJob, games: Sequence[SpilledGame], about: About
     ) -> Mapping[str, Array]:
-        taped = sum(sum(game.pieces[1::2]) for game in games)
-        Room.in_memory(1).check(len(games), taped)  # Each worker has seen only its own share.
+        spilled = sum(sum(game.pieces[1::2]) for game in games)
+        FreeSpace.in_memory(1).check(
+            len(games), spilled
+        )  # Each worker has seen only its own share.
         return {name: _gathered(one) for name, one in columns(games, job.row_type).items()}
 
 
@@ -68,13 +69,13 @@ class NpzFile:
             raise PlygroundError(f"{self.path} exists. Choose another --out, or add --force.")
 
     @contextmanager
-    def workspace(self) -> Iterator[tuple[Path, list[Room]]]:
+    def workspace(self) -> Iterator[tuple[Path, list[FreeSpace]]]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
         with scratch_folder(self.path.parent) as folder:
-            yield folder, [Room.on_disk(folder, 2), Room.in_memory(0)]
+            yield folder, [FreeSpace.on_disk(folder, 2), FreeSpace.in_memory(0)]
 
     def store(
-        self, job: TapingJob, games: Sequence[TapedGame], about: About
+        self, job: RecordingJob, games: Sequence[SpilledGame], about: About
     ) -> Mapping[str, Array]:
         text = np.array(json.dumps(about))
         arrays = columns(games, job.row_type) | {"about": Column((), text.dtype, iter([text]))}
@@ -83,8 +84,42 @@ class NpzFile:
                 for name, column in arrays.items():
                     _write_npy(archive, name, column)
             self._check_free()
-        stored: Mapping[str, Array] = np.load(self.path)
-        return stored
+        return _StoredArrays(self.path, list(arrays))
+
+
+class _StoredArrays(Mapping[str, Array]):
+    """An .npz that is open only while an array is read.
+
+    An open one could not be replaced on Windows, and forked readers would share its position.
+    """
+
+    def __init__(self, path: Path, names: list[str]) -> None:
+        self._path, self._names = path.absolute(), names
+        with np.load(path) as stored:
+            self._checksums = _checksums(stored)
+
+    def __getitem__(self, name: str) -> Array:
+        try:
+            with np.load(self._path) as stored:
+                if _checksums(stored) == self._checksums:
+                    array: Array = stored[name]
+                    return array
+        except FileNotFoundError:
+            pass
+        raise PlygroundError(
+            f"This recording's arrays were in {self._path}, which has been replaced or moved. "
+            "To keep them in memory, take dict(recording) first."
+        )
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+
+def _checksums(stored: Any) -> list[int]:
+    return [member.CRC for member in stored.zip.infolist()]
 
 
 def _write_npy(archive: zipfile.ZipFile, name: str, column: Column) -> None:

@@ -5,13 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from plyground.core.game import Array
+from plyground.evaluate.recording.job import RecordingJob
 from plyground.evaluate.recording.minari_dataset import MinariDataset
 from plyground.evaluate.recording.sinks import InMemory, NpzFile, Sink
-from plyground.evaluate.recording.taping import TapingJob
 from plyground.runs.digests import model_digests
 from plyground.runs.experiment import Experiment
 from plyground.runs.portable import label_policies
 from plyground.runs.records.failures import Failure, PolicyFailed
+from plyground.runs.records.repeats import find_repeats
 from plyground.runs.records.stored import versions
 from plyground.util.errors import PlygroundError, check_int
 from plyground.util.files import PathLike
@@ -75,6 +76,7 @@ def record(
     seconds_per_move: float | None = None,
     max_moves: int | None = None,
     side_by_side: int | None = None,
+    keep_repeats: bool = False,
     force: bool = False,
     progress: bool = False,
 ) -> Recording:
@@ -89,6 +91,9 @@ def record(
     is replaced only with `force`. A recording that will not fit is refused, with its size. If the
     policy raises in some games, the others are stored, and then `PolicyFailed` is raised.
 
+    Where nothing is random, every seed plays the same game. That is stored once, unless
+    `keep_repeats` is true.
+
     `workers` is 1 by default, and None is one for each core. The rest are as in `compare`.
     """
     games = check_int("games", games, 1)
@@ -99,26 +104,34 @@ def record(
         seconds_per_move = check_seconds("seconds_per_move", seconds_per_move)
     limits = {"max_moves": max_moves, "seconds_per_move": seconds_per_move}
     sink = _sink(out, minari, force)
-    with sink.workspace() as (folder, rooms):
+    with sink.workspace() as (folder, free_space):
         with Experiment("Recording", progress=progress) as run:
             labelled = label_policies([policy])
-            job = TapingJob(env, env_kwargs or {}, labelled, side_by_side=side_by_side, **limits)
-            job.prepare(folder, rooms, games)
+            job = RecordingJob(env, env_kwargs or {}, labelled, side_by_side=side_by_side, **limits)
+            job.prepare(folder, free_space, games)
             check_int("games", games, 1, MAX_GAMES)  # Its size is the better reason to refuse it.
             digests = model_digests(run.files, labelled)
             run.start(job, workers, {})
             run.warm_up(labelled)
-            taped, failures = run.gather([(job.label, s) for s in range(seed, seed + games)])
-        played, notes = [one for one in taped if one.game.moves], job.notes()
-        if unplayed := len(taped) - len(played):
+            spilled, failures = run.gather([(job.label, s) for s in range(seed, seed + games)])
+        played, notes = [one for one in spilled if one.game.moves], job.notes()
+        if unplayed := len(spilled) - len(played):
             notes.append(f"{unplayed:,} game(s) ended before the policy moved, and are left out.")
+        repeats = find_repeats((one.game.seat, (one.game.digest, one.game.score)) for one in played)
+        if any(repeats) and not keep_repeats:
+            played = [one for one, repeat in zip(played, repeats, strict=True) if not repeat]
+            notes.append(
+                f"{sum(repeats):,} game(s) repeated an earlier one, and are left out. For games "
+                "that differ, give a policy that draws its moves, such as mcts:temperature=1. "
+                "--keep-repeats stores them all."
+            )
         about = {"format": FORMAT, "env": job.env.id, "env_kwargs": job.env_kwargs}
         about |= {"policy": job.label, "digests": digests, "seed": seed, **limits}
         about |= {"games": len(played), "moves": sum(one.game.moves for one in played)}
         about |= {"failed_seeds": [one.seed for one in failures], "notes": notes}
         about = json.loads(json.dumps(about | {"versions": versions()}, default=repr))
         # A recording that came to nothing must not take an earlier one's place.
-        arrays = sink.store(job, played, about) if taped else {}
+        arrays = sink.store(job, played, about) if spilled else {}
     recording = Recording(arrays, about, failures)
     if failures:
         raise PolicyFailed(recording)

@@ -1,4 +1,4 @@
-"""Boards as plain tuples, in a user's compiled code.
+"""The compiler for a user's code: Numba, held to what Python means by tuples, lists and ints.
 
 To Numba a tuple's length is part of its type, and each item is a value of its own. So it cannot
 compile `tuple(cells)`, `(0,) * n` or `cells[row : row + 4]`, and indexes a board with a switch.

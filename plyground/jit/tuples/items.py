@@ -172,7 +172,7 @@ def _as_list(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 
 @lower_cast(Items, types.BaseTuple)
-def _as_fixed(context: Any, builder: Any, kind: Items, fixed: Any, items: Any) -> Any:
+def as_fixed(context: Any, builder: Any, kind: Items, fixed: Any, items: Any) -> Any:
     size = _size_of(builder, items)
     with cgutils.if_unlikely(builder, builder.icmp_signed("!=", size, size.type(len(fixed)))):
         context.call_conv.return_user_exc(builder, PlygroundError, (_OTHER_LENGTH,))

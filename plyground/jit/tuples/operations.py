@@ -13,6 +13,7 @@ import numpy as np
 from numba.core import cgutils, imputils, types
 from numba.core.errors import TypingError
 from numba.core.registry import cpu_target
+from numba.cpython.listobj import ListInstance
 from numba.extending import intrinsic, lower_builtin
 
 from plyground.jit.calls import Callee, options_for
@@ -100,18 +101,21 @@ def _with_item(typing_context: Any, items: Any, index: Any, value: Any) -> Any:
     return kind(kind, index, kind.dtype), emit
 
 
-def _gathered(source: Any) -> Any:
+def gathered(source: Any) -> Any:
     """`tuple(source)`, but `Items` even if the source is a tuple of known length."""
 
 
-@overload(_gathered)
+@overload(gathered)
 def _gather(source: Any) -> Any:
     if isinstance(source, Items):
         return lambda source: source
+    if source == types.Tuple(()):
+        no_ints = Items(types.int64)
+        return lambda source: blank(no_ints, 0)
     if not isinstance(source, types.IterableType):
         return None
     if not isinstance(source, types.Sequence | types.Array | types.RangeType):
-        return lambda source: _gathered(list(source))
+        return lambda source: gathered(list(source))
     kind = Items(_plain(source.iterator_type.yield_type))
 
     def gather(source: Any) -> Any:
@@ -130,7 +134,7 @@ def _tuple(source: Any) -> Any:
 
 @overload(reversed)
 def _reversed(source: Any) -> Any:
-    return lambda source: _gathered(source)[::-1]
+    return lambda source: gathered(source)[::-1]
 
 
 def _slice(items: Any, cut: slice) -> Any:
@@ -157,7 +161,7 @@ def _index_or_slice(items: Any, cut: Any) -> Any:
     if _is_tuple(items) and isinstance(cut, types.Boolean):
         return lambda items, cut: items[int(cut)]
     if isinstance(items, types.UniTuple) and isinstance(cut, types.SliceType):
-        return lambda items, cut: _gathered(items)[cut]
+        return lambda items, cut: gathered(items)[cut]
     return None
 
 
@@ -213,6 +217,8 @@ def _compare_by(compare: Callable[[Any, Any], bool]) -> None:
 
     def choose(first: Any, second: Any) -> Any:
         is_ours = isinstance(first, Items) or isinstance(second, Items)
+        if is_ours and types.Tuple(()) in (first, second):
+            return lambda first, second: compare(len(first), len(second))
         return ordered if is_ours and _is_tuple(first) and _is_tuple(second) else None
 
     overload(compare)(choose)
@@ -270,10 +276,30 @@ _stop_at(any, True)
 _stop_at(all, False)
 
 
+@intrinsic
+def is_empty_list(typing_context: Any, items: Any) -> Any:
+    """`items == []`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return cgutils.is_null(builder, ListInstance(context, builder, items, args[0]).size)
+
+    return (types.boolean(items), emit) if isinstance(items, types.List) else None
+
+
+@overload_method(types.Array, "tolist")
+def _to_list(array: Any) -> Any:
+    return (lambda array: list(gathered(array))) if array.ndim == 1 else None
+
+
 @overload(float)
 def _float(truth: Any) -> Any:
     """So that a move's points may be whether it won."""
     return (lambda truth: 1.0 if truth else 0.0) if isinstance(truth, types.Boolean) else None
+
+
+@overload(np.array)
+def _copy(array: Any) -> Any:
+    return (lambda array: array.copy()) if isinstance(array, types.Array) else None
 
 
 @overload(np.reshape)
@@ -292,5 +318,11 @@ def _fill_flat(flat: Any, cut: Any, items: Any) -> Any:
             flat[place] = items[source]
             source = source + 1 if source + 1 < len(items) else 0
 
+    def fill_from_array(flat: Any, cut: Any, items: Any) -> None:
+        flat[cut] = gathered(items.flat if is_array else items)
+
+    is_array = isinstance(items, types.Array)
     is_flat_slice = isinstance(flat, types.NumpyFlatType) and isinstance(cut, types.SliceType)
+    if is_flat_slice and isinstance(items, types.Array | types.NumpyFlatType):
+        return fill_from_array
     return fill if is_flat_slice and isinstance(items, types.Sequence) else None

@@ -11,9 +11,10 @@ from numba.extending import typeof_impl
 
 from plyground.jit.calls import is_counted
 from plyground.jit.tuples.items import SHORT, Items
+from plyground.jit.tuples.wide import WideInt, int128, needs_wide
 
 
-class Table(tuple[Any, ...]):
+class ConstantTable(tuple[Any, ...]):
     kind: Any
     #: What `words` points to.
     arrays: list[Any]
@@ -24,6 +25,8 @@ class Table(tuple[Any, ...]):
         return self._words(self.kind, self)
 
     def _words(self, kind: Any, value: Any) -> list[int]:
+        if kind == int128:
+            return WideInt(value).words()
         if isinstance(kind, types.Number):
             return [int(np.array(value, kind.name).view(np.int64))]
         kinds = [kind.dtype] * len(value) if isinstance(kind, Items) else kind
@@ -34,15 +37,15 @@ class Table(tuple[Any, ...]):
         return [0, self.arrays[-1].ctypes.data, len(value)]
 
 
-typeof_impl.register(Table)(lambda table, _: table.kind)
+typeof_impl.register(ConstantTable)(lambda table, _: table.kind)
 
 
-def as_table(value: Any) -> Table | None:
+def as_table(value: Any) -> ConstantTable | None:
     """A long or ragged tuple of numbers, or any list of them, nested to any depth."""
     kind = _kind([value]) if type(value) in (tuple, list) else None
-    if kind is None or not is_counted(kind):
+    if kind is None or not (is_counted(kind) or "int128" in kind.name):
         return None
-    table = Table(value)
+    table = ConstantTable(value)
     table.kind = kind
     return table
 
@@ -51,6 +54,8 @@ def _kind(values: list[Any]) -> Any:
     """The one type that holds each of these values, or None."""
     if all(isinstance(one, int | np.signedinteger) and abs(int(one)) < 2**63 for one in values):
         return types.int64
+    if all(isinstance(one, int) and (abs(one) < 2**63 or needs_wide(one)) for one in values):
+        return int128
     if all(isinstance(one, float) for one in values):
         return types.float64
     if any(type(one) not in (tuple, list) for one in values):
@@ -67,13 +72,20 @@ def _kind(values: list[Any]) -> Any:
 
 
 def word_count(kind: Any) -> int:
-    return sum(map(word_count, kind)) if isinstance(kind, types.BaseTuple) else 1
+    return (
+        sum(map(word_count, kind))
+        if isinstance(kind, types.BaseTuple)
+        else getattr(kind, "size", 1)
+    )
 
 
-def tables_of(cls: type, attributes: dict[str, Any]) -> dict[str, Table]:
-    """Those of an object's attributes and its class's constants that are tables."""
+def tables_of(cls: type, attributes: dict[str, Any]) -> dict[str, ConstantTable | WideInt]:
+    """Those of an object's attributes and its class's constants that are tables or wide ints."""
     inherited = {name: one for base in reversed(cls.__mro__) for name, one in vars(base).items()}
-    tables = {name: as_table(one) for name, one in (inherited | attributes).items()}
+    tables = {
+        name: WideInt(one) if needs_wide(one) else as_table(one)
+        for name, one in (inherited | attributes).items()
+    }
     return {name: one for name, one in tables.items() if one is not None and name[:2] != "__"}
 
 
@@ -84,6 +96,11 @@ def use_tables(function: ir.FunctionIR) -> None:
             table = as_table(_value_of(function, assignment))
             if table is not None:
                 assignment.value = ir.Global("table", table, assignment.loc)
+
+
+def constant_in(source: Any) -> Any:
+    """The value of a constant, a global or a closure's variable. None for any other source."""
+    return source.value if isinstance(source, ir.Const | ir.Global | ir.FreeVar) else None
 
 
 def _value_of(function: ir.FunctionIR, assignment: ir.Assign) -> Any:
@@ -101,6 +118,8 @@ def _value_of(function: ir.FunctionIR, assignment: ir.Assign) -> Any:
 @lower_constant(Items)
 def _constant(context: Any, builder: Any, kind: Any, value: Any) -> Any:
     held = context.get_value_type(kind)
+    if kind == int128:
+        return held(WideInt(value).words())
     if isinstance(kind, types.Number):
         return held(kind.cast_python_value(value).item())
     if isinstance(kind, types.BaseTuple):

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from plyground.core.game import AnyGame, Array
-from plyground.jit import Watcher
+from plyground.jit import Synchronizer
 from plyground.jit.by_address import address_of
 from plyground.models.dense.layers import Branches, NotDense, lay_out
 from plyground.models.dense.passes import ROWS, DensePass
@@ -17,8 +17,8 @@ from plyground.models.outputs import fill
 #: The address of the copy's `run` or, while the copy will not do, of the `Original` to call.
 _ROUTE = np.dtype([(name, "i8") for name in ("code", "owner", "detour", "rows")])
 _CHANGED = (
-    "A network's layers or hooks have changed since it was compiled into a policy, which now "
-    "calls torch in small batches. Make the policy again to get its speed back."
+    "A network's layers, hooks, dtype or device have changed since it was compiled into a policy, "
+    "which now calls torch in small batches. Make the policy again to get its speed back."
 )
 
 
@@ -34,20 +34,36 @@ class Layered(Protocol):
 
     def dense_layers(self) -> Branches: ...
 
-    def outputs(self, observations: Array, scores: bool, values: bool) -> tuple[Any, Any]: ...
+    def run(self, observations: Array, scores: bool, values: bool) -> tuple[Any, Any]: ...
 
 
-class Original(Watcher):
+class NetworkSync(Synchronizer):
+    """Keeps compiled code true to a torch module, or else has it call this object instead."""
+
+    #: One record, whose `detour` is this object's address while compiled code must call it.
+    route: Array
+
+    def fall_back(self) -> None:
+        if not self.route[0]["detour"]:
+            warnings.warn(_CHANGED, stacklevel=1)
+        self.route["detour"] = id(self)
+
+    def has_fallen_back(self) -> bool:
+        self.refresh()
+        return bool(self.route[0]["detour"])
+
+
+class Original(NetworkSync):
     """Copies the weights whenever they change. If more than they have, it runs the network itself.
 
     It compares every byte, since torch's version counters miss writes through `.data` and NumPy.
     """
 
     def __init__(
-        self, model: Layered, view: AnyGame, copy: DensePass, scores_at: int, value_at: int
+        self, model: Layered, observer: AnyGame, copy: DensePass, scores_at: int, value_at: int
     ) -> None:
         self.model = model
-        self.space, self.actions = view.observation_space, view.num_actions
+        self.space, self.actions = observer.observation_space, observer.num_actions
         self.copy = copy
         self.scores_at, self.value_at = scores_at, value_at
         #: The outline and the bytes that were last copied. A bytearray compares with an array.
@@ -58,13 +74,11 @@ class Original(Watcher):
         return vars(self) | {"seen": None}
 
     def refresh(self) -> None:
-        route = self.route[0]
         try:
-            route["detour"] = 0 if self._copy_weights() else id(self)
+            self.route[0]["detour"] = 0 if self._copy_weights() else id(self)
         except NotDense:
-            if not route["detour"]:
-                warnings.warn(_CHANGED, stacklevel=1)
-            self.seen, route["detour"] = None, id(self)
+            self.seen = None
+            self.fall_back()
 
     def _copy_weights(self) -> bool:
         """Returns whether all are finite. Skipping zeros could hide a NaN that torch will show."""
@@ -86,7 +100,7 @@ class Original(Watcher):
         rows = self.copy.rows.reshape(ROWS, -1)[: self.route[0]["rows"]]
         observations = rows[:, : math.prod(shape)].reshape(-1, *shape).astype(self.space.dtype)
         with_value = model.has_values and not model.scores_are_values
-        scores, values = model.outputs(observations, model.has_scores, with_value)
+        scores, values = model.run(observations, model.has_scores, with_value)
         if model.has_scores:
             fill(by_action := rows[:, self.scores_at :][:, : self.actions], scores)
         if with_value:

@@ -30,7 +30,7 @@ from plyground.util.errors import PlygroundError
 MAX_WEIGHTS = 1 << 20
 
 
-def dense_values(game: AnyGame, view: AnyGame, model: Layered) -> "DenseValues | None":
+def dense_values(game: AnyGame, observer: AnyGame, model: Layered) -> "DenseValues | None":
     """None if the network must stay on torch, which also says what is wrong with a faulty one."""
     if not is_compiled(game):
         return None
@@ -38,7 +38,7 @@ def dense_values(game: AnyGame, view: AnyGame, model: Layered) -> "DenseValues |
         branches = model.dense_layers()
         if sum(array.size for array in branches.arrays()) > MAX_WEIGHTS:
             return None
-        program = lay_out(branches, view.observation_space.shape or ())
+        program = lay_out(branches, observer.observation_space.shape or ())
     except NotDense:
         return None
     actions, sizes = game.num_actions * model.has_scores, [size for _, size in program.outputs]
@@ -47,16 +47,16 @@ def dense_values(game: AnyGame, view: AnyGame, model: Layered) -> "DenseValues |
         fits = branches.is_dueling or not model.scores_are_values
     if not (fits and np.isfinite(program.weights).all()):
         return None
-    return DenseValues(game, view, model, program)
+    return DenseValues(game, observer, model, program)
 
 
 class DenseValues(ModelValues):
-    """The same values and priors as `NetworkValues`. `view` makes the observations."""
+    """The same values and priors as `NetworkValues`. `observer` makes the observations."""
 
-    def __init__(self, game: AnyGame, view: AnyGame, model: Layered, program: Program) -> None:
+    def __init__(self, game: AnyGame, observer: AnyGame, model: Layered, program: Program) -> None:
         super().__init__(game, model.info)
-        space = view.observation_space
-        self.observer = view
+        space = observer.observation_space
+        self.observer = observer
         self.dense = DensePass(program.steps, program.weights, program.width)
         self.of_states = model.info.values == "states"
         self.has_priors = model.has_scores
@@ -64,7 +64,7 @@ class DenseValues(ModelValues):
         self.is_dueling = model.scores_are_values and len(program.outputs) == 2
         self.values_the_mover = model.values_the_mover
         self.scores_at, self.value_at = program.outputs[0][0], sum(program.outputs[-1]) - 1
-        self.original = Original(model, view, self.dense, self.scores_at, self.value_at)
+        self.original = Original(model, observer, self.dense, self.scores_at, self.value_at)
         self.route = self.original.route
         self.softmax = SOFTMAX
         self.observation = np.zeros((1, *(space.shape or ())), space.dtype)

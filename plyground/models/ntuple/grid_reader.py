@@ -57,15 +57,15 @@ class Indexer(Compiled):
         levels: int,
         table_bits: int,
     ) -> None:
-        views, cells = cell_maps.shape
-        self.features = len(tuples) * views
+        turns, cells = cell_maps.shape
+        self.features = len(tuples) * turns
         self.width = width = -(-self.features // _BLOCK) * _BLOCK
         self.sums = Sums(weights, self.features, 0.0)
         self.multipliers = np.zeros((cells, width), np.uint32)
         self.shifts, self.starts, self.keys, self.indices = np.zeros((4, width), np.uint32)
         start = 0
         for table, size in enumerate(table_sizes(tuples, levels, table_bits)):
-            own, length = slice(table * views, (table + 1) * views), len(tuples[table])
+            own, length = slice(table * turns, (table + 1) * turns), len(tuples[table])
             is_hashed = size < levels**length
             for digit, cell in enumerate(tuples[table]):
                 multiplier = pow(_HASH_RADIX, digit + 1, 1 << 32) if is_hashed else levels**digit
@@ -118,9 +118,9 @@ class Indexer(Compiled):
 class GridReader(Compiled):
     """A `TupleReader` for one thread. A place is indices, and then whether the game is over."""
 
-    def __init__(self, game: AnyGame, indexer: Indexer, turns: list[int]) -> None:
+    def __init__(self, game: AnyGame, indexer: Indexer, turns: list[int], strict: bool) -> None:
         self.game = game
-        self.cells = cell_reader(game)
+        self.cells = cell_reader(game, strict)
         self.indexer = indexer
         self.weights = indexer.sums.weights
         self.features = indexer.features

@@ -118,7 +118,7 @@ def own_reader(game: AnyGame) -> Any:
 
 def describe_grid(game: AnyGame) -> dict[str, Any]:
     """What a network depends on. `sample` is a digest of the cells along one fixed line of play."""
-    grid, reader, draws = Grid.of(game), cell_reader(game), random.Random(0)
+    grid, reader, draws = Grid.of(game), cell_reader(game, strict=False), random.Random(0)
     cells = np.zeros((_SAMPLED_MOVES, math.prod(grid.shape)), np.uint8)
     state = game.initial_state()
     for row in cells:
@@ -185,6 +185,10 @@ class NTupleNetwork(Model):
         tiles = reader(game, self.weights.reshape(-1), made.tuples, stages, made.downgrade_tile)
         return FamiliarNTupleValues(game, self.info, tiles)
 
+    def learning_evaluator(self, game: AnyGame) -> NTupleValues:
+        """The same, for a learner."""
+        return self.evaluator(game)
+
     def _check_board(self, game: AnyGame, config: str) -> None:
         if game.env_id != self.info.env:
             problem = f"The model was trained on {self.info.env}, so it cannot play {game.env_id}"
@@ -203,6 +207,13 @@ class GridNetwork(NTupleNetwork):
     architecture: GridTuples
 
     def evaluator(self, game: AnyGame) -> NTupleValues:
+        """It reads the grid as it did when it learned, whatever that grid's faults."""
+        return self._evaluator(game, strict=False)
+
+    def learning_evaluator(self, game: AnyGame) -> NTupleValues:
+        return self._evaluator(game, strict=True)
+
+    def _evaluator(self, game: AnyGame, strict: bool) -> NTupleValues:
         self._check_board(game, "td-general")
         made, found = self.architecture, describe_grid(game)
         for key, problem in (
@@ -212,10 +223,13 @@ class GridNetwork(NTupleNetwork):
         ):
             if getattr(made, key) != found[key]:
                 raise _refusal(f"The network is for {problem}", game, "td-general")
-        cell_maps, weights = Grid.of(game).cell_maps, self.weights.reshape(-1)
+        maps = Grid.of(game).maps if strict else Grid.of(game).declared_maps
+        cell_maps, weights = maps.cells, self.weights.reshape(-1)
         check_memory("Indexing these tuples", 4.0 * cell_maps.size * len(made.tuples))
         indexer = Indexer(weights, made.tuples, cell_maps, made.levels, made.table_bits)
-        return NTupleValues(game, self.info, GridReader(game, indexer, made.turns), made.bound)
+        return NTupleValues(
+            game, self.info, GridReader(game, indexer, made.turns, strict), made.bound
+        )
 
 
 def _refusal(problem: str, game: AnyGame, config: str) -> PlygroundError:

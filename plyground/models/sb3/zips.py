@@ -6,6 +6,8 @@ import json
 import pickletools
 import re
 import zipfile
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -18,6 +20,7 @@ from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.dqn.policies import DQNPolicy
 
 from plyground.core.game import Array
+from plyground.envs.action_space import REWARD
 from plyground.models.sb3.forward import POLICY_MODULES
 from plyground.models.sb3.model import SB3Model
 from plyground.models.sb3_policies import (
@@ -26,8 +29,8 @@ from plyground.models.sb3_policies import (
     NetworkPolicy,
     NetworkQPolicy,
 )
-from plyground.models.torch.modules import load_weights
-from plyground.util.errors import PlygroundError, brief
+from plyground.models.torch.modules import check_finite, load_weights, plain_name, to_array
+from plyground.util.errors import PlygroundError, brief, check_keywords
 from plyground.util.limits import check_memory
 
 _ACTIVATIONS = ("ELU", "GELU", "LeakyReLU", "Mish", "ReLU", "SELU", "SiLU", "Sigmoid", "Tanh")
@@ -41,7 +44,9 @@ _TOWERS = {"pi": "mlp_extractor.policy_net.", "vf": "mlp_extractor.value_net."}
 _SHARED = "mlp_extractor.shared_net."
 
 
-def read_zip(path: Path) -> SB3Model:
+def read_zip(path: Path, **options: Any) -> SB3Model:
+    """`options` are those of `SB3Model`."""
+    check_keywords("option of an SB3 zip", options, partial(SB3Model, None))
     try:
         with zipfile.ZipFile(path) as archive:
             size = sum(archive.getinfo(name).file_size for name in ("data", "policy.pth"))
@@ -58,9 +63,9 @@ def read_zip(path: Path) -> SB3Model:
             policy = _rebuild(data, _unshared(_weights(stored)))
         plain = {name: data[name] for name in _PLAIN_ATTRIBUTES if name in data}
         last = {name: _array(data[name]) for name in _LAST_OBSERVATIONS if data.get(name)}
-        model = SB3Model(SimpleNamespace(policy=policy, gamma=data["gamma"], **plain, **last))
-        model.training.name = str(path)
-        return model
+        algorithm = SimpleNamespace(policy=policy, gamma=data["gamma"], **plain, **last)
+        algorithm.ep_info_buffer = _episodes(data.get("ep_info_buffer"))
+        model = SB3Model(algorithm)
     except Exception as error:  # Its JSON could hold anything, and SB3 checks with assertions.
         reason = str(error) if isinstance(error, PlygroundError) else f"{brief(error)}."
         raise PlygroundError(
@@ -69,6 +74,9 @@ def read_zip(path: Path) -> SB3Model:
             "and pass the object, as in plyground.compare(env, [PPO.load(path)]) or "
             "plyground.MCTS(env, prior=model, value=model)."
         ) from None
+    model = SB3Model(algorithm, **options) if options else model
+    model.training.path = str(path)
+    return model
 
 
 def _weights(stored: bytes) -> dict[str, Any]:
@@ -78,7 +86,7 @@ def _weights(stored: bytes) -> dict[str, Any]:
         raise PlygroundError("Its policy.pth holds more than tensors.") from None
     # A tensor can claim far more elements than it stores.
     check_memory("Its weights", 16 * sum(tensor.numel() for tensor in weights.values()))
-    return {name: tensor.numpy() for name, tensor in weights.items()}
+    return {plain_name(name): to_array(tensor) for name, tensor in weights.items()}
 
 
 def _unshared(weights: dict[str, Any]) -> dict[str, Any]:
@@ -98,8 +106,18 @@ def _unshared(weights: dict[str, Any]) -> dict[str, Any]:
 
 def _arguments(description: dict[str, Any]) -> list[Any]:
     """The text, numbers and bytes in a pickle, found by listing its opcodes. None of them runs."""
-    pickled = base64.b64decode(description[":serialized:"])
-    return [argument for _, argument, _ in pickletools.genops(pickled)]
+    found: list[Any] = [None]
+    memo: list[Any] = []
+    for opcode, argument, _ in pickletools.genops(base64.b64decode(description[":serialized:"])):
+        if opcode.name == "MEMOIZE":
+            memo.append(found[-1])
+        elif opcode.name.endswith("GET"):
+            found.append(
+                memo[argument] if isinstance(argument, int) and argument < len(memo) else None
+            )
+        elif opcode.name != "FRAME" and not opcode.name.endswith("PUT"):
+            found.append(True if opcode.name == "NEWTRUE" else argument)
+    return found
 
 
 def _array(description: dict[str, Any]) -> Array:
@@ -110,6 +128,12 @@ def _array(description: dict[str, Any]) -> Array:
         return np.frombuffer([one for one in given if isinstance(one, bytes | bytearray)][-1], code)
     except (ValueError, LookupError, StopIteration, TypeError):
         return np.zeros(0, np.float32)  # It shows only that there was an observation.
+
+
+def _episodes(description: dict[str, Any] | None) -> list[dict[str, float]]:
+    """The returns of the last episodes, where Monitor wrote them as Python's floats."""
+    given = _arguments(description) if description and ":serialized:" in description else []
+    return [{"r": one} for key, one in pairwise(given) if key == "r" and isinstance(one, float)]
 
 
 def _rebuild(data: dict[str, Any], weights: dict[str, Any]) -> torch.nn.Module:
@@ -144,12 +168,15 @@ def _rebuild(data: dict[str, Any], weights: dict[str, Any]) -> torch.nn.Module:
     observations, actions = _space(data["observation_space"]), _space(data["action_space"])
     if not isinstance(actions, spaces.Discrete):
         raise PlygroundError("Its actions are not Discrete.")
+    if isinstance(reward := data["action_space"].get(REWARD), str):
+        setattr(actions, REWARD, reward)
     # The JSON sets the layers' sizes, so bound them before SB3 allocates any.
     widths = [len(array) for name, array in weights.items() if name.endswith(".bias")]
     ends = spaces.flatdim(observations) + int(actions.n)
     check_memory("Its network", 16 * (ends + sum(widths)) * max(widths, default=1))
     policy: torch.nn.Module = kind(observations, actions, ConstantSchedule(0.0), **arguments)
     load_weights(policy, weights)
+    check_finite(weights)
     return policy
 
 
@@ -178,23 +205,33 @@ def _space(description: dict[str, Any]) -> Space[Any]:
     if kind == "MultiBinary":
         return spaces.MultiBinary(shape)
     if kind == "MultiDiscrete":
-        counts, start = _numbers(description["nvec"]), _numbers(description.get("start", 0))
-        firsts = np.resize(start, shape).astype(np.int64)
-        return spaces.MultiDiscrete(counts.reshape(shape).astype(np.int64), start=firsts)
+        dtype = np.dtype(description.get("dtype", np.int64))
+        counts = _attribute(description, "nvec", shape, dtype)
+        start = _attribute(description, "start", shape, dtype) if "start" in description else None
+        return spaces.MultiDiscrete(counts, start=start)
     dtype = np.dtype(description["dtype"])
-    low, high = (_bound(description, end, shape, dtype) for end in ("low", "high"))
+    low, high = (_attribute(description, end, shape, dtype) for end in ("low", "high"))
     return spaces.Box(low, high, shape, dtype.type)
 
 
-def _bound(description: dict[str, Any], end: str, shape: tuple[int, ...], dtype: Any) -> Array:
-    bound, size = _numbers(description[end]), int(np.prod(shape))
-    if bound.size != size:  # A long array is printed only in part.
+def _attribute(description: dict[str, Any], name: str, shape: tuple[int, ...], dtype: Any) -> Array:
+    """One of a space's arrays, from its bytes. Its text follows the saver's print options."""
+    size = int(np.prod(shape))
+    if ":serialized:" in description:
         given = _arguments(description)
-        stored = (one for one in given[given.index(end) :] if isinstance(one, bytes | bytearray))
-        bound = np.frombuffer(
-            next(one for one in stored if len(one) == size * dtype.itemsize), dtype
+        given = given[given.index(name) :]
+        at = next(
+            at
+            for at, one in enumerate(given)
+            if isinstance(one, bytes | bytearray) and len(one) == size * dtype.itemsize
         )
-    return bound.reshape(shape).astype(dtype)
+        numbers = np.frombuffer(given[at], dtype)
+        # Protocol 5 names the order of the axes after the bytes, and 4 has a flag before them.
+        order = next((one for one in given[at:] if one in ("C", "F", "K")), "C")
+        order = "F" if given[at - 1] is True else order
+        if order != "K" or (numbers == numbers[0]).all():  # "K" is any other order.
+            return numbers.reshape(shape, order="F" if order == "F" else "C")
+    return _numbers(description[name]).reshape(shape).astype(dtype)
 
 
 def _numbers(printed: Any) -> Array:

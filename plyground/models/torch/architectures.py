@@ -1,6 +1,7 @@
 """The torch networks that the deep learners train, and the JSON that describes one."""
 
 import math
+from functools import partial
 from itertools import pairwise
 from typing import Annotated, Any, Literal, Self
 
@@ -10,21 +11,24 @@ from gymnasium import Space, spaces
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
+from plyground.core.game import Array
 from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
-from plyground.models.torch.modules import own_copy
+from plyground.models.probabilities import LEAST_PROBABILITY, ScoreReading
+from plyground.models.torch.modules import evaluating, input_like, materialize, own_copy
 from plyground.models.torch.patterns import (
-    LANES,
     MAX_SIDE,
+    WIDTH_STEP,
     PatternEmbedding,
     table_rows,
 )
+from plyground.models.torch.value_range import ValueRange, find_bounds
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import MAX_ACTIONS, check_memory
 from plyground.util.settings import Count, Natural, Settings
 
 Width = Annotated[Count, Field(le=65_536)]
 Layers = Annotated[list[Width], Field(max_length=64)]
-Embedding = Annotated[Count, Field(le=1_024, multiple_of=LANES)]
+Embedding = Annotated[Count, Field(le=1_024, multiple_of=WIDTH_STEP)]
 Head = Literal["value", "policy", "q", "search"]
 #: Whole numbers in a Box are one-hot if each has at most so many values, and all so many in sum.
 _MAX_LEVELS, _MAX_CLASSES = 32, 4_096
@@ -96,7 +100,7 @@ class NetworkDesign(Settings):
     def build(self, module: nn.Module | None = None) -> "Network":
         """`module` is a user's own, of which the network gets a copy."""
         if self.body == "own":
-            return OwnNetwork(self, own_copy(module).train())
+            return OwnNetwork(self, own_copy(module).float().train())
         check_memory("This network", 8 * self.weights)
         kinds = {"patterns": BoardNetwork, "mlp": DenseNetwork, "resnet": ResidualNetwork}
         return kinds[self.body](self)
@@ -123,6 +127,9 @@ class Network(nn.Module):
     def fit_inputs(self, space: Space[Any]) -> None:
         """Before training, adapt to the bounds of the observations."""
 
+    def fit_targets(self, targets: Tensor | Array) -> None:
+        """Before a gradient step, make sure that the network can reach these values."""
+
 
 class BoardNetwork(Network):
     """Runs one small MLP on the embedding of each rotation and reflection, and averages.
@@ -135,30 +142,27 @@ class BoardNetwork(Network):
     def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__(architecture)
         rows, cols = architecture.shape[-2:]
-        outputs, views = architecture.actions + 1, range(len(symmetries(rows, cols)))
+        outputs, turns = architecture.actions + 1, range(len(symmetries(rows, cols)))
         self.embedding = PatternEmbedding(rows, cols, architecture.embedding)
         self.direct = nn.Linear(architecture.embedding, outputs)
-        self.tower = _mlp(architecture, outputs, 0.1) if architecture.layers else None
-        moves = (turned_actions(DIRECTIONS, (rows, cols), view) for view in views)
+        self.tower: Any = _mlp(architecture, outputs, 0.1) if architecture.layers else None
+        moves = (turned_actions(DIRECTIONS, (rows, cols), turn) for turn in turns)
         orders = [[*actions[: outputs - 1], outputs - 1] for actions in moves]
-        mixing = torch.eye(outputs)[:, np.transpose(orders).ravel()] / len(views)
+        mixing = torch.eye(outputs)[:, np.transpose(orders).ravel()] / len(turns)
         self.register_buffer("mixing", mixing, persistent=False)
 
     def forward(self, observations: Tensor) -> Tensor:
-        # A column for each view of each board: narrow layers run three times faster this way.
-        features = self.embedding(observations).flatten(0, 1).T
-        outputs = _on_columns(self.direct, features)
+        # A column for each symmetry of each board: narrow layers run three times faster this way.
+        features = self.embedding(observations).flatten(0, 1).t()
+        outputs = torch.addmm(self.direct.bias[:, None], self.direct.weight, features)
         if self.tower is not None:
             for layer in self.tower:
-                features = _on_columns(layer, features)
+                if hasattr(layer, "weight"):  # TorchScript has no isinstance for modules.
+                    features = torch.addmm(layer.bias[:, None], layer.weight, features)
+                else:
+                    features = features.relu_()
             outputs = outputs + features
-        return (self.mixing @ outputs.view(self.mixing.shape[1], -1)).T
-
-
-def _on_columns(layer: nn.Module, columns: Tensor) -> Tensor:
-    if isinstance(layer, nn.Linear):
-        return torch.addmm(layer.bias[:, None], layer.weight, columns)
-    return columns.relu_()
+        return (self.mixing @ outputs.view(self.mixing.shape[1], -1)).t()
 
 
 class ScalingNetwork(Network):
@@ -169,6 +173,8 @@ class ScalingNetwork(Network):
 
     def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__(architecture)
+        #: Not read from `architecture` in `forward`, where TorchScript could not.
+        self.is_one_hot = bool(architecture.classes)
         self.register_buffer("centre", torch.zeros(math.prod(architecture.shape)))
         self.register_buffer("scale", torch.ones(math.prod(architecture.shape)))
 
@@ -184,7 +190,7 @@ class ScalingNetwork(Network):
             self.scale[:] = torch.as_tensor(1 / size.ravel())
 
     def scaled(self, observations: Tensor) -> Tensor:
-        return (observations.reshape(-1, len(self.scale)).float() - self.centre) * self.scale
+        return (observations.reshape(-1, self.scale.shape[0]).float() - self.centre) * self.scale
 
 
 class DenseNetwork(ScalingNetwork):
@@ -196,14 +202,15 @@ class DenseNetwork(ScalingNetwork):
         super().__init__(architecture)
         starts = torch.as_tensor(np.cumsum([0, *architecture.classes])[:-1])
         self.register_buffer("starts", starts, persistent=False)
+        self.width = architecture.inputs
         actions, is_shared = architecture.actions, architecture.head == "search"
         self.scores = _mlp(architecture, actions, 0.01) if actions and not is_shared else None
         self.value = _mlp(architecture, 1 + actions * is_shared, 0.1 if is_shared else 1.0)
 
     def forward(self, observations: Tensor) -> Tensor:
         inputs = self.scaled(observations)
-        if self.architecture.classes:
-            blank = inputs.new_zeros(len(inputs), self.architecture.inputs)
+        if self.is_one_hot:
+            blank = inputs.new_zeros((inputs.shape[0], self.width))
             inputs = blank.scatter_(1, inputs.long() + self.starts, 1.0)
         value: Tensor = self.value(inputs)
         return value if self.scores is None else torch.cat([self.scores(inputs), value], 1)
@@ -218,6 +225,7 @@ class ResidualNetwork(ScalingNetwork):
     def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__(architecture)
         shape, width = architecture.shape, architecture.channels or 0
+        self.rows, self.cols = shape[-2:]
         self.levels = max(architecture.classes, default=1)
         self.stem = nn.Conv2d(math.prod(shape[:-2]) * self.levels, width, 3, padding=1)
         self.blocks = nn.ModuleList(_block(width) for _ in range(architecture.blocks or 0))
@@ -228,9 +236,9 @@ class ResidualNetwork(ScalingNetwork):
         self.cells = nn.Conv2d(width, 1, 1) if has_cells and architecture.actions else None
 
     def forward(self, observations: Tensor) -> Tensor:
-        rows, cols = self.architecture.shape[-2:]
-        planes = self.scaled(observations).reshape(len(observations), -1, rows, cols)
-        if self.architecture.classes:
+        rows, cols = self.rows, self.cols
+        planes = self.scaled(observations).reshape(observations.shape[0], -1, rows, cols)
+        if self.is_one_hot:
             levels = torch.arange(self.levels, device=planes.device)[:, None, None]
             planes = (planes[:, :, None] == levels).flatten(1, 2).float()
         planes = self.stem(planes).relu()
@@ -255,17 +263,47 @@ class OwnNetwork(Network):
 
     def __init__(self, architecture: NetworkDesign, module: nn.Module) -> None:
         super().__init__(architecture)
+        materialize(module, torch.zeros(2, *architecture.shape))
         if not any(weights.requires_grad for weights in module.parameters()):
             raise PlygroundError("The torch module has no parameters to train.")
         self.module = module
+        self.value_range = ValueRange()
+        #: No true value is outside these, though a noisy target may be.
+        self.least_value, self.most_value = -math.inf, math.inf
+        #: In evaluation and in training, since a module may apply its softmax only in one.
+        self.readings = ScoreReading(), ScoreReading()
+
+    def find_bounds(self, observations: Array) -> tuple[float, float]:
+        """The least and the most that the module's value can be."""
+        inputs = torch.as_tensor(observations).float().to(input_like(self.module).device)
+        first = 0 if self.architecture.head == "q" else -1
+        with evaluating(self.module):
+            bounds = find_bounds(self.module, lambda: self._rows(inputs)[:, first:])
+            self._rows(inputs)  # Leaves nothing behind that was worked out from other weights.
+        return bounds
+
+    def fit_targets(self, targets: Tensor | Array) -> None:
+        if self.value_range.is_bounded and len(targets):
+            least, most = float(targets.min()), float(targets.max())
+            self.value_range.cover(max(least, self.least_value), min(most, self.most_value))
 
     def forward(self, observations: Tensor) -> Tensor:
+        rows, is_bounded = self._rows(observations), self.value_range.is_bounded
+        if self.architecture.head == "q":
+            rows = self.value_range(rows) if is_bounded else rows
+            # With their mean as the value, Q-values are their own advantages.
+            return torch.cat([rows, rows.mean(1, keepdim=True)], 1)
+        scores, values, reading = rows[:, :-1], rows[:, -1:], self.readings[self.training]
+        may_be_probabilities = scores.numel() and reading.verdict is not False
+        is_plain = partial(has_no_softmax, self.module)
+        if may_be_probabilities and reading.are_probabilities(scores.numpy(force=True), is_plain):
+            scores = scores.clamp_min(LEAST_PROBABILITY).log()
+        return torch.cat([scores, self.value_range(values) if is_bounded else values], 1)
+
+    def _rows(self, observations: Tensor) -> Tensor:
         returned = self.module(observations.float())
         parts = [returned] if isinstance(returned, Tensor) else returned
-        rows = torch.cat([part.reshape(len(observations), -1) for part in parts], 1)
-        # With their mean as the value, Q-values are their own advantages.
-        is_q = self.architecture.head == "q"
-        return torch.cat([rows, rows.mean(1, keepdim=True)], 1) if is_q else rows
+        return torch.cat([part.reshape(len(observations), -1).float() for part in parts], 1)
 
 
 class PolicyValue(nn.Module):
@@ -282,6 +320,15 @@ class PolicyValue(nn.Module):
         features = self.body(observations)
         # A head may begin by changing its input in place.
         return self.policy(features.clone()), self.value(features)
+
+
+def has_no_softmax(module: nn.Module) -> bool:
+    """Whether its layers show that. One with a `forward` or a hook of its own shows nothing."""
+    return all(
+        type(part).__module__.startswith(("torch.nn.", __name__))
+        and not (isinstance(part, nn.Softmax | nn.Softmin | nn.Softmax2d) or part._forward_hooks)
+        for part in module.modules()
+    )
 
 
 def q_values(outputs: Tensor) -> Tensor:

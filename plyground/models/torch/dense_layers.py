@@ -42,6 +42,7 @@ def forward_of(module: Any) -> object:
     kind = type(module)
     is_altered = (
         kind.__call__ is not nn.Module.__call__
+        or isinstance(module, torch.jit.ScriptModule)
         or "forward" in vars(module)
         or module._forward_hooks
         or module._forward_pre_hooks
@@ -54,7 +55,8 @@ def forward_of(module: Any) -> object:
 def _array(tensor: Tensor | None, absent: float = 0.0, shape: Any = ()) -> Array:
     if tensor is None:
         return np.full(shape, absent, np.float32)
-    if type(tensor) not in (Tensor, nn.Parameter) or tensor.layout is not torch.strided:
+    is_plain = type(tensor) in (Tensor, nn.Parameter) and tensor.layout is torch.strided
+    if not is_plain or tensor.is_meta:
         raise NotDense
     return np.ascontiguousarray(tensor.float().numpy(force=True))
 

@@ -12,7 +12,13 @@ from plyground.models.model import ModelInfo
 from plyground.models.network import NetworkModel
 from plyground.models.torch.architectures import Network, NetworkDesign, q_values
 from plyground.models.torch.dense_layers import read_branches
-from plyground.models.torch.modules import is_cpu_float32, load_weights, weights_of
+from plyground.models.torch.modules import (
+    check_finite,
+    is_cpu_float32,
+    load_weights,
+    to_device,
+    weights_of,
+)
 from plyground.models.torch.pattern_values import pattern_values
 from plyground.util.errors import PlygroundError
 
@@ -44,20 +50,32 @@ class TrainedModel(NetworkModel):
         with torch.random.fork_rng(devices=[]):  # Loading must not move a user's generator.
             network = design.build()
         load_weights(network, tensors)
+        check_finite(tensors)
         return cls(network, info)
 
     def tensors(self) -> dict[str, Array]:
+        return self.weights()
+
+    def weights(self) -> dict[str, Array]:
+        """All that training changes."""
         return weights_of(self.network)
 
+    def set_weights(self, weights: Mapping[str, Array]) -> None:
+        load_weights(self.network, weights)
+        check_finite(weights)
+
+    def to_cpu(self) -> None:
+        self.network.cpu()
+
     def evaluator(self, game: AnyGame) -> Evaluator:
-        self.view_of(game)  # Refuses another game, or another size of board.
+        self.observer_for(game)  # Refuses another game, or another size of board.
         compiled = pattern_values(game, self.network, self.info) if self.may_compile() else None
         return compiled or super().evaluator(game)
 
     def run(self, observations: Array, scores: bool, values: bool) -> tuple[Array, Array]:
         device = next(self.network.parameters()).device
         with torch.inference_mode():
-            outputs = self.network(torch.as_tensor(observations, device=device)).cpu()
+            outputs = self.network(to_device(observations, device)).cpu()
         by_action = q_values(outputs) if self.scores_are_values else outputs[:, :-1]
         return by_action.numpy(), outputs[:, -1].numpy()
 

@@ -50,7 +50,7 @@ class Bounds(Compiled):
             first = self.states.hash(state) & self.mask
             for slot in (first, first + 1):
                 entry = self.entries[slot]
-                if entry["search"] == self.search[0] and self.states.get(slot) == state:
+                if entry["search"] == self.search[0] and self.states.holds(slot, state):
                     value, is_guess = float(entry["value"]), bool(entry["is_guess"])
                     # A guess cannot stand for any depth but its own.
                     fits = entry["depth"] == depth if is_guess else entry["depth"] <= depth
@@ -75,7 +75,7 @@ class Bounds(Compiled):
         slot = self.states.hash(state) & self.mask
         kept = self.entries[slot]
         is_deeper = kept["search"] == self.search[0] and kept["depth"] > depth
-        if is_deeper and self.states.get(slot) != state:
+        if is_deeper and not self.states.holds(slot, state):
             slot += 1
         self.states.put(slot, state)
         entry = self.entries[slot]

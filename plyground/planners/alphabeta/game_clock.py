@@ -3,6 +3,7 @@
 from typing import Any
 
 from plyground.core.game import CHANCE, AnyGame
+from plyground.core.seam import sorted_actions
 from plyground.util.errors import check_int
 from plyground.util.limits import check_seconds
 
@@ -43,5 +44,5 @@ class GameClock:
             if (mover := game.to_move(earlier)) == CHANCE:
                 found += [outcome for outcome, _ in game.outcomes(earlier)]
             elif mover != player:
-                found += [game.apply(earlier, reply)[0] for reply in game.legal_actions(earlier)]
+                found += [game.apply(earlier, reply)[0] for reply in sorted_actions(game, earlier)]
         return False

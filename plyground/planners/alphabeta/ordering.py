@@ -6,8 +6,8 @@ import numpy as np
 
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, sign_for
-from plyground.jit import Compiled, inline, is_compiled
-from plyground.jit.bits import lowest_bit, wrapping_add
+from plyground.core.moves import NO_LEGAL_ACTION
+from plyground.jit import Compiled, inline
 from plyground.planners.alphabeta.bounds import NO_HINT
 from plyground.policies.lookahead import leaf_value
 from plyground.util.limits import MAX_DEPTH, MAX_LEVELS
@@ -25,15 +25,14 @@ class Children(Compiled):
         self.orders = orders
         self.sorts = not evaluator.batched
         #: A row for each depth.
-        self.actions = np.zeros((MAX_DEPTH + 1, game.num_actions), np.int32)
+        self.actions = np.zeros((MAX_DEPTH + 1, game.num_actions), np.int64)
         self.worths = np.zeros(game.num_actions)
         #: For each level: the last choice to cause a cut-off, and the outcome to try first.
         self.killers = np.full(MAX_LEVELS, NO_HINT, np.int32)
         self.first_outcomes = np.zeros(MAX_LEVELS, np.int32)
 
     def forget(self) -> None:
-        for level in range(MAX_LEVELS):
-            self.killers[level] = NO_HINT
+        self.killers.fill(NO_HINT)
 
     @inline
     def list(self, state: Any, mover: int, player: int, depth: int, level: int, hint: int) -> int:
@@ -45,14 +44,14 @@ class Children(Compiled):
             first = self.killers[level] if hint == NO_HINT else hint
             self.first_outcomes[level] = first if 0 <= first < count else 0
             return count
-        count = self.fill(depth, state)
+        count = self.game.write_actions(state, self.actions[depth])
         if count == 0:
-            raise ValueError("A player is to move but has no legal action. Run check_game.")
+            raise ValueError(NO_LEGAL_ACTION)
         # Minimax orders the root too, so that both searches break ties alike.
         if count > 1 and (self.orders or level == 0):
             self.promote(depth, count, int(self.killers[level]))
             if self.sorts and depth >= _SORT_DEPTH:
-                self.sort(depth, count, state, player, 1.0 if mover == player else -1.0)
+                self.sort(depth, count, state, player, sign_for(self.game, mover, player))
             if hint != NO_HINT:
                 self.promote(depth, count, hint)
         return count
@@ -66,23 +65,14 @@ class Children(Compiled):
         if mover != CHANCE:
             action = int(self.actions[depth, index])
             child, points = game.apply(state, action)
-            return action, child, (1.0 if mover == player else -1.0) * evaluator.gain(points)
+            gain = evaluator.move_gain(game, child, points)
+            return action, child, sign_for(game, mover, player) * gain
         first = int(self.first_outcomes[level])
         choice = first if index == 0 else 0 if index == first else index
         child, probability = game.outcome(state, choice)
         points = game.chance_points(state, child)
-        gain = sign_for(game, 0, player) * evaluator.gain(points) if points else 0.0
+        gain = sign_for(game, 0, player) * evaluator.chance_gain(game, child, points)
         return choice if probability > 0 else -1, child, gain
-
-    @inline
-    def fill(self, row: int, state: Any) -> int:
-        """List the legal actions, and return how many there are."""
-        count = 0
-        for action in range(self.game.num_actions):
-            if self.game.is_legal(state, action):
-                self.actions[row, count] = action
-                count += 1
-        return count
 
     @inline
     def promote(self, row: int, count: int, action: int) -> None:
@@ -102,29 +92,9 @@ class Children(Compiled):
             action = int(actions[row, index])
             afterstate, points = game.apply(state, action)
             future = leaf_value(game, evaluator, afterstate, player)
-            worth, place = evaluator.gain(points) + evaluator.discount * sign * future, index
+            gain = evaluator.move_gain(game, afterstate, points)
+            worth, place = gain + evaluator.discount * sign * future, index
             while place and worths[place - 1] < worth:
                 actions[row, place], worths[place] = actions[row, place - 1], worths[place - 1]
                 place -= 1
             actions[row, place], worths[place] = action, worth
-
-
-class _ChildrenByBits(Children):
-    """For a compiled game whose `legal_bits(state)` has a bit for each legal action."""
-
-    game: Any
-
-    @inline
-    def fill(self, row: int, state: Any) -> int:
-        legal, count = self.game.legal_bits(state), 0
-        while legal:
-            self.actions[row, count] = lowest_bit(legal)
-            legal &= wrapping_add(legal, -1)
-            count += 1
-        return count
-
-
-def children_of(evaluator: Evaluator, orders: bool) -> Children:
-    game = evaluator.game
-    has_bits = is_compiled(game) and hasattr(game, "legal_bits") and game.num_actions <= 64
-    return (_ChildrenByBits if has_bits else Children)(evaluator, orders)

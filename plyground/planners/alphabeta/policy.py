@@ -6,12 +6,13 @@ import warnings
 from typing import Any
 
 from plyground.core.clock import Clock
+from plyground.core.seam import sorted_actions
 from plyground.jit import is_compiled
 from plyground.planners.alphabeta.bounds import NO_HINT
 from plyground.planners.alphabeta.game_clock import GameClock
 from plyground.planners.alphabeta.search import AlphaBetaSearch
+from plyground.planners.built_in import BuiltInPlanner
 from plyground.planners.expectimax.policy import require_listed_outcomes
-from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analysis
 from plyground.util.errors import PlygroundError, check_float, check_int
 from plyground.util.limits import MAX_DEPTH, check_seconds
@@ -27,7 +28,7 @@ _CANNOT_BATCH = (
 )
 
 
-class _Deepening(TrustedPlanner):
+class _Deepening(BuiltInPlanner):
     """Searches one move deeper each time, until a limit is reached or the result is proven.
 
     A tie goes to the choice of the depth before, which wins soonest and loses latest.
@@ -77,7 +78,7 @@ class _Deepening(TrustedPlanner):
     def warm_up(self, state: Any) -> None:
         self._search.forget()
         self._search.run(self.root(state), 1, NO_HINT, False)
-        afterstate, _ = self.game.apply(state, self.game.legal_actions(state)[0])
+        afterstate, _ = self.game.apply(state, sorted_actions(self.game, state)[0])
         self.game.outcomes(afterstate)
         self._is_warm = True
 
@@ -92,7 +93,7 @@ class _Deepening(TrustedPlanner):
         if self.proof and not is_settled:
             self.clock.deadline = started + _SEARCH_SHARE * seconds
             self._try_proof(self.root(state), analysis)
-        analysis.nodes = self._search.watch.work.item()
+        analysis.nodes = self._search.deadline.work.item()
         if self.game_clock:
             self.game_clock.charge(state, analysis.action, time.perf_counter() - started)
         return analysis
@@ -101,12 +102,14 @@ class _Deepening(TrustedPlanner):
         """The deepest finished search, and whether no deeper one could choose otherwise."""
         search, root = self._search, self._search.root[0]
         analysis, agreeing, is_settled = Analysis(NO_HINT), 0, False
-        actions = self.rules.legal_actions(state) if values_all else []
+        actions = sorted_actions(self.rules, state) if values_all else []
         search.forget()
         for depth in range(1, MAX_DEPTH + 1):
             # The first depth always finishes, so that there is a legal answer.
             slices = self.clock.slices(must_finish=depth == 1)
-            if not search.watch.run(slices, search.run, state, depth, analysis.action, values_all):
+            if not search.deadline.run(
+                slices, search.run, state, depth, analysis.action, values_all
+            ):
                 break
             agreeing = agreeing + 1 if root["best"] == analysis.action else 1
             analysis.action, analysis.depth = int(root["best"]), depth
@@ -125,7 +128,7 @@ class _Deepening(TrustedPlanner):
         """
         search, root = self._search, self._search.root[0]
         slices = self.clock.slices()
-        finished = search.watch.run(slices, search.run, state, MAX_DEPTH, analysis.action, False)
+        finished = search.deadline.run(slices, search.run, state, MAX_DEPTH, analysis.action, False)
         if root["is_guess"]:
             return
         if root["value"] > search.lowest:
@@ -157,9 +160,10 @@ class Minimax(_Deepening):
         game_seconds: float | None = None,
         moves_to_go: int | None = None,
         stable: int | None = None,
+        clairvoyant: bool = False,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env, value=value, seed=seed)
+        super().__init__(env, value=value, clairvoyant=clairvoyant, seed=seed)
         self._configure(None, depth, seconds, game_seconds, moves_to_go, stable)
 
 
@@ -175,6 +179,7 @@ class AlphaBeta(_Deepening):
     table: entries in the transposition table, or 0 for none.
     proof: the share of the time to spend, after deepening, on one search to the end of the game.
         It takes a proven win and avoids a proven loss. With no time limit it runs until it ends.
+    clairvoyant: play a game that hides something all the same, by reading what it hides.
     """
 
     def __init__(
@@ -189,9 +194,10 @@ class AlphaBeta(_Deepening):
         stable: int | None = None,
         table: int = _DEFAULT_TABLE_ENTRIES,
         proof: float = 0.0,
+        clairvoyant: bool = False,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env, value=value, seed=seed)
+        super().__init__(env, value=value, clairvoyant=clairvoyant, seed=seed)
         table = check_int("table", table, 0, MAX_TABLE_ENTRIES)
         self.proof = check_float("proof", proof, 0, 0.99)
         if self.proof and self.game.players != 2:
@@ -208,7 +214,7 @@ class AlphaBeta(_Deepening):
         search, root = self._search, self._search.root[0]
         search.forget()
         slices = Clock(None).slices()
-        search.watch.run(slices, search.run, self.root(state), MAX_DEPTH, NO_HINT, False)
+        search.deadline.run(slices, search.run, self.root(state), MAX_DEPTH, NO_HINT, False)
         if root["is_guess"]:
             raise PlygroundError(f"Nothing is proven: play can last over {MAX_DEPTH} moves.")
         return float(root["value"] / self.evaluator.reward_scale)

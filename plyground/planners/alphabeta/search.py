@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.clock import Watch
+from plyground.core.clock import Deadline
 from plyground.core.evaluator import Evaluator, Heuristic
-from plyground.core.game import CHANCE, TERMINAL, AnyGame
-from plyground.jit import Compiled, inline, jit
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
+from plyground.jit import Compiled, inline, jit, over_python_rules
 from plyground.planners.alphabeta.bounds import Bounds
-from plyground.planners.alphabeta.ordering import children_of
+from plyground.planners.alphabeta.ordering import Children
 
 #: The best so far, of the first `done` of the root's `count` actions.
 _ROOT = np.dtype(
@@ -27,8 +27,8 @@ class AlphaBetaSearch(Compiled):
         self.prunes = prunes
         self.lowest, self.highest = value_limits(game, evaluator)
         self.table = Bounds(game, table_size)
-        self.children = children_of(evaluator, prunes)
-        self.watch = Watch(game)
+        self.children = Children(evaluator, prunes)
+        self.deadline = Deadline(game)
         self.root = np.zeros(1, _ROOT)
         self.root_values = np.zeros(game.num_actions)
 
@@ -36,7 +36,7 @@ class AlphaBetaSearch(Compiled):
         self, state: Any, player: int, depth: int, alpha: float, beta: float, level: int
     ) -> tuple[float, bool]:
         """A state's value to `player`, exact between `alpha` and `beta`, and if it is a guess."""
-        self.watch.spend(1)
+        self.deadline.spend(1)
         mover = self.game.to_move(state)
         if mover == TERMINAL:
             return self.evaluator.final(state), False
@@ -46,7 +46,7 @@ class AlphaBetaSearch(Compiled):
         if is_known:
             return best, is_guess
 
-        sign = 1.0 if mover == player else -1.0
+        sign = -1.0 if mover == CHANCE else sign_for(self.game, mover, player)
         weight, left = (1.0, depth) if mover == CHANCE else (self.evaluator.discount, depth - 1)
         best, is_guess, low, high = -sign * np.inf, False, alpha, beta
         for index in range(self.children.list(state, mover, player, depth, level, best_choice)):
@@ -66,6 +66,7 @@ class AlphaBetaSearch(Compiled):
         self.table.store(state, depth, alpha, beta, best, is_guess, best_choice)
         return best, is_guess
 
+    @over_python_rules
     def run(self, state: Any, depth: int, hint: int, values_all: bool) -> None:
         """Fill in `root`. With `values_all`, every action gets its exact value."""
         root, player, discount = self.root[0], self.game.to_move(state), self.evaluator.discount
@@ -87,7 +88,7 @@ class AlphaBetaSearch(Compiled):
     def forget(self) -> None:
         self.table.clear()
         self.children.forget()
-        self.watch.work[0] = 0
+        self.deadline.work[0] = 0
 
 
 @jit

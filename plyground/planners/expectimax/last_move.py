@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from plyground.core.evaluator import Evaluator, best_move
 from plyground.jit import Compiled, inline
 
@@ -11,11 +13,12 @@ class LastMove(Compiled):
 
     def __init__(self, evaluator: Evaluator) -> None:
         self.evaluator = evaluator
+        self.listed = np.zeros(evaluator.game.num_actions, np.int64)
 
     @inline
     def best_value(self, state: Any, player: int) -> float:
         """What the mover's best action is worth to `player`, one move ahead."""
-        return best_move(self.evaluator, state, player)[1]
+        return best_move(self.evaluator, state, player, self.listed)[1]
 
     @inline
     def last_layer(self, afterstate: Any, limit: float) -> tuple[bool, float, int]:

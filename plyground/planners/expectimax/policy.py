@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import CHANCE, AnyGame
+from plyground.core.seam import sorted_actions
 from plyground.jit import is_compiled
+from plyground.planners.built_in import BuiltInPlanner
 from plyground.planners.expectimax.search import ExpectimaxSearch
 from plyground.planners.expectimax.tape import LeafTape
-from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.positions import Positions
 from plyground.util.errors import PlygroundError, check_float, check_int
@@ -19,7 +20,7 @@ from plyground.util.limits import MAX_DEPTH
 _AUTO_POSITIONS = 50_000
 
 
-class Expectimax(TrustedPlanner):
+class Expectimax(BuiltInPlanner):
     """Averages over chance to a depth, and judges the afterstates there by `value`.
 
     depth: player moves looked at, the root's included, so 1 is greedy. "auto" goes deeper as
@@ -27,6 +28,7 @@ class Expectimax(TrustedPlanner):
     seconds: deepen until this time is up. The deepest finished search decides.
     value: a heuristic, a model or a function. By default it is the game's heuristic.
     cutoff: a line of play less likely than this is judged without looking further.
+    clairvoyant: play a game that hides something all the same, by reading what it hides.
     """
 
     def __init__(
@@ -37,9 +39,10 @@ class Expectimax(TrustedPlanner):
         seconds: float | None = None,
         value: Any = None,
         cutoff: float = 0.0001,
+        clairvoyant: bool = False,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env, value=value, seconds=seconds, seed=seed)
+        super().__init__(env, value=value, seconds=seconds, clairvoyant=clairvoyant, seed=seed)
         require_listed_outcomes(self.game, "expectimax")
         self.depth: int | None = None
         if depth is None and seconds is not None:
@@ -50,7 +53,7 @@ class Expectimax(TrustedPlanner):
         self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
         cutoff = check_float("cutoff", cutoff, 0, 1)
         self._search = ExpectimaxSearch(self._tape or self.evaluator, cutoff)
-        self._watch = self._search.successors.watch
+        self._deadline = self._search.successors.deadline
         self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
         self.batched = self.evaluator.batched and seconds is None
 
@@ -58,12 +61,11 @@ class Expectimax(TrustedPlanner):
         self.clock.start(self.warm_up, state)
         state, search = self.root(state), self._search
         deepest = self.depth or self._auto_depth(state)
-        analysis, earlier_work = Analysis(0), self._watch.work.item()
+        analysis, earlier_work = Analysis(0), self._deadline.work.item()
         for depth in range(1 if self.clock.seconds else deepest, deepest + 1):
             if not self._search_to(state, depth):
                 break
-            worths = enumerate(search.root_values.tolist())
-            analysis.values = {action: worth for action, worth in worths if not math.isnan(worth)}
+            analysis.values = search.found()
             analysis.depth = depth
             if (
                 depth == deepest
@@ -73,7 +75,7 @@ class Expectimax(TrustedPlanner):
                 break
         analysis.action = max(analysis.values, key=analysis.values.__getitem__)
         analysis.visits = dict.fromkeys(analysis.values, 1)
-        analysis.nodes = self._watch.work.item() - earlier_work
+        analysis.nodes = self._deadline.work.item() - earlier_work
         return analysis
 
     def search_many(self, positions: Positions) -> Analyses:
@@ -84,7 +86,8 @@ class Expectimax(TrustedPlanner):
 
         def walk(row: int) -> bool:
             self._walk(roots[row], depths[row])
-            found.values[row] = self._search.root_values
+            values = self._search.found()
+            found.values[row, list(values)] = list(values.values())
             return True
 
         self._tape.play(walk, len(roots), self.clock, must_finish=True)
@@ -104,10 +107,10 @@ class Expectimax(TrustedPlanner):
 
     def _walk(self, state: Any, depth: int) -> bool:
         slices = self.clock.slices(must_finish=depth == 1)
-        return self._watch.run(slices, self._search.run, state, depth)
+        return self._deadline.run(slices, self._search.run, state, depth)
 
     def _auto_depth(self, state: Any) -> int:
-        actions = self.rules.legal_actions(state)
+        actions = sorted_actions(self.rules, state)
         afterstate, _ = self.rules.apply(state, actions[0])
         is_chance = self.rules.to_move(afterstate) == CHANCE
         outcomes = self.rules.outcome_count(afterstate) if is_chance else 1

@@ -1,13 +1,16 @@
 """The algorithm. successors.py lists what it looks at, and transpositions.py remembers it."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, TERMINAL
-from plyground.jit import Compiled, inline
+from plyground.jit import Compiled, inline, over_python_rules, python_only
 from plyground.planners.expectimax.successors import Successors
+from plyground.planners.rollouts import NOT_A_NUMBER
+from plyground.util.errors import PlygroundError
 
 
 class ExpectimaxSearch(Compiled):
@@ -15,7 +18,10 @@ class ExpectimaxSearch(Compiled):
         self.evaluator = evaluator
         self.cutoff = cutoff
         self.successors = Successors(evaluator, cutoff)
+        #: The first `root_count[0]` hold the root's legal actions, and their values.
+        self.root_actions = self.successors.listed.actions
         self.root_values = np.zeros(evaluator.game.num_actions)
+        self.root_count = np.zeros(1, np.int64)
 
     def average(self, state: Any, depth: int, reach: float, level: int) -> float:
         """An afterstate's value: the mean, over chance, of the mover's best action.
@@ -53,17 +59,26 @@ class ExpectimaxSearch(Compiled):
             is_known, value, leaves = successors.last_move.last_layer(state, limit)
             if is_known:
                 successors.table.store(state, hashed, depth, value)
-                successors.watch.work[0] += leaves
+                successors.deadline.work[0] += leaves
                 root["hit_depth"] |= depth == 1
         return is_known, value
 
+    @over_python_rules
     def run(self, state: Any, depth: int) -> None:
-        """Fill in `root_values`, for the player who is to move. An illegal action has NaN."""
+        """Fill in `root_values`, for the player who is to move."""
         successors, root = self.successors, self.successors.root[0]
         root["player"], root["hit_depth"] = successors.game.to_move(state), 0
         successors.table.clear()
         self.average(state, depth, 1.0, 0)
-        for action in range(len(self.root_values)):
-            self.root_values[action] = np.nan
-        for row in range(successors.outcomes[0]["end"]):
-            self.root_values[successors.listed.actions[row]] = successors.moves[row]["worth"]
+        self.root_count[0] = successors.outcomes[0]["end"]
+        for row in range(self.root_count[0]):
+            self.root_values[row] = successors.moves[row]["worth"]
+            if math.isnan(self.root_values[row]):
+                raise PlygroundError(NOT_A_NUMBER)
+
+    @python_only
+    def found(self) -> dict[int, float]:
+        """Each legal action's value."""
+        count = self.root_count.item()
+        actions, values = self.root_actions[:count].tolist(), self.root_values[:count].tolist()
+        return dict(zip(actions, values, strict=True))

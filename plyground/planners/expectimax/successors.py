@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.clock import Watch
+from plyground.core.clock import Deadline
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, sign_for
+from plyground.core.moves import NO_LEGAL_ACTION
 from plyground.core.states import Moves
 from plyground.jit import Compiled, inline
 from plyground.planners.expectimax.last_move import last_move_of
@@ -45,7 +46,7 @@ class Successors(Compiled):
         # With a cut-off the search is approximate anyway, and a deeper value is a better one,
         # unless it only counts rewards, of which it would hold too many.
         self.table = Transpositions(game, exact=cutoff == 0 or not evaluator.informed)
-        self.watch = Watch(game)
+        self.deadline = Deadline(game)
         self.at_once = 1 << max(0, (_MOVES_AT_ONCE // game.num_actions).bit_length() - 1)
         self.outcomes = np.zeros(MAX_LEVELS * self.at_once, _OUTCOME)
         self.moves = np.zeros(len(self.outcomes) * game.num_actions, _MOVE)
@@ -76,7 +77,7 @@ class Successors(Compiled):
             if is_chance:
                 state, probability = game.outcome(start, first + index)
                 points = game.chance_points(start, state)
-                gain = sign_for(game, 0, player) * evaluator.gain(points) if points else 0.0
+                gain = sign_for(game, 0, player) * evaluator.chance_gain(game, state, points)
             mover, begun, best = game.to_move(state), end, -np.inf
             sign = sign_for(game, mover, player) if mover >= 0 else 1.0
             if probability <= 0:
@@ -90,7 +91,7 @@ class Successors(Compiled):
             else:
                 end = game.write_moves(state, self.listed, end)
                 if end == begun:
-                    raise ValueError("A player is to move but has no legal action. Run check_game.")
+                    raise ValueError(NO_LEGAL_ACTION)
             outcome["probability"], outcome["gain"], outcome["sign"] = probability, gain, sign
             outcome["weight"] = sign * evaluator.discount if mover >= 0 else 1.0
             outcome["best"], outcome["depth"] = best, depth - (mover >= 0)
@@ -99,5 +100,5 @@ class Successors(Compiled):
                 afterstate, move = self.afterstates.get(row), self.moves[np.uint64(row)]
                 move["hash"] = self.table.foresee(afterstate, outcome["depth"])
                 points = self.listed.points[np.uint64(row)]
-                move["gain"] = evaluator.gain(points) if mover >= 0 else 0.0
-            self.watch.spend(is_chance + end - begun)
+                move["gain"] = evaluator.move_gain(game, afterstate, points) if mover >= 0 else 0.0
+            self.deadline.spend(is_chance + end - begun)

@@ -57,7 +57,7 @@ class Transpositions(Compiled):
         entry = self.entries[slot]
         own_depth = entry["key"] ^ self.key(hashed)  # Far out of range if the keys differ.
         found = depth <= own_depth <= (depth if self.exact else _DEPTH)
-        return found and (not self.keeps_states or self.states.get(slot) == state), entry["value"]
+        return found and (not self.keeps_states or self.states.holds(slot, state)), entry["value"]
 
     @inline
     def store(self, state: Any, hashed: int, depth: int, value: float) -> None:

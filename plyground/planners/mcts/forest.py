@@ -14,7 +14,7 @@ from plyground.core.evaluator import Units
 from plyground.core.game import AnyGame, sign_for
 from plyground.core.states import make_states, state_bytes
 from plyground.core.streams import STREAMS, TREE_STREAM, Streams
-from plyground.jit import Compiled, inline
+from plyground.jit import Compiled, inline, over_python_rules
 from plyground.jit.memory import prefetch
 from plyground.util.limits import check_memory
 
@@ -66,6 +66,8 @@ class Forest(Compiled):
         self.streams = Streams(STREAMS * count)
         #: Each root action's share of Dirichlet noise, or its Gumbel noise.
         self.noise = np.zeros((count, game.num_actions))
+        #: Whether a tree has gone without a node, for lack of room.
+        self.is_cramped = np.zeros(1, np.bool_)
         self.new_index = np.zeros(capacity, np.int32)
 
     def plant(self, tree: int, state: Any, simulations: int) -> None:
@@ -94,15 +96,18 @@ class Forest(Compiled):
     @inline
     def add_outcome(self, tree: int, parent: int, outcome: Any) -> int:
         """A new child of a chance node, or NONE if the tree is full."""
-        if self.room(tree) == 0:
+        if not self.has_room(tree, 1):
             return NONE
         points = self.game.chance_points(self.states.get(parent), outcome)
-        gain = self.sign(tree, 0) * self.units.gain(points)
-        return self.add(tree, parent, outcome, gain if points else 0.0)
+        gain = self.sign(tree, 0) * self.units.chance_gain(self.game, outcome, points)
+        return self.add(tree, parent, outcome, gain)
 
     @inline
-    def room(self, tree: int) -> int:
-        return int(self.trees[tree]["root"] + self.capacity - self.trees[tree]["end"])
+    def has_room(self, tree: int, nodes: int) -> bool:
+        if self.trees[tree]["end"] + nodes <= self.trees[tree]["root"] + self.capacity:
+            return True
+        self.is_cramped[0] = True
+        return False
 
     @inline
     def start_loading(self, first: int) -> None:
@@ -138,13 +143,31 @@ class Forest(Compiled):
             worth += (node["guess"] - worth) / (node["visits"] + 1)
         return float(min(max(worth, node["at_least"]), node["at_most"]))
 
+    @inline
+    def future(self, index: int) -> float:
+        """A node's mean return without the reward on the way in."""
+        return float(self.nodes[index]["mean"] - self.nodes[index]["gain"])
+
+    @inline
+    def record(self, index: int, total: float) -> None:
+        """End a simulation's wait at a node, with its return from there."""
+        node = self.nodes[index]
+        node["waiting"] -= 1
+        node["visits"] += 1
+        surprise = total - node["mean"]
+        node["mean"] += surprise / node["visits"]
+        node["spread"] += surprise * (total - node["mean"])
+        node["lowest"] = min(node["lowest"], total)
+        node["highest"] = max(node["highest"], total)
+
+    @over_python_rules
     def replant(self, state: Any, simulations: int) -> bool:
         """Keep only the subtree of the most visited node with this state, in a forest of one."""
         header, root = self.trees[0], NONE
         if header["player"] != self.game.to_move(state):  # Its values are the other side's.
             return False
         for index in range(header["end"]):
-            matches = self.states.get(index) == state and self.nodes[index]["child"] != NONE
+            matches = self.nodes[index]["child"] != NONE and self.states.holds(index, state)
             if matches and (
                 root == NONE or self.nodes[index]["visits"] > self.nodes[root]["visits"]
             ):

@@ -5,9 +5,10 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import CHANCE, Array
-from plyground.jit import Compiled, Fixed
+from plyground.jit import Compiled, Fixed, over_python_rules
 from plyground.planners.lane_rollouts import make_rollouts
 from plyground.planners.mcts.forest import NONE
+from plyground.planners.mcts.latent_simulation import LatentSimulations
 from plyground.planners.mcts.simulation import Simulations
 from plyground.policies.lookahead import Lookahead
 
@@ -28,14 +29,14 @@ class TreeSearch(Compiled):
         self.leaves = _Leaves(simulations)
         self.has_prior = Fixed(prior is not None)
         self.prior = prior or Evaluator(evaluator.game)
-        # Afterstate values give each new node's actions a first guess, so bad ones go untried.
-        self.guesses = Fixed(evaluator.informed and not evaluator.of_states)
+        self.guesses = Fixed(len(simulations.guesses) > 0)
         self.lookahead = Lookahead(evaluator, 0 if self.guesses else 1)
         self.rolls_out = bool(horizon or not (self.guesses or prior is evaluator))
         trees = len(simulations.forest.trees)
         self.rollouts = make_rollouts(simulations.leaves, actor, evaluator, horizon, repeats, trees)
         self.is_rolling = np.zeros(1, np.bool_)
 
+    @over_python_rules
     def run(self, trees: int, work: int) -> bool:
         """Do about `work` moves' worth of search. Returns whether all simulations are done."""
         simulations = self.simulations
@@ -62,8 +63,8 @@ class TreeSearch(Compiled):
         if self.has_prior:
             self.prior.evaluate_batch(leaves)
         if self.guesses:
-            count = leaves.size[0]
-            self.lookahead.action_values(leaves.states, count, leaves.players, simulations.guesses)
+            count, guesses = leaves.size[0], simulations.guesses
+            self.lookahead.choose(leaves.states, count, leaves.players, guesses, self.leaves.best)
         if self.rolls_out or self.leaves.has_chance_leaves():
             self.rollouts.begin(self.rollouts.repeats)
             self.is_rolling[0] = True
@@ -74,18 +75,15 @@ class _Leaves(Compiled):
 
     def __init__(self, simulations: Simulations) -> None:
         self.simulations = simulations
+        #: Each one's action with the best guess.
+        self.best = np.zeros(simulations.leaves.capacity, np.int64)
 
     def use_best_guesses(self) -> None:
         """With no rollout, a leaf where a player moves is worth its best guess."""
         forest, leaves = self.simulations.forest, self.simulations.leaves
         for row in range(leaves.size[0]):
-            mover, best = forest.nodes[leaves.origins[row]]["mover"], -np.inf
-            sign = forest.sign(leaves.searches[row], mover)
-            for guess in self.simulations.guesses[row]:
-                if sign * guess > best:
-                    best = sign * guess
-            if mover >= 0:
-                leaves.values[row] = sign * best if best > -np.inf else np.nan
+            if forest.nodes[leaves.origins[row]]["mover"] >= 0:
+                leaves.values[row] = self.simulations.guesses[row, self.best[row]]
 
     def has_chance_leaves(self) -> bool:
         """Only a full tree has leaves where chance moves."""
@@ -99,14 +97,17 @@ class _Leaves(Compiled):
 class Roots(Compiled):
     """What the searches found, in the arrays of an `Analyses`."""
 
-    def __init__(self, simulations: Simulations) -> None:
+    def __init__(self, simulations: Simulations | LatentSimulations) -> None:
         self.simulations = simulations
         count, actions = simulations.forest.noise.shape
         self.actions = np.zeros(count, np.int64)
         self.weights = np.zeros((count, actions))
-        self.values = np.zeros((count, actions))
+        self.values = np.full((count, actions), np.nan)
         self.visits = np.zeros((count, actions), np.int64)
+        #: The actions that each row last had, so that only those need wiping.
+        self.written, self.counts = np.zeros((count, actions), np.int32), np.zeros(count, np.int64)
 
+    @over_python_rules
     def read(self, trees: int) -> None:
         forest, simulations = self.simulations.forest, self.simulations
         for tree in range(trees):
@@ -114,12 +115,14 @@ class Roots(Compiled):
             if forest.nodes[root]["child"] == NONE:  # The time ran out before it was opened.
                 forest.nodes[root]["first"] = 0.0
                 simulations.expand(tree, root, 0)
-            for action in range(forest.game.num_actions):
+            for action in self.written[tree, : self.counts[tree]]:
                 weights[action], self.values[tree, action] = 0.0, np.nan
                 self.visits[tree, action] = 0
-            child = int(forest.nodes[root]["child"])
+            child, self.counts[tree] = int(forest.nodes[root]["child"]), 0
             while child != NONE:
                 move = forest.nodes[child]
+                self.written[tree, self.counts[tree]] = move["action"]
+                self.counts[tree] += 1
                 if forest.is_known(child):
                     self.values[tree, move["action"]] = forest.worth(child)
                 self.visits[tree, move["action"]] = move["visits"]
@@ -144,7 +147,7 @@ class Roots(Compiled):
         surer = proofs.surer_than(root, best)
         is_forced = surer != NONE or total == 0
         best = best if surer == NONE else surer
-        for action in range(forest.game.num_actions):
+        for action in self.written[tree, : self.counts[tree]]:
             is_best = action == forest.nodes[best]["action"]
             weights[action] = 1.0 * is_best if is_forced else weights[action] / total
         return best

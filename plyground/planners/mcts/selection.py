@@ -60,8 +60,7 @@ class Selection(Compiled):
         """A move's worth, or its parent's while nothing is known of it."""
         if self.forest.is_known(child):
             return self.forest.worth(child)
-        parent = self.forest.nodes[self.forest.nodes[child]["parent"]]
-        return float(parent["mean"] - parent["gain"])
+        return self.forest.future(self.forest.nodes[child]["parent"])
 
     def outcome(self, tree: int, index: int) -> int:
         return self.sampled_outcome(tree, index)
@@ -69,16 +68,22 @@ class Selection(Compiled):
     @inline
     def sampled_outcome(self, tree: int, index: int) -> int:
         """The child for an outcome of chance, or NONE if it is new and the tree is full."""
-        forest, node = self.forest, self.forest.nodes[index]
-        child = int(node["child"])
-        uniform = (
-            forest.uniform(tree) if child == NONE else (float(node["draw"]) + _GOLDEN_STEP) % 1
-        )
-        node["draw"] = uniform
-        outcome = forest.game.sample(forest.states.get(index), uniform)
-        while child != NONE and forest.states.get(child) != outcome:
+        forest, child = self.forest, int(self.forest.nodes[index]["child"])
+        outcome = forest.game.sample(forest.states.get(index), self.next_draw(tree, index))
+        while child != NONE and not forest.states.holds(child, outcome):
             child = int(forest.nodes[child]["sibling"])
         return forest.add_outcome(tree, index, outcome) if child == NONE else child
+
+    @inline
+    def next_draw(self, tree: int, index: int) -> float:
+        """The number in [0, 1) that picks a chance node's next outcome."""
+        node = self.forest.nodes[index]
+        is_first = node["child"] == NONE
+        uniform = (
+            self.forest.uniform(tree) if is_first else (float(node["draw"]) + _GOLDEN_STEP) % 1
+        )
+        node["draw"] = uniform
+        return uniform
 
     def weigh(self, tree: int, out: Array) -> None:
         """The policy target, in any scale."""

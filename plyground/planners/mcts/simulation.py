@@ -9,7 +9,8 @@ import numpy as np
 
 from plyground.core.batch import Batch
 from plyground.core.game import CHANCE, TERMINAL
-from plyground.jit import Compiled, inline
+from plyground.core.moves import ILLEGAL, NO_LEGAL_ACTION
+from plyground.jit import Compiled, inline, over_python_rules
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.mcts.proofs import NoProofs
 from plyground.planners.mcts.selection import Selection
@@ -18,16 +19,20 @@ from plyground.util.errors import PlygroundError
 
 
 class Simulations(Compiled):
-    def __init__(self, selection: Selection, proofs: NoProofs, per_tree: int, priors: bool) -> None:
+    def __init__(
+        self, selection: Selection, proofs: NoProofs, per_tree: int, priors: bool, guesses: bool
+    ) -> None:
         self.forest = forest = selection.forest
         self.selection = selection
         self.proofs = proofs
         self.per_tree = per_tree
         rows = len(forest.trees) * per_tree
         self.leaves = Batch(forest.game, rows, priors=priors, streams=forest.streams)
-        #: The evaluator's value of each leaf's actions, if it values afterstates.
-        self.guesses = np.full((rows, forest.game.num_actions), np.nan)
+        #: The evaluator's value of each leaf's legal actions, if it values afterstates.
+        self.guesses = np.zeros((rows * guesses, forest.game.num_actions))
+        self.listed = np.zeros(forest.game.num_actions, np.int64)
 
+    @over_python_rules
     def gather(self, trees: int) -> int:
         """Start more simulations in the first `trees` trees. Returns how many."""
         forest, started = self.forest, 0
@@ -71,6 +76,7 @@ class Simulations(Compiled):
         else:
             self.leaves.searches[self.leaves.add(state, forest.trees[tree]["player"], leaf)] = tree
 
+    @over_python_rules
     def finish(self) -> None:
         """End the simulations whose leaves have now been valued."""
         for row in range(self.leaves.size[0]):
@@ -88,20 +94,24 @@ class Simulations(Compiled):
 
     def expand(self, tree: int, index: int, row: int) -> None:
         forest, game, state = self.forest, self.forest.game, self.forest.states.get(index)
-        if forest.room(tree) < game.num_actions:
+        candidates = game.list_candidates(state, self.listed)
+        if not forest.has_room(tree, candidates):
             return  # A full tree goes on refining the nodes that it has.
         sign, priors = forest.sign(tree, forest.nodes[index]["mover"]), self.leaves.priors
         first, total = forest.trees[tree]["end"], 1e-30
-        for action in range(game.num_actions - 1, -1, -1):  # The last added is the first child.
-            legal, after, points = game.attempt(state, action)
-            if legal:
+        for nth in range(candidates - 1, -1, -1):  # The last added is the first child.
+            action, after, points = game.try_candidate(state, self.listed, nth)
+            if action != ILLEGAL:
                 if math.isnan(points):
                     raise PlygroundError(NOT_A_NUMBER)
-                move = forest.nodes[
-                    forest.add(tree, index, after, sign * forest.units.gain(points))
-                ]
-                move["action"], move["guess"] = action, self.guesses[row, action]
+                gain = sign * forest.units.move_gain(game, after, points)
+                move = forest.nodes[forest.add(tree, index, after, gain)]
+                move["action"] = action
+                if len(self.guesses):
+                    move["guess"] = self.guesses[row, action]
                 total += priors[row, action] if len(priors) else 1.0
+        if forest.trees[tree]["end"] == first:
+            raise ValueError(NO_LEGAL_ACTION)
         for added in range(first, forest.trees[tree]["end"]):
             move = forest.nodes[added]
             move["prior"] = (priors[row, move["action"]] if len(priors) else 1.0) / total
@@ -111,14 +121,8 @@ class Simulations(Compiled):
     def back_up(self, index: int, future: float) -> None:
         nodes = self.forest.nodes
         while index != NONE:
-            node = nodes[index]
-            index = node["parent"]
-            is_move = index != NONE and nodes[index]["mover"] != CHANCE
+            node, parent = nodes[index], nodes[index]["parent"]
+            is_move = parent != NONE and nodes[parent]["mover"] != CHANCE
             future = node["gain"] + (self.forest.units.discount if is_move else 1.0) * future
-            node["waiting"] -= 1
-            node["visits"] += 1
-            surprise = future - node["mean"]
-            node["mean"] += surprise / node["visits"]
-            node["spread"] += surprise * (future - node["mean"])
-            node["lowest"] = min(node["lowest"], future)
-            node["highest"] = max(node["highest"], future)
+            self.forest.record(index, future)
+            index = parent

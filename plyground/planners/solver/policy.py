@@ -6,19 +6,20 @@ from typing import Any
 from plyground.core.game import sign_for
 from plyground.core.streams import random_uniforms
 from plyground.jit import is_compiled
+from plyground.planners.built_in import BuiltInPlanner
 from plyground.planners.solver.solving import exact_values
-from plyground.planners.trusted import TrustedPlanner
 from plyground.policies.analysis import Analysis
 from plyground.policies.values import REWARDS_ONLY
 
 _TIE = 1e-10
 
 
-class Optimal(TrustedPlanner):
+class Optimal(BuiltInPlanner):
     """Perfect play in a game small enough to solve, which it does when it is made.
 
     target_tile: play for the best chance of this tile, not for the best expected score.
     max_states: a game with more states is refused.
+    clairvoyant: play a game that hides something all the same, by reading what it hides.
     """
 
     def __init__(
@@ -27,10 +28,11 @@ class Optimal(TrustedPlanner):
         *,
         target_tile: int | None = None,
         max_states: int | None = None,
+        clairvoyant: bool = False,
         seed: int | None = None,
     ) -> None:
-        super().__init__(env, value=REWARDS_ONLY, seed=seed)
-        self._counts_points = target_tile is None
+        super().__init__(env, value=REWARDS_ONLY, clairvoyant=clairvoyant, seed=seed)
+        self.counts_points = target_tile is None
         self._exact = exact_values(self.rules, target_tile, max_states)
         #: The value of the whole game, as `solve` gives it.
         self.value = self._exact.value(self.rules.initial_state())
@@ -40,7 +42,7 @@ class Optimal(TrustedPlanner):
         values = {}
         for action, worth in self._action_values(state):
             # Looking further would solve positions that a win makes needless.
-            is_win = self._counts_points and worth >= self.rules.value_bound
+            is_win = self.counts_points and worth >= self.rules.value_bound
             if is_win and not self._exact.has_cycles:
                 return action
             values[action] = worth
@@ -55,7 +57,7 @@ class Optimal(TrustedPlanner):
         sign = sign_for(self.rules, self.rules.to_move(state), 0)
         for action in self.rules.legal_actions(state):
             afterstate, points = self.rules.apply(state, action)
-            yield action, points * self._counts_points + sign * self._exact.value(afterstate)
+            yield action, points * self.counts_points + sign * self._exact.value(afterstate)
 
     def _best(self, values: dict[int, float]) -> int:
         best = max(values, key=values.__getitem__)

@@ -8,13 +8,14 @@ from typing import Any
 from plyground.core.clock import Clock
 from plyground.core.countdown import with_countdown
 from plyground.core.exact import ExactValues, Report, too_large
-from plyground.core.game import AnyGame, extras_of
+from plyground.core.game import AnyGame
+from plyground.envs.hidden.gate import refuse_hidden
+from plyground.envs.interop.unwrap import find_game, step_limit
 from plyground.envs.registry import GAMES, make_game, resolve_id
-from plyground.envs.unwrap import find_game, step_limit
 from plyground.jit import is_compiled
 from plyground.planners.expectimax.policy import require_listed_outcomes
 from plyground.planners.solver.table import DONE, FULL, has_more_states, make_table
-from plyground.util.errors import PlygroundError, check_int
+from plyground.util.errors import PlygroundError, check_bool, check_int
 
 MAX_STATES = 1_000_000_000
 _DEFAULT_STATES, _DEFAULT_PYTHON_STATES = 50_000_000, 1_000_000
@@ -27,6 +28,10 @@ _CROWDS = {_FIRST_CAPACITY: 1, _FIRST_CAPACITY * _GROWTH**2: 4}
 _TOLERANCE = 1e-13
 #: Values that move no less after this many more sweeps are growing without end.
 _PATIENCE = 2_000
+_ANOTHER_GAME = (
+    "The solver would give the value of another game, in which nothing is hidden. For that value, "
+    "pass clairvoyant=True, or --clairvoyant to the command."
+)
 
 
 @dataclass(frozen=True)
@@ -45,12 +50,14 @@ def solve(
     env_kwargs: Mapping[str, Any] | None = None,
     target_tile: int | None = None,
     max_states: int | None = None,
+    clairvoyant: bool = False,
     progress: bool = False,
 ) -> Solution:
     """The exact value of a game from its start. `env` is an id, an env or a Game.
 
     With `target_tile`, the best chance of reaching that tile in 2048, or in another game of its
     `statistic` reaching that number. A game with more than `max_states` states is refused.
+    So is one that hides something, unless `clairvoyant` asks for its value with nothing hidden.
     """
     from plyground.util.progress import progress_bar
 
@@ -59,6 +66,9 @@ def solve(
     elif env_kwargs and not isinstance(env, str):
         raise PlygroundError("env_kwargs go with an env's id, not with an env.")
     game = find_game(env)
+    require_listed_outcomes(game, "The solver")
+    if not check_bool("clairvoyant", clairvoyant):
+        refuse_hidden(game, _ANOTHER_GAME)
     if limit := step_limit(env):
         game = with_countdown(game, limit)
     with progress_bar("Solving", 1, progress) as report:
@@ -73,7 +83,7 @@ def exact_values(
     require_listed_outcomes(game, "The solver")
     if max_states is not None:
         max_states = check_int("max_states", max_states, 1, MAX_STATES)
-    own = extras_of(game).get("solver")
+    own = game.env_extras.get("solver")
     values: ExactValues | None = own(game, target, max_states, report) if own else None
     if values is not None:
         return values

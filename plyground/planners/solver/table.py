@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, sign_for
+from plyground.core.moves import NO_LEGAL_ACTION
 from plyground.core.states import make_states, state_bytes
 from plyground.core.streams import Streams
 from plyground.jit import Compiled, inline, is_compiled
+from plyground.jit.memory import state_key
 from plyground.util.limits import check_memory
 
 WORKING, DONE, FULL = range(3)
@@ -41,6 +43,7 @@ class StateTable(Compiled):
         self.order = np.zeros(capacity, np.int32)  # The nodes, each after its children.
         self.slots = np.zeros(2 * capacity, np.int32)  # A hash table of node numbers, plus 1.
         self.progress = np.zeros(1, _PROGRESS)
+        self.listed = np.zeros(game.num_actions, np.int64)
 
     @inline
     def hash(self, state: Any) -> int:
@@ -51,7 +54,7 @@ class StateTable(Compiled):
         """Where this state is, or the empty slot where it belongs."""
         slots = self.slots
         slot = (self.hash(state) & 0xFFFFFFFF) * len(slots) >> 32
-        while slots[slot] and self.states.get(slots[slot] - 1) != state:
+        while slots[slot] and not self.states.holds(slots[slot] - 1, state):
             slot = slot + 1 if slot + 1 < len(slots) else 0
         return slot
 
@@ -116,10 +119,16 @@ class StateTable(Compiled):
             count, value = 0, 1.0 if has_reached else 0.0
         elif node["next"] == 0:
             value = 0.0 if mover == CHANCE else -sign * np.inf
+        # A scan starts again after each new child, so it lists the actions only if it must.
+        if count and mover != CHANCE and game.lists_actions:
+            count = game.list_candidates(state, self.listed)
         for branch in range(int(node["next"]), count):
             if mover == CHANCE:
                 child, weight = game.outcome(state, branch)
                 points = float(game.chance_points(state, child))
+            elif game.lists_actions:
+                _, child, points = game.try_candidate(state, self.listed, branch)
+                weight, points = 1.0, sign * points
             else:
                 legal, child, points = game.attempt(state, branch)
                 weight, points = 1.0 if legal else 0.0, sign * points
@@ -143,14 +152,14 @@ class StateTable(Compiled):
             if mover != CHANCE and sign * value >= self.bound and not progress["met_cycle"]:
                 break
         if not np.isfinite(value):
-            raise ValueError("A player is to move but has no legal action. Run check_game.")
+            raise ValueError(NO_LEGAL_ACTION)
         node["next"], node["value"] = _FINISHED, value
         return True
 
 
 class _PythonStateTable(StateTable):
     def hash(self, state: Any) -> int:
-        return hash((state, 0))  # An int is its own hash, and a tuple mixes it.
+        return hash((state_key(state), 0))  # An int is its own hash, and a tuple mixes it.
 
 
 def make_table(game: AnyGame, target: int, capacity: int) -> StateTable:

@@ -1,6 +1,7 @@
-// The boards of a scene, as runs/records/scenes.py stores it. `draw(view)` shows a frame, where a view has:
+// The boards of a scene, as runs/records/scenes.py stores it. `draw(moment)` shows a frame, where a moment has:
 //   frame, action   the position, and the action taken from it (undefined at the end)
-//   options         a Map from each action to its value, and its worth from 0 to 1
+//   options         a Map from each action to its value, its text in brief, and its worth from 0 to 1
+//   last            the move that led here, if it is to be marked: the frame before, its player and its action
 //   from            when stepping forward: the frame and action before, and the time to take
 
 function element(tag, className = "", text = "") {
@@ -11,7 +12,6 @@ class CellBoard {
   root = element("div", "sheet");
   grid = element("div", "grid");
   caption = element("p", "caption");
-  brief = new Intl.NumberFormat("en", { notation: "compact", maximumSignificantDigits: 2 }).format;
 
   constructor(scene) {
     const { rows, cols, labels } = (this.scene = scene);
@@ -86,18 +86,32 @@ class CellBoard {
     return arrivals;
   }
 
+  actionAt(look, index) {
+    const { cols, clicks } = this.scene;
+    return look.action ?? { cells: index, columns: index % cols, rows: Math.floor(index / cols) }[clicks];
+  }
+
   // Each action's cell: its last blank one, as where a piece would drop.
   places(looks) {
-    const { cols, clicks } = this.scene;
     const places = new Map();
     looks.forEach((look, index) => {
-      const action = look.action ?? { cells: index, columns: index % cols, rows: Math.floor(index / cols) }[clicks];
+      const action = this.actionAt(look, index);
       if (action !== undefined && (look.isBlank || !looks[places.get(action)]?.isBlank)) places.set(action, index);
     });
     return places;
   }
 
-  draw({ frame, action, options, from }) {
+  // Where a move was made: the cell of its action, or else wherever its player has a new piece.
+  playedAt(looks, { frame, player, action }) {
+    const before = frame === undefined ? undefined : this.read(frame);
+    const changed = [...looks.keys()].filter((i) => !looks[i].isBlank && looks[i] !== before?.[i]);
+    const own = changed.filter((i) => this.scene.pieces?.[player].includes(looks[i].piece));
+    const isAimed = (i) => action !== undefined && this.actionAt(looks[i], i) === action;
+    const aimed = own.find(isAimed) ?? changed.find(isAimed);
+    return aimed !== undefined ? [aimed] : before ? own : [];
+  }
+
+  draw({ frame, action, options, last, from }) {
     const [looks, before] = [this.read(frame), from && this.read(from.frame)];
     const squares = looks.map((look, index) => this.cell(index, "square", look.isBlank || look.piece ? look.colour : ""));
     const [figures, marks] = [[], []];
@@ -105,11 +119,13 @@ class CellBoard {
       const option = options.get(own);
       if (option && option.value !== null && looks[index].isBlank) {
         squares[index] = this.cell(index, "square option");
-        squares[index].textContent = this.brief(option.value);
+        squares[index].textContent = option.brief;
+        squares[index].style.setProperty("--size", Math.min(0.26, 1.3 / option.brief.length));
         squares[index].style.setProperty("--worth", option.worth);
       }
       if (own === action) marks.push(this.cell(index, "chosen"));
     }
+    if (last) marks.push(...this.playedAt(looks, last).map((index) => this.cell(index, "last")));
     const direction = from && this.scene.directions[from.action];
     const arrivals = from ? this.arrivals(before, looks, direction) : new Map();
     const time = from && from.duration / (direction ? 2 : 1);

@@ -2,10 +2,10 @@
 
 const byId = (id) => document.getElementById(id);
 // Making a format takes far longer than using one.
-const spell = new Intl.NumberFormat("en", { maximumSignificantDigits: 15 }).format;
-const WITH_DECIMALS = [0, 1, 2, 3, 4, 5, 6].map(
-  (n) => new Intl.NumberFormat("en", { minimumFractionDigits: n, maximumFractionDigits: n }).format,
-);
+const format = (options) => new Intl.NumberFormat("en", { signDisplay: "negative", ...options }).format;
+const spell = format({ maximumFractionDigits: 6 });
+const compact = format({ notation: "compact", maximumSignificantDigits: 2 });
+const WITH_DECIMALS = [0, 1, 2, 3, 4, 5, 6].map((n) => format({ minimumFractionDigits: n, maximumFractionDigits: n }));
 const LONGEST_SLIDE = 240;
 const SHORTEST_SLIDE = 50;
 const prefersStill = matchMedia("(prefers-reduced-motion: reduce)").matches;
@@ -42,44 +42,110 @@ function describe() {
   // A replay that stops early knows how long its game was only if that was played on unseen.
   const total = moves > last || replay.finished ? ` of ${spell(moves)}` : "";
   const span = first || moves > last ? `Moves ${spell(first)} to ${spell(last)}${total}` : `${spell(moves)} moves`;
+  const whose = seat === null ? "" : showsEveryPlayer() ? " by all players" : " by the policy";
   const opening = replay.opening ? `The opening, to move ${replay.opening}, was random.` : "";
-  byId("about").textContent = `${span}. ${ending()}. ${opening} ${replay.note}`;
-  byId("title").replaceChildren(element("b", "", replay.policy), `: ${replay.title}, seed ${replay.seed}`);
+  byId("about").replaceChildren(...unbroken(`${span}${whose}. ${ending()}. ${opening} ${replay.note}`));
+  const policy = element("b");
+  policy.append(...unbroken(replay.policy));
+  byId("title").replaceChildren(policy, ...unbroken(`: ${replay.title}, seed ${replay.seed}`));
   byId("score-name").textContent = seat === null ? "Score" : "To move";
-  const name = (player) => (player === seat ? replay.policy : replay.opponent || "its opponent");
-  const players = seat === null ? [] : [0, 1].map((n) => element("li", "", `Player ${n}: ${name(n)}`));
-  byId("players").replaceChildren(...players);
+  byId("move-name").textContent = `Moves${whose}`;
+  byId("players").replaceChildren(...players().map(keyFor));
   byId("valued").hidden = !replay.values.some((own) => own.length);
   byId("units").textContent = `In ${replay.units || "the policy's own units"}. Bars run from the worst to the best.`;
+}
+
+function players() {
+  const most = replay.movers.reduce((a, b) => Math.max(a, b), Math.max(1, replay.seat));
+  return replay.seat === null ? [] : [...Array(replay.scene.pieces?.length ?? most + 1).keys()];
+}
+
+// A tournament's replay has a frame for each move. Another has one for each of the policy's.
+const showsEveryPlayer = () => !replay.replies.length;
+const nameOf = (player) => (player === replay.seat ? replay.policy : replay.opponent || "its opponent");
+
+// Text that may wrap anywhere but inside a number.
+function unbroken(text) {
+  const parts = text.split(/(-?\d(?:[._]?\d){0,13}(?:e[-+]?\d{1,3})?)/i);
+  return parts.map((part, n) => (n % 2 ? element("span", "number", part) : part));
+}
+
+function discsOf(player) {
+  return (replay.scene.pieces?.[player] ?? []).map((colour) => {
+    const disc = element("i", "disc");
+    disc.style.backgroundColor = colour;
+    return disc;
+  });
+}
+
+function keyFor(player) {
+  const item = element("li");
+  const role = showsEveryPlayer() ? "" : player === replay.seat ? " (the policy)" : " (its opponent)";
+  item.append(...discsOf(player), `Player ${player}${role}: `, ...unbroken(nameOf(player)));
+  return item;
 }
 
 function ending() {
   const score = replay.scores.at(-1);
   if (!replay.finished) return replay.ending || "The replay stops before the game's end";
-  const winner = score ? `Player ${score > 0 ? replay.seat : 1 - replay.seat} wins` : "A draw";
-  const outcome = replay.seat === null ? `Final score ${spell(score)}` : winner;
-  return `${replay.ending || "Game over"}. ${outcome}`;
+  const start = replay.ending || "Game over";
+  if (players().length !== 2) return `${start}. Final score ${spell(score)}`;
+  const winner = score > 0 ? replay.seat : 1 - replay.seat;
+  return `${start}. ${score ? `${nameOf(winner)} wins, as player ${winner}` : "A draw"}`;
 }
 
-function showTurn(index) {
-  const [action, mover, reply] = [replay.actions[index], replay.movers[index], replay.replies[index]];
-  const turn = mover === undefined ? "–" : `Player ${mover}`;
-  byId("score").textContent = replay.seat === null ? spell(replay.scores[index]) : turn;
+// A bare "3" would name nothing on a board whose actions are its columns or rows.
+function spoken(name) {
+  const kind = { columns: "column", rows: "row" }[replay.scene.clicks];
+  return kind && /^\w{1,2}$/.test(name) ? `${kind} ${name}` : name;
+}
+
+// The move before this frame, in a game of several players.
+function lastMove(index) {
+  if (replay.seat === null || (showsEveryPlayer() && !index)) return undefined;
+  const frame = replay.frames[index - 1];
+  if (showsEveryPlayer()) {
+    const action = replay.actions[index - 1];
+    return { frame, action, player: replay.movers[index - 1], name: replay.action_names[action] };
+  }
+  const name = replay.replies[index];
+  const action = name ? Number(Object.keys(replay.action_names).find((key) => replay.action_names[key] === name)) : undefined;
+  return { frame, action, player: players().find((player) => player !== replay.seat), name };
+}
+
+function showTurn(index, last) {
+  const [action, mover] = [replay.actions[index], replay.movers[index]];
+  const turn = mover === undefined ? ["–"] : [...discsOf(mover), `Player ${mover}`];
+  byId("score").replaceChildren(...(replay.seat === null ? [spell(replay.scores[index])] : turn));
   [...byId("players").children].forEach((item, n) => item.classList.toggle("moving", n === mover));
   byId("move").textContent = spell(replay.first_move + index);
-  byId("reply").hidden = !replay.replies.some(Boolean);
-  byId("reply").textContent = reply ? `Player ${1 - replay.seat} played ${reply}` : "";
+  byId("reply").hidden = replay.seat === null || !(showsEveryPlayer() || replay.replies.some(Boolean));
+  const played = last?.name ? [...discsOf(last.player), `Player ${last.player} played ${spoken(last.name)}`] : [];
+  byId("reply").replaceChildren(...played);
   const lead = replay.first_move + index < replay.opening ? "Random opening" : "Next";
-  byId("next").textContent = action === undefined ? ending() : `${lead}: ${replay.action_names[action]}`;
+  const next = action === undefined ? unbroken(ending()) : [`${lead}: ${spoken(replay.action_names[action])}`];
+  byId("next").replaceChildren(...next);
+}
+
+// How many decimals give the largest of these values so many significant digits.
+function decimalsFor(values, digits) {
+  const largest = Math.max(0, ...values.map(Math.abs));
+  if (values.every(Number.isInteger)) return 0;
+  return Math.max(0, Math.min(6, digits - 1 - Math.floor(Math.log10(largest))));
 }
 
 function optionsAt(index) {
-  const values = replay.values[index] ?? [];
+  // What is left of a sum that should be 0 is no difference between two actions.
+  const values = (replay.values[index] ?? []).map((value) => (value !== null && Math.abs(value) < 1e-12 ? 0 : value));
   const known = values.filter((value) => value !== null);
   const [low, high] = [Math.min(...known), Math.max(...known)];
   const worth = (value) => (value === null ? 0 : high > low ? (value - low) / (high - low) : 1);
   const visits = replay.visits[index] ?? [];
-  const entry = (value, i) => [replay.options[index][i], { value, worth: worth(value), visits: visits[i] }];
+  const [fine, coarse] = [WITH_DECIMALS[decimalsFor(known, 5)], WITH_DECIMALS[decimalsFor(known, 2)]];
+  const entry = (value, i) => {
+    const brief = Math.abs(value) < 1000 ? coarse(value) : compact(value);
+    return [replay.options[index][i], { value, text: fine(value), brief, worth: worth(value), visits: visits[i] }];
+  };
   return new Map(values.map(entry));
 }
 
@@ -89,16 +155,13 @@ function showValues(options, chosen) {
   const ranked = [...options.keys()].sort((a, b) => rank(b) - rank(a));
   const names = replay.scene.directions.length && replay.scene.directions;
   const actions = names && replay.values.some((own) => own.length) ? [0, 1, 2, 3] : ranked;
-  const largest = Math.max(0, ...[...options.values()].map(({ value }) => Math.abs(value)));
-  const isWhole = [...options.values()].every(({ value }) => Number.isInteger(value ?? 0));
-  const digits = isWhole ? 0 : Math.max(0, Math.min(6, 4 - Math.floor(Math.log10(largest))));
   const hasVisits = replay.visits.length > 0;
   const rows = actions.map((action) => {
     const option = options.get(action);
     const row = element("div", action === chosen ? "chosen" : option ? "" : "illegal");
     const bar = element("i");
     bar.style.width = option ? `${6 + 94 * option.worth}%` : 0;
-    const value = option && option.value !== null ? WITH_DECIMALS[digits](option.value) : "–";
+    const value = option && option.value !== null ? option.text : "–";
     const name = element("span", "", names ? names[action] : replay.action_names[action]);
     row.append(name, bar, element("data", "", value));
     if (hasVisits) row.append(element("span", "visits", option?.visits === undefined ? "–" : spell(option.visits)));
@@ -116,12 +179,12 @@ function show(wanted, duration = LONGEST_SLIDE) {
   if (index === position) return;
   const slides = index === position + 1 && duration >= SHORTEST_SLIDE && !prefersStill;
   const from = slides && { frame: replay.frames[position], action: replay.actions[position], duration };
-  const [action, options] = [replay.actions[index], optionsAt(index)];
+  const [action, options, last] = [replay.actions[index], optionsAt(index), lastMove(index)];
   position = index;
-  board.draw({ frame: replay.frames[index], action, options, from });
+  board.draw({ frame: replay.frames[index], action, options, last, from });
   showValues(options, action);
   byId("scrubber").value = index;
-  showTurn(index);
+  showTurn(index, last);
 }
 
 function pause() {

@@ -11,7 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from plyground.core.game import Array
-from plyground.runs.records.statistics import Interval, hull, mean_interval, rate_interval
+from plyground.runs.records.statistics import (
+    LEAST_RUNS,
+    Interval,
+    hull,
+    mean_interval,
+    rate_interval,
+)
 from plyground.util.errors import PlygroundError, check_int
 from plyground.util.limits import check_memory
 
@@ -23,8 +29,8 @@ class Estimate:
     """A figure measured on a few training runs."""
 
     value: float
-    #: The 95% interval to report. It contains `bootstrap`.
-    ci95: Interval
+    #: The 95% interval to report. It contains `bootstrap`. An IQM of under ten scores has none.
+    ci95: Interval | None
     #: The bootstrap's plain percentiles, as other tools give them. Too narrow for a few runs.
     bootstrap: Interval
 
@@ -33,19 +39,20 @@ def interquartile_mean(scores: ArrayLike, *, seed: int = 0) -> Estimate:
     """The mean of the middle half of the scores. With under four scores, it is their mean.
 
     `scores` has one for each training run, or the shape (runs, tasks) with the tasks on a common
-    scale. Runs are resampled within each task, and `seed` fixes the draws.
+    scale. Runs are resampled within each task, and `seed` fixes the draws. Under ten scores too
+    often miss a kind of run to give a `ci95`: report the scores themselves.
     """
     table, draws = _checked("scores", scores), _draws(seed)
     runs, tasks = table.shape
     picks = draws.integers(runs, size=(_RESAMPLES, runs, tasks))
     resampled = _trimmed_mean(table[picks, np.arange(tasks)].reshape(_RESAMPLES, -1))
     value, bootstrap = float(_trimmed_mean(table.ravel())), _percentiles(resampled)
+    if table.size < LEAST_RUNS:
+        return Estimate(value, None, bootstrap)
     # A sample of as many runs whose mean has this value and this error, and the scores' skew.
     shape = (table - table.mean(0)).sum(1)
     sample = value + shape * (math.sqrt(runs) * resampled.std() / (shape.std() or math.inf))
-    low, high = hull(
-        bootstrap, mean_interval(sample if table.size > 3 else table.ravel()) or bootstrap
-    )
+    low, high = hull(bootstrap, mean_interval(sample) or bootstrap)
     if table.min() >= 0:
         low = max(low, 0.0)
     return Estimate(value, (float(low), float(high)), bootstrap)

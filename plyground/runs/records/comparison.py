@@ -12,13 +12,29 @@ import numpy as np
 from plyground.core.stretches import Stretches
 from plyground.runs.records.failures import Failure
 from plyground.runs.records.passes import PassRate, pass_rates_of
-from plyground.runs.records.statistics import Interval, Scale, rate_interval
-from plyground.runs.records.stored import GAMES_FILE, Record, find_policy, read_csv, write_csv
+from plyground.runs.records.repeats import find_repeats, seen_before
+from plyground.runs.records.statistics import (
+    Interval,
+    Scale,
+    around,
+    range_of,
+    rate_interval,
+    widened,
+)
+from plyground.runs.records.stored import (
+    GAMES_FILE,
+    Record,
+    find_policy,
+    read_csv,
+    read_results,
+    write_csv,
+)
+from plyground.runs.records.timing import Timing, speeds
 from plyground.util.files import PathLike
 
 _COLUMNS = ("policy", "seed", "score", "moves", "seconds")
 #: Columns that games.csv has only if some game needs them.
-_RARE_COLUMNS = ("illegal_moves", "forfeited", "side_by_side")
+_RARE_COLUMNS = ("illegal_moves", "forfeited", "side_by_side", "repeat")
 
 
 @dataclass(slots=True)
@@ -41,6 +57,15 @@ class GameRecord:
     side_by_side: bool = False
     #: The stretch in which it ended, if the game has those. games.csv leaves it out.
     stretch: int | None = field(default=None, compare=False)
+    #: Whether it is a deterministic game that an earlier seed played. Intervals leave it out.
+    repeat: bool = False
+    #: The policy's seat, and a digest of how the game went. games.csv leaves them out.
+    seat: int = field(default=0, compare=False)
+    digest: int | None = field(default=None, compare=False)
+    #: Side by side: the time that its moves would take alone, by a sample of them.
+    seconds_alone: float | None = field(default=None, compare=False)
+    #: In a game of stretches: whether it was lost, and neither won nor cut. games.csv omits it.
+    died: bool | None = field(default=None, compare=False)
 
     @property
     def task(self) -> tuple[str, int]:
@@ -54,11 +79,12 @@ class PolicySummary:
     #: The policy's label, which is its spec unless it was given another.
     spec: str
     games: int
-    #: None if no game finished, as are the next three.
+    #: None if the policy raised in any game, since the others are no fair sample. So is `median`.
     mean: float | None
-    #: The mean's 95% interval. None also if only one game finished.
+    #: The mean's 95% interval. None also for one distinct game, or a group of under ten runs.
     ci95: Interval | None
     median: float | None
+    #: The time that a move takes alone.
     ms_per_move: float | None
     #: Games that a limit stopped.
     truncated: int
@@ -73,28 +99,47 @@ class PolicySummary:
     illegal_moves: int = 0
     #: Two-player games that an illegal move lost.
     forfeits: int = 0
-    #: Games in which the policy raised. They count in nothing else.
+    #: Games in which the policy raised. With any, it has no rates and is in no pair.
     failed: int = 0
-    #: Whether `ms_per_move` is a share of the time of batches, and not that of a move alone.
+    #: Whether it played many games at once, so that `ms_per_move` is from a sample of moves.
     side_by_side: bool = False
     #: How often it got through each kind of stretch, if any policy left the first.
     passes: list[PassRate] = field(default_factory=list)
+    #: Games that repeated a deterministic game, which intervals count once.
+    repeats: int = 0
+    #: For a group, the mean of each of its runs.
+    run_means: list[float] = field(default_factory=list)
+    #: Its throughput, if it played side by side.
+    moves_per_second: float | None = None
+
+    @property
+    def run_range(self) -> Interval | None:
+        """For a group, the lowest and the highest of its runs' means."""
+        return range_of(self.run_means) if self.run_means else None
+
+    def withhold(self) -> None:
+        """Give no figure that the games in which it did not raise would bias."""
+        self.mean = self.median = self.ci95 = None
+        self.tile_rates, self.tile_ci95, self.passes = {}, {}, []
 
 
 @dataclass
 class Pair:
-    """The mean of a's score less b's, over the seeds that both finished."""
+    """The mean of a's score less b's, seed by seed."""
 
     a: str
     b: str
     difference: float
     ci95: Interval | None
+    #: If either is a group: the least and the most by which a run of a is ahead of a run of b.
+    run_range: Interval | None = None
 
     def leader_first(self) -> "Pair":
-        if self.difference >= 0:
-            return self
-        bounds = (-self.ci95[1], -self.ci95[0]) if self.ci95 else None
-        return Pair(self.b, self.a, -self.difference, bounds)
+        return self if self.difference >= 0 else self.reversed()
+
+    def reversed(self) -> "Pair":
+        bounds, runs = (own and (-own[1], -own[0]) for own in (self.ci95, self.run_range))
+        return Pair(self.b, self.a, -self.difference, bounds, runs)
 
 
 @dataclass
@@ -123,17 +168,44 @@ class ComparisonRecord(Record):
         games = games_by_policy(self.games)
         for policy in self.policies:
             policy.failed = sum(failure.policy == policy.spec for failure in self.failures)
-            if (own := games[policy.spec]) and len(own) == policy.games:
-                policy.ci95 = self.scale(own).mean([game.score for game in own])
-                policy.tile_ci95 = {
-                    tile: rate_interval(round(rate * len(own)), len(own))
-                    for tile, rate in policy.tile_rates.items()
-                }
+            if policy.failed:
+                policy.withhold()
+        for policy in self.policies:
+            if policy.mean is not None and len(own := games[policy.spec]) == policy.games > 0:
+                self._add_intervals(policy, policy.mean, [game for game in own if not game.repeat])
+        failed = {policy.spec for policy in self.policies if policy.failed}
+        self.pairs = [pair for pair in self.pairs if not {pair.a, pair.b} & failed]
         whole = {policy.spec for policy in self.policies if len(games[policy.spec]) == policy.games}
         for pair in self.pairs:
             a, b = games[pair.a], games[pair.b]
             if {pair.a, pair.b} <= whole:
-                pair.ci95 = self.scale(a + b).difference(seed_differences(a, b))
+                pair.ci95 = self.difference_interval(a, b)
+
+    def difference_interval(
+        self, a: Sequence[GameRecord], b: Sequence[GameRecord]
+    ) -> Interval | None:
+        """For the luck of these games, in the mean of a's scores less b's."""
+        scale, difference = self.scale([*a, *b]), float(np.mean(seed_differences(a, b)))
+        a, b = without_repeated_seeds(a, b)
+        bounds = around(difference, scale.difference(seed_differences(a, b)))
+        # One game from each seat says little, however many the other policy has. With one player,
+        # a deterministic game's score is exact.
+        for games, is_b in ((a, False), (b, True)):
+            (distinct,) = without_repeated_seeds(games)
+            if self.two_player and len(distinct) < len(games):
+                scores = list(seed_scores(distinct).values())
+                mean, own = float(np.mean(scores)), scale.mean(scores)
+                margins = own and (mean - own[0], own[1] - mean)
+                bounds = widened(bounds, difference, margins and margins[::-1] if is_b else margins)
+        return scale.clip_difference(bounds)
+
+    def _add_intervals(self, policy: PolicySummary, mean: float, games: list[GameRecord]) -> None:
+        policy.repeats = policy.games - len(games)
+        policy.ci95 = around(mean, self.scale(games).mean([game.score for game in games]))
+        policy.tile_ci95 = {
+            tile: rate_interval(rate * len(games), len(games))
+            for tile, rate in policy.tile_rates.items()
+        }
 
     def scale(self, games: Sequence[GameRecord]) -> Scale:
         """The kind of score that these of its games have."""
@@ -154,27 +226,62 @@ class ComparisonRecord(Record):
     def write(self, folder: Path) -> None:
         own = list(dict.fromkeys(name for game in self.games for name in game.statistics))
         rare = [name for name in _RARE_COLUMNS if any(getattr(g, name) for g in self.games)]
+        timed = ["seconds_alone"] * any(game.seconds_alone for game in self.games)
         rows = (
             [
                 *(game.policy, game.seed, game.score, game.moves, f"{game.seconds:.6g}"),
                 *(game.statistics.get(name, "") for name in own),
                 int(game.truncated),
                 *(int(getattr(game, name)) for name in rare),
+                *([f"{game.seconds_alone:.6g}" if game.seconds_alone else ""] if timed else []),
             ]
             for game in self.games
         )
-        write_csv(folder / GAMES_FILE, [*_COLUMNS, *own, "truncated", *rare], rows, labels=(0,))
+        header = [*_COLUMNS, *own, "truncated", *rare, *timed]
+        write_csv(folder / GAMES_FILE, header, rows, labels=(0,))
         super().write(folder)
 
     @classmethod
     def _read(cls, folder: PathLike) -> Self:
         stored = super()._read(folder)
-        return replace(stored, games=read_csv(Path(folder) / GAMES_FILE, _COLUMNS, _parse_game))
+        games = read_csv(Path(folder) / GAMES_FILE, _COLUMNS, _parse_game)
+        if read_results(folder)["format"] == 1:  # It does not mark them.
+            mark_repeats(games, stored.two_player, stored.env_kwargs)
+        return replace(stored, games=games)
 
     @classmethod
     def _upgraded(cls, stored: dict[str, Any]) -> dict[str, Any]:
         has_opponent = isinstance(given := stored.get("env_kwargs"), dict) and "opponent" in given
         return {"two_player": stored.get("env") == "Isolation-v0" or has_opponent} | stored
+
+
+def mark_repeats(
+    games: Iterable[GameRecord], two_player: bool, env_kwargs: Mapping[str, Any]
+) -> None:
+    """Set `repeat` in each game."""
+    for own in games_by_policy(games).values():
+        if all(game.digest is not None for game in own):
+            repeats = find_repeats((game.seat, (game.digest, game.score)) for game in own)
+        else:
+            repeats = _repeats_by_result(own, two_player, env_kwargs.get("opponent", "random"))
+        for game, repeat in zip(own, repeats, strict=True):
+            game.repeat = repeat
+
+
+def _repeats_by_result(games: Sequence[GameRecord], two_player: bool, opponent: Any) -> list[bool]:
+    """For games stored in format 1, which kept neither their seats nor their moves."""
+    results = [(game.score, game.moves, *game.statistics.values()) for game in games]
+    # A limit makes different games end alike.
+    may_differ = opponent == "random" if two_player else any(game.truncated for game in games)
+    if may_differ or len(set(results)) > 1 + two_player:
+        return [False] * len(games)
+    return seen_before(results)
+
+
+def without_repeated_seeds(*entries: Sequence[GameRecord]) -> list[list[GameRecord]]:
+    """Each entry's games, less the seeds on which all of them only repeated an earlier game."""
+    seeds = {game.seed for games in entries for game in games if not game.repeat}
+    return [[game for game in games if game.seed in seeds] for games in entries]
 
 
 def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySummary:
@@ -190,24 +297,22 @@ def summarize(label: str, games: Sequence[GameRecord], **extra: Any) -> PolicySu
         mean=float(np.mean(scores)),
         ci95=None,
         median=float(np.median(scores)),
-        ms_per_move=1e3 * sum(g.seconds for g in games) / max(1, sum(g.moves for g in games)),
         truncated=sum(game.truncated for game in games),
         tile_rates={str(2**e): float(np.mean(tiles >= 2**e)) for e in range(2, top.bit_length())},
         illegal_moves=sum(game.illegal_moves for game in games),
         forfeits=sum(game.forfeited for game in games),
-        side_by_side=any(game.side_by_side for game in games),
+        **speeds(Timing(g.moves, g.seconds, g.side_by_side, g.seconds_alone) for g in games),
         **extra,
     )
 
 
 def passes_in(games: Sequence[GameRecord], stretches: Stretches | None) -> list[PassRate]:
     """Nothing if a game does not say where it ended, as in a journal of an earlier release."""
-    if not stretches or any(game.stretch is None for game in games):
+    if not stretches or any(game.died is None for game in games):
         return []
+    games = [game for game in games if not game.repeat]
     passed = (stretches.kind(number) for game in games for number in range(game.stretch or 0))
-    # Stalling on illegal moves is a way to die, and meeting a limit is not.
-    dead = [game for game in games if game.illegal_moves or not game.truncated]
-    died = ((stretches.kind(game.stretch or 0), False) for game in dead)
+    died = ((stretches.kind(game.stretch or 0), False) for game in games if game.died)
     return pass_rates_of(itertools.chain(((kind, True) for kind in passed), died), stretches.unit)
 
 
@@ -247,8 +352,10 @@ def _parse_game(row: dict[str, str]) -> GameRecord:
     score, seconds = numbers.pop("score"), numbers.pop("seconds")
     flags = "truncated", "forfeited", "side_by_side"
     cut, forfeited, shared = (bool(numbers.pop(name, 0)) for name in flags)
-    illegal = int(numbers.pop("illegal_moves", 0))
-    return GameRecord(label, seed, score, moves, seconds, cut, numbers, illegal, forfeited, shared)
+    illegal, repeat = int(numbers.pop("illegal_moves", 0)), bool(numbers.pop("repeat", 0))
+    row_start = label, seed, score, moves, seconds, cut
+    later: dict[str, Any] = {"repeat": repeat, "seconds_alone": numbers.pop("seconds_alone", None)}
+    return GameRecord(*row_start, numbers, illegal, forfeited, shared, **later)
 
 
 def _number(text: str) -> float:

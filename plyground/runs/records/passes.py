@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from plyground.runs.records.failures import Failure
 from plyground.runs.records.statistics import Interval, rate_interval
 from plyground.runs.records.stored import Record, find_policy, write_csv
+from plyground.util.errors import PlygroundError, brief
 
 TRIALS_FILE = "trials.csv"
 
@@ -22,20 +23,27 @@ class PassRate:
     passed: int
     rate: float
     ci95: Interval
+    #: Trials that repeated a deterministic one from the same start. The interval counts it once.
+    repeats: int = 0
 
 
-def pass_rates_of(outcomes: Iterable[tuple[int, bool]], unit: str) -> list[PassRate]:
-    """From the kind of each stretch that was tried, and whether it was passed."""
-    counts, rates = Counter(outcomes), []
+def pass_rates_of(
+    outcomes: Iterable[tuple[int, bool]], unit: str, repeats: Iterable[int] = ()
+) -> list[PassRate]:
+    """From the kind of each stretch that was tried, and whether it was passed.
+
+    `repeats` has the kind of each of those that only played a deterministic stretch again.
+    """
+    counts, repeated, rates = Counter(outcomes), Counter(repeats), []
     for kind in sorted({kind for kind, _ in counts}):
         tried = (passed := counts[kind, True]) + counts[kind, False]
-        rates.append(
-            PassRate(kind, unit, tried, passed, passed / tried, rate_interval(passed, tried))
-        )
+        distinct = tried - repeated[kind]
+        bounds = rate_interval(passed * distinct / tried, distinct)
+        rates.append(PassRate(kind, unit, tried, passed, passed / tried, bounds, repeated[kind]))
     return rates
 
 
-class Trial(NamedTuple):
+class PassTrial(NamedTuple):
     """A row of trials.csv, and a line of the journal."""
 
     policy: str
@@ -44,6 +52,8 @@ class Trial(NamedTuple):
     passed: bool
     moves: int
     seconds: float
+    #: Of how it went. trials.csv leaves it out.
+    digest: int | None = None
 
     @property
     def task(self) -> tuple[str, int]:
@@ -56,12 +66,18 @@ class PolicyPasses:
     spec: str
     passes: list[PassRate]
     ms_per_move: float | None
-    #: Trials in which the policy raised. They count in nothing else.
+    #: Trials in which the policy raised. With any, it has no `passes`.
     failed: int
     #: The spec that makes this policy again, or None if it was a Python object.
     source: str | None
 
+    def __post_init__(self) -> None:
+        if self.failed:  # The other trials are no fair sample.
+            self.passes = []
+
     def __getitem__(self, kind: int) -> PassRate:
+        if self.failed:
+            raise PlygroundError(f"{brief(self.spec)} raised in some trials, so it has no rates.")
         return {one.kind: one for one in self.passes}[kind]
 
 
@@ -79,12 +95,12 @@ class PassRatesRecord(Record):
     seconds_per_move: float | None = None
     failures: list[Failure] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    trials: list[Trial] = field(default_factory=list, repr=False)
+    trials: list[PassTrial] = field(default_factory=list, repr=False)
 
     def __getitem__(self, policy: str | int) -> PolicyPasses:
         return find_policy(self.policies, policy)
 
     def write(self, folder: Path) -> None:
         rows = ([*one[:3], int(one.passed), one.moves, f"{one.seconds:.6g}"] for one in self.trials)
-        write_csv(folder / TRIALS_FILE, Trial._fields, rows, labels=(0,))
+        write_csv(folder / TRIALS_FILE, PassTrial._fields[:-1], rows, labels=(0,))
         super().write(folder)

@@ -120,7 +120,9 @@ class Recorder:
         if any(game.to_move(one) in (CHANCE, game.to_move(before)) for one in after.values()):
             return ""
         found = [action for action, one in after.items() if one == state]
-        return self.scene.view.name(found[0]) if len(found) == 1 else ""
+        if len(found) != 1:
+            return ""
+        return replay.action_names.setdefault(int(found[0]), self.scene.view.name(found[0]))
 
     def _rounded(self, value: float) -> float | None:
         return float(f"{value:.{self._digits}g}") if math.isfinite(value) else None

@@ -3,6 +3,7 @@
 A scene says what all of a replay's frames share. With `"kind": "text"` a frame is the game's text.
 With `"cells"` it is a character for each cell, row by row, and then the caption. The characters
 count from "0" through the scene's `palette` of [colour, text, piece, ink, action].
+Its `pieces`, if it has them, list the colours of each player's.
 """
 
 import itertools
@@ -10,6 +11,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from plyground.core.game import AnyGame
+from plyground.core.pieces import pieces_of
 from plyground.core.sketch import (
     PIECE_COLOURS,
     Cell,
@@ -73,6 +75,8 @@ class Scene:
         self.view = view_for(game)
         self._palette = _Palette(self.view.directions)
         self.description = self._palette.scene
+        if any(pieces := pieces_of(self.view)):
+            self.description["pieces"] = [[rgb(cell.piece) for cell in own] for own in pieces]
         #: Whether a frame depends on the action that is played from it.
         self.shows_actions = type(self.view).preview is not GameView.preview
 

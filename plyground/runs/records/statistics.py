@@ -11,7 +11,9 @@ from plyground.core.game import Array
 Interval = tuple[float, float]
 Values = Sequence[float] | Array
 
-_Z = 1.959963984540054
+Z = 1.959963984540054
+#: Fewer training runs too often miss a kind of run, such as one that fails, to give an interval.
+LEAST_RUNS = 10
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Scale:
         floor = self.low if self.is_closed or self.low == 0 else -math.inf
         return float(max(bounds[0], floor)), min(bounds[1], 1.0 if self.is_closed else math.inf)
 
+    def clip_difference(self, bounds: Interval | None) -> Interval | None:
+        reach = self.high - self.low if self.is_closed else math.inf
+        return bounds and (float(max(bounds[0], -reach)), float(min(bounds[1], reach)))
+
     def _interval(self, values: Values, low: float, high: float) -> Interval | None:
         if len(values) < 2:
             return None
@@ -63,6 +69,22 @@ class Scale:
 def mean_interval(scores: Values, cut: bool = False) -> Interval | None:
     """The interval that suits these scores. One score gives none."""
     return Scale.of(scores, cut=cut).mean(scores)
+
+
+def runs_interval(scores: Values, floor: float = 0) -> Interval | None:
+    """For the mean of training runs' scores. Too few runs give none.
+
+    Even ten may all miss a failure, so the low end allows for an unseen run that scores `floor`.
+    """
+    if len(scores) < LEAST_RUNS:
+        return None
+    mean, floor, top = float(np.mean(scores)), min(floor, *scores), max(scores)
+    low, high = skewed_interval(scores) if min(scores) < top else (mean, mean)
+    return min(low, bounded_interval(scores, floor, top)[0] if floor < top else low), high
+
+
+def range_of(values: Values) -> Interval:
+    return float(min(values)), float(max(values))
 
 
 def student_margin(values: Values) -> float:
@@ -88,17 +110,24 @@ def skewed_interval(values: Values) -> Interval:
 def bounded_interval(values: Values, low: float = 0, high: float = 1, worth: float = 1) -> Interval:
     """For the mean of values in a range: `rate_interval`, with as many trials as they are worth.
 
-    Values between the ends, such as draws, vary less than coin flips, and so count for more.
-    Imagined values at both ends keep a short run of equal ones from counting for too much.
     `worth` is the part of an independent value that each one is.
     """
     shares = (np.asarray(values, float) - low) / (high - low)
-    total = len(shares) + _Z**2
-    centre = (shares.sum() + _Z**2 / 2) / total
-    variance = ((shares**2).sum() + _Z**2 / 2) / total - centre**2
-    trials = float(worth * len(shares) * centre * (1 - centre) / variance)
+    trials = worth * effective_trials(shares, len(shares))
     least, most = rate_interval(float(shares.mean()) * trials, trials)
     return float(low + least * (high - low)), float(low + most * (high - low))
+
+
+def effective_trials(shares: Array, count: int) -> float:
+    """How many coin flips `count` values are worth, if they are spread from 0 to 1 as these are.
+
+    Values between the ends, such as draws, vary less than coin flips, and so count for more.
+    Imagined values at both ends keep a short run of equal ones from counting for too much.
+    """
+    total = count + Z**2
+    centre = (count * shares.mean() + Z**2 / 2) / total
+    variance = (count * (shares**2).mean() + Z**2 / 2) / total - centre**2
+    return float(count * centre * (1 - centre) / variance)
 
 
 def clustered_interval(
@@ -116,8 +145,8 @@ def clustered_interval(
         return None
     count, mean = len(values), float(np.mean(values))
     errors = (np.asarray(values, float) - mean) / (high - low)
-    together = (np.bincount(members, errors) ** 2).sum() + _Z**2 / 2 * (sizes**2).sum() / count
-    effect = max(1.0, together / ((errors**2).sum() + _Z**2 / 2))
+    together = (np.bincount(members, errors) ** 2).sum() + Z**2 / 2 * (sizes**2).sum() / count
+    effect = max(1.0, together / ((errors**2).sum() + Z**2 / 2))
     worth = float((stdtrit(count - 1, 0.975) / stdtrit(len(sizes) - 1, 0.975)) ** 2 / effect)
     bounds = bounded_interval(values, low, high, worth)
     if has_tail and errors.min() < errors.max():
@@ -136,10 +165,23 @@ def _least_rate(successes: float, trials: float) -> float:
 
     if successes <= 0:
         return 0.0
-    error = _Z * math.sqrt(successes * (trials - successes) / trials + _Z**2 / 4)
-    wilson = (successes + _Z**2 / 2 - error) / (trials + _Z**2)
+    error = Z * math.sqrt(successes * (trials - successes) / trials + Z**2 / 4)
+    wilson = (successes + Z**2 / 2 - error) / (trials + Z**2)
     clopper_pearson = float(betaincinv(successes, trials - successes + 1, 0.04))
     return max(0.0, min(wilson, clopper_pearson))
+
+
+def widened(bounds: Interval | None, mean: float, *margins: Interval | None) -> Interval | None:
+    """Add independent errors to each side of an interval."""
+    if bounds is None or None in margins:
+        return None
+    downs, ups = zip(*filter(None, margins), strict=True)
+    return mean - math.hypot(mean - bounds[0], *downs), mean + math.hypot(bounds[1] - mean, *ups)
+
+
+def around(value: float, bounds: Interval | None) -> Interval | None:
+    """The interval of some of the games, stretched if need be to the value for all of them."""
+    return bounds and hull(bounds, (value, value))
 
 
 def hull(a: Interval, b: Interval) -> Interval:

@@ -14,8 +14,8 @@ import pydantic
 
 from plyground.util.errors import PlygroundError, unknown
 from plyground.util.files import PathLike, read_json, read_text, write_text
+from plyground.util.formats import RESULTS_FORMAT
 
-FORMAT = 1
 RESULTS_FILE, GAMES_FILE = "results.json", "games.csv"
 MAX_RESULTS_BYTES = 1 << 30
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
@@ -38,7 +38,7 @@ class Record:
 
     def to_dict(self) -> dict[str, Any]:
         """What results.json holds."""
-        stored: dict[str, Any] = {"format": FORMAT}
+        stored: dict[str, Any] = {"format": RESULTS_FORMAT}
         stored |= {} if self.KIND == "compare" else {"kind": self.KIND}
         for name in (one.name for one in fields(self) if one.repr):
             value = getattr(self, name)
@@ -57,7 +57,7 @@ class Record:
         if (kind := stored.get("kind", "compare")) != cls.KIND:
             raise PlygroundError(f"{path} holds the results of {kind!r}, not of {cls.KIND}.")
         try:
-            return pydantic.TypeAdapter(cls).validate_python(cls._upgraded(stored))
+            return pydantic.TypeAdapter(cls).validate_python(cls._upgraded(_with_latency(stored)))
         except pydantic.ValidationError as error:
             problem = error.errors()[0]
         place = ".".join(map(str, problem["loc"]))
@@ -69,8 +69,19 @@ class Record:
         return stored
 
 
+def _with_latency(stored: dict[str, Any]) -> dict[str, Any]:
+    """In format 1, a time that was a share of a batch's stood where a move's own does."""
+    policies = stored.get("policies")
+    for one in policies if stored["format"] == 1 and isinstance(policies, list) else ():
+        if isinstance(one, dict) and one.get("side_by_side"):
+            share = one.get("ms_per_move")
+            rate = 1e3 / share if share and isinstance(share, int | float) else None
+            one |= {"ms_per_move": None, "slowest_ms": None, "moves_per_second": rate}
+    return stored
+
+
 def read_results(folder: PathLike) -> dict[str, Any]:
-    return read_json(Path(folder) / RESULTS_FILE, MAX_RESULTS_BYTES, FORMAT)
+    return read_json(Path(folder) / RESULTS_FILE, MAX_RESULTS_BYTES, RESULTS_FORMAT)
 
 
 def find_policy(summaries: Sequence[Summary], policy: str | int) -> Summary:

@@ -1,7 +1,7 @@
 """A tournament's results: the standings, and the files games.csv and results.json."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,9 +12,11 @@ import numpy as np
 from plyground.core.game import Array
 from plyground.runs.records.failures import Failure
 from plyground.runs.records.matches import ILLEGAL, MAX_MOVES, TIMEOUT, Match, RefereedMatch
+from plyground.runs.records.openings import Openings
 from plyground.runs.records.ratings import fit_ratings, rating_intervals
-from plyground.runs.records.statistics import Interval, bounded_interval
+from plyground.runs.records.statistics import Interval
 from plyground.runs.records.stored import GAMES_FILE, Record, find_policy, read_csv, write_csv
+from plyground.runs.records.timing import Timing, speeds
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
 
@@ -34,7 +36,7 @@ class Standing:
     wins: int
     draws: int
     losses: int
-    #: The share of the points, a draw being half. None if no game finished.
+    #: The share of the points, a draw being half. None if the policy raised in any game.
     score: float | None
     ci95: Interval | None
     #: In Elo points, with a mean of 0.
@@ -42,17 +44,22 @@ class Standing:
     rating_ci95: Interval | None = None
     timeouts: int = 0
     illegal_moves: int = 0
+    #: The time that a move takes alone, and the longest, if every move was timed so.
     ms_per_move: float | None = None
     slowest_ms: float | None = None
     compiled: bool = False
     #: The spec that makes this policy again, or None if it was a Python object.
     source: str | None = None
-    #: Games in which the policy raised. They count in nothing else.
+    #: Games in which the policy raised. With any, its games count in no one's record or rating.
     failed: int = 0
     #: Games that reached `max_moves`, which are among the draws.
     truncated: int = 0
-    #: Whether its times are shares of the time of batches, and not those of moves alone.
+    #: Whether it played many games at once, so that `ms_per_move` is from a sample of moves.
     side_by_side: bool = False
+    #: Games that repeated a deterministic game, which intervals and ratings count once.
+    repeats: int = 0
+    #: Its throughput, if it played side by side.
+    moves_per_second: float | None = None
 
 
 @dataclass
@@ -67,6 +74,7 @@ class Pairing:
     losses: int
     score: float
     ci95: Interval = (0.0, 1.0)
+    repeats: int = 0
 
 
 @dataclass
@@ -101,38 +109,63 @@ class TournamentRecord(Record):
     games: list[Match] = field(default_factory=list, repr=False)
     #: What a reader must know to trust the numbers.
     notes: list[str] = field(default_factory=list)
+    #: Whether the rules have chance, so that games which look alike are still samples of their own.
+    has_chance: bool = False
 
     def __post_init__(self) -> None:
-        """Work out the intervals, and the counts of failed and cut games, from the games."""
-        cut = [label for g in self.games if g.ending == MAX_MOVES for label in (g.first, g.second)]
+        """Work out the scores, ratings and intervals from the games of those that never raised."""
         for one in self.policies:
-            one.failed = sum(failure.policy == one.spec for failure in self.failures)
-        if not self.games or len(self.games) != sum(pair.games for pair in self.pairs):
+            one.failed = sum(self._blames(failure, one.spec) for failure in self.failures)
+            if one.failed:
+                one.score = one.ci95 = one.rating = one.rating_ci95 = None
+        failed = {one.spec for one in self.policies if one.failed}
+        self.pairs = [pair for pair in self.pairs if not {pair.a, pair.b} & failed]
+        games = [game for game in self.games if not {game.first, game.second} & failed]
+        if not self.games or len(games) != sum(pair.games for pair in self.pairs):
             return
+        results = defaultdict[str, list[float]](list)
+        for game in games:
+            results[game.first].append(game.result)
+            results[game.second].append(1 - game.result)
+        cut = Counter(x for g in games if g.ending == MAX_MOVES for x in (g.first, g.second))
+        for one in (one for one in self.policies if not one.failed):
+            vars(one).update(_record(results[one.spec]), truncated=cut[one.spec])
+            one.ci95 = one.rating = one.rating_ci95 = None
+        if games:
+            self._rate(games)
+
+    def _blames(self, failure: Failure, label: str) -> bool:
+        """A crash that does not show whose turn it was names both players."""
+        if failure.policy == label or label not in failure.policy:
+            return failure.policy == label
+        others = [one.spec for one in self.policies]
+        return any(failure.policy in (f"{label} or {b}", f"{b} or {label}") for b in others)
+
+    def _rate(self, games: Sequence[Match]) -> None:
         place = self._places()
-        scored, played = _by_opening(self.games, place)
+        openings = Openings(games, place, self.opening_moves, self.has_chance)
         for pair in self.pairs:
-            cell = place[pair.a], place[pair.b]
-            pair.ci95 = _score_interval(scored[cell], played[cell])
-        average = scored.sum(2, keepdims=True) / np.maximum(1, played.sum(2, keepdims=True))
-        luck = scored - average * played
-        ratings = rating_intervals(self.points(), self.points(at_best=True), luck)
+            pair.ci95 = openings.pairing_interval(place[pair.a], place[pair.b])
+            pair.repeats = int(openings.repeats[place[pair.a], place[pair.b]])
+        points = self.points()
+        ratings = fit_ratings(points).tolist()
+        intervals = rating_intervals(points, openings.trials(), openings.luck())
         for label, n in place.items():
             one = self[label]
-            one.ci95 = _score_interval(scored[n].sum(0), played[n].sum(0))
-            one.rating_ci95, one.truncated = ratings[n], cut.count(label)
+            one.ci95, one.repeats = openings.score_interval(n), int(openings.repeats[n].sum())
+            one.rating, one.rating_ci95 = ratings[n], intervals[n]
 
     def _places(self) -> dict[str, int]:
-        return {one.spec: n for n, one in enumerate(one for one in self.policies if one.games)}
+        met = {label for pair in self.pairs for label in (pair.a, pair.b)}
+        return {one.spec: n for n, one in enumerate(o for o in self.policies if o.spec in met)}
 
-    def points(self, at_best: bool = False) -> Array:
-        """What each rated policy scored against each other, or the top of its interval for that."""
+    def points(self) -> Array:
+        """What each rated policy scored against each other, with repeated games counted once."""
         place = self._places()
         points = np.zeros((len(place), len(place)))
         for pair in self.pairs:
-            low, high = pair.ci95 if at_best else (pair.score, pair.score)
-            a, b = place[pair.a], place[pair.b]
-            points[a, b], points[b, a] = pair.games * high, pair.games * (1 - low)
+            a, b, games = place[pair.a], place[pair.b], pair.games - pair.repeats
+            points[a, b], points[b, a] = games * pair.score, games * (1 - pair.score)
         return points
 
     def __getitem__(self, policy: str | int) -> Standing:
@@ -164,19 +197,21 @@ def tally(
 ) -> tuple[list[Standing], list[Pairing], list[Forfeit]]:
     """Sum up the games. `details` has each label's own fields of `Standing`.
 
-    Their record adds the intervals.
+    Their record adds the ratings and intervals.
     """
     against = defaultdict[tuple[str, str], list[float]](list)
-    timings = defaultdict[str, list[tuple[float, int, float]]](list)
-    forfeits, shared = [], set()
+    timings, slowest = defaultdict[str, list[Timing]](list), defaultdict[str, float](float)
+    forfeits = []
     for game in played:
         match = game.match
         labels = match.first, match.second
         for seat, result in enumerate((match.result, 1 - match.result)):
             own, other = labels[seat], labels[1 - seat]
             against[own, other].append(result)
-            timings[own].append((match.seconds[seat], game.moves[seat], game.slowest[seat]))
-            shared |= {own} if game.side_by_side[seat] else set()
+            alone = game.seconds_alone[seat] if game.seconds_alone else None
+            times = match.seconds[seat], game.side_by_side[seat], alone
+            timings[own].append(Timing(game.moves[seat], *times))
+            slowest[own] = max(slowest[own], game.slowest[seat])
             if result == 0 and match.ending in (TIMEOUT, ILLEGAL):
                 where = match.seed, seat, len(match.actions)
                 forfeits.append(Forfeit(own, other, *where, match.ending, game.detail))
@@ -184,19 +219,14 @@ def tally(
     standings = []
     for label, own_fields in details.items():
         results = [result for other in details for result in against[label, other]]
-        standing = Standing(label, ci95=None, **_record(results), **own_fields)
-        standing.side_by_side = label in shared
+        standing = Standing(
+            label, ci95=None, **_record(results), **own_fields, **speeds(timings[label])
+        )
         reasons = [forfeit.reason for forfeit in forfeits if forfeit.policy == label]
         standing.timeouts, standing.illegal_moves = reasons.count(TIMEOUT), reasons.count(ILLEGAL)
-        if results:
-            seconds, moves, slowest = zip(*timings[label], strict=True)
-            standing.ms_per_move = 1e3 * sum(seconds) / max(1, sum(moves))
-            standing.slowest_ms = 1e3 * max(slowest)
+        if results and not standing.side_by_side:
+            standing.slowest_ms = 1e3 * slowest[label]
         standings.append(standing)
-    if rated := [standing for standing in standings if standing.games]:
-        points = np.array([[sum(against[a.spec, b.spec]) for b in rated] for a in rated], float)
-        for standing, rating in zip(rated, fit_ratings(points).tolist(), strict=True):
-            standing.rating = rating
     met = (pair for pair in itertools.combinations(details, 2) if against[pair])
     return standings, [Pairing(*pair, **_record(against[pair])) for pair in met], forfeits
 
@@ -210,24 +240,6 @@ def _record(results: list[float]) -> dict[str, Any]:
         "losses": results.count(0),
         "score": sum(results) / games if games else None,
     }
-
-
-def _by_opening(games: Sequence[Match], place: Mapping[str, int]) -> tuple[Array, Array]:
-    """At `[i, j, k]`, the points and the games that i had against j from opening k."""
-    openings = {seed: k for k, seed in enumerate(sorted({game.seed for game in games}))}
-    scored, played = np.zeros((2, len(place), len(place), len(openings)))
-    for game in games:
-        first, second, k = place[game.first], place[game.second], openings[game.seed]
-        scored[[first, second], [second, first], k] += game.result, 1 - game.result
-        played[[first, second], [second, first], k] += 1
-    return scored, played
-
-
-def _score_interval(scored: Array, played: Array) -> Interval:
-    """Games from one opening are not independent, so each opening counts once."""
-    low, high = bounded_interval(scored[played > 0] / played[played > 0])
-    score = float(scored.sum() / played.sum())  # Failed games can leave the openings uneven.
-    return min(low, score), max(high, score)
 
 
 def _parse_match(row: dict[str, str]) -> Match:

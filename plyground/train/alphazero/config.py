@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from plyground.train.deep.config import Batch, DeepConfig
+from plyground.train.deep.config import Batch, ImitatingConfig
 from plyground.util.settings import Count, Fraction, Natural, Positive
 
 _NOT_FOR_SEARCH = "name", "value", "simulations", "selection", "seconds", "reuse", "seed"
 Spec = str | dict[str, Any]
 
 
-class AlphaZeroConfig(DeepConfig):
+class AlphaZeroConfig(ImitatingConfig):
     #: In each worker. Unset is 128, or 16 for a plain Python game.
     envs: Batch | None = None  # type: ignore[assignment]
     discount: Annotated[Positive, Field(le=1)] = 0.997

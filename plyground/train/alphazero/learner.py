@@ -6,13 +6,13 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plyground.core.episodes import RUNNING, TRUNCATED, Episodes
 from plyground.core.game import AnyGame, Array
+from plyground.core.starts import Curriculum
 from plyground.core.streams import start_streams
 from plyground.models.network import NetworkModel
 from plyground.policies.analysis import Analyses, draw_actions
@@ -21,13 +21,22 @@ from plyground.policies.positions import Positions
 from plyground.policies.registry import make_policy
 from plyground.train.alphazero.config import AlphaZeroConfig
 from plyground.train.alphazero.replay import Examples
-from plyground.train.deep.playing import gains, pause, restart, resume, signs
+from plyground.train.deep.playing import (
+    chance_gains,
+    move_gains,
+    pause,
+    restart,
+    resume,
+    signs,
+    whole_scores,
+)
 from plyground.util.errors import import_extra
 
 import_extra("torch", "deep")
 
 import torch  # noqa: E402
 
+from plyground.models.torch.modules import to_device  # noqa: E402
 from plyground.train.alphazero.setup import SearchLearner  # noqa: E402
 
 #: By this move the chance of a random one has fallen to a quarter.
@@ -40,10 +49,15 @@ class SearchPlay:
     """Games side by side, in which one search moves for every player. Values are player 0's."""
 
     def __init__(
-        self, config: AlphaZeroConfig, limit: int, game: AnyGame, model: NetworkModel
+        self,
+        config: AlphaZeroConfig,
+        limit: int,
+        game: AnyGame,
+        model: NetworkModel,
+        curriculum: Curriculum | None = None,
     ) -> None:
         self.config, self.exploration = config, config.exploration or 0.0
-        self.games = Episodes(game, config.envs or 1, max_steps=limit)
+        self.games = Episodes(game, config.envs or 1, max_steps=limit, curriculum=curriculum)
         self.rows = np.arange(self.games.count)
         self.of_states = config.values == "states"
         options: dict[str, Any] = {"simulations": config.simulations, "selection": config.selection}
@@ -67,9 +81,8 @@ class SearchPlay:
             positions = Positions(games.states, games.count, streams)
             for name, column in self.move(positions, draws).items():
                 seen[name].append(column)
-            ended = np.flatnonzero(games.status != RUNNING)
-            scores += games.scores[ended].tolist()
-            restart(games, ended)
+            scores += whole_scores(games)
+            restart(games, np.flatnonzero(games.status != RUNNING))
         examples = self.label({name: np.array(columns) for name, columns in seen.items()})
         return (examples, scores), pause(games)
 
@@ -89,8 +102,8 @@ class SearchPlay:
         if not self.of_states:
             seen |= {"observations": states.observations(count), "sign": signs(states, count)}
         games.finish_all()
-        seen["gain"] = sign * gains(self.units, games.move_points)
-        seen["luck"] = np.where(games.later_points, gains(self.units, games.later_points), 0.0)
+        seen["gain"] = sign * move_gains(self.units, games)
+        seen["luck"] = chance_gains(self.units, games)
         return seen | {"status": games.status.copy()}
 
     def estimates(self, found: Analyses) -> tuple[Array, Array]:
@@ -130,7 +143,7 @@ class AlphaZeroLearner(SearchLearner):
         super().__init__(config, SearchPlay)
 
     def learn(self, fraction: float, rate: float) -> tuple[int, Mapping[str, float]]:
-        config, played = self.config, self.spread.play(int(self.draws.integers(2**63)))
+        config, played = self.config, self.self_play.play(int(self.draws.integers(2**63)))
         for examples, scores in played:
             self.replay.add(examples)
             self.scores += scores
@@ -147,9 +160,8 @@ class AlphaZeroLearner(SearchLearner):
 
     def fit(self, batch: Examples) -> dict[str, torch.Tensor]:
         """One gradient step. Returns the losses."""
-        observations, masks, weights, values = map(
-            partial(torch.as_tensor, device=self.device), batch
-        )
+        observations, masks, weights, values = (to_device(one, self.device) for one in batch)
+        self.network.fit_targets(batch.values)
         outputs = self.network(observations)
         loss = torch.nn.functional.mse_loss(outputs[:, -1], values)
         losses = {"value_loss": loss}

@@ -32,7 +32,7 @@ class Examples(NamedTuple):
         return Examples(observations, masks, weights, self.values)
 
 
-class Replay:
+class ReplayBuffer:
     """Keeps the latest `share` of all that it was given, and at most `capacity` rows."""
 
     def __init__(self, observation: Array, actions: int, capacity: int, share: float) -> None:

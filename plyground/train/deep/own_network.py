@@ -5,46 +5,56 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from plyground.core.game import REWARD_KINDS, SCORE, Array
+from plyground.core.game import Array
+from plyground.envs.action_space import reward_name
+from plyground.envs.interop.masked import make_batch
+from plyground.envs.interop.unwrap import own_game
+from plyground.envs.registry import from_the_opening
 from plyground.envs.vector import GameVectorEnv
 from plyground.models.model import ModelInfo
 from plyground.models.torch.own_module import TorchModel, guess_outputs
+from plyground.models.torch.saving import EXAMPLES
 from plyground.models.torch.stored_module import StoredModule
 from plyground.train.config import TrainConfig
-from plyground.train.deep.any_env import make_batch
 
-_EXAMPLES, _MOVES = 3, 3
+_MOVES_APART = 2
 Envs = VectorEnv[Any, Any, Any]
 
 
 def describe(env: Envs, config: TrainConfig) -> dict[str, Any]:
     """The keys of a ModelInfo that say what the model plays."""
     game = env.game if isinstance(env, GameVectorEnv) else None
-    arguments = dict(game.arguments if game else config.env_kwargs)
-    reward = REWARD_KINDS[game.reward_kind if game else SCORE]
+    inner_id = getattr(own_game(env), "env_id", "")  # Ours, if the config's id only wraps it.
+    arguments = dict(game.arguments if game else from_the_opening(inner_id, config.env_kwargs))
+    reward = reward_name(game) if game else "score"
     return {"env": config.env, "env_kwargs": arguments, "reward": reward}
 
 
 def example_observations(env: Envs) -> Array:
-    """A few from the start of a game, where an empty board alone would show little."""
-    observations, info = env.reset(seed=0)
-    for _ in range(_MOVES):
-        observations, *_, info = env.step(info["action_mask"].argmax(1))
-    return np.array(observations[np.arange(_EXAMPLES) % env.num_envs])
+    """From ever later in random games, since their first boards alone would show little."""
+    info, draws, examples = env.reset(seed=0)[1], np.random.default_rng(0), []
+    for index in range(EXAMPLES):
+        for _ in range(_MOVES_APART):
+            legal = info["action_mask"]
+            observations, *_, info = env.step((legal * (1 + draws.random(legal.shape))).argmax(1))
+        examples.append(np.array(observations[index % env.num_envs]))
+    return np.array(examples)
 
 
 def storable(learned: Any, config: TrainConfig) -> StoredModule:
     """From the TorchModel, or the bare module, that a user's learner returned."""
-    env = make_batch(config.env, _EXAMPLES, config.env_kwargs)
+    env = make_batch(config.env, 3, config.env_kwargs)
     examples, actions = example_observations(env), int(env.single_action_space.n)  # type: ignore[attr-defined]
     if not isinstance(learned, TorchModel):
         learned = TorchModel(learned, outputs=guess_outputs(learned, examples, actions))
-    outputs = ("value", "policy", "policy_value")[learned.has_scores * (1 + learned.has_values)]
-    design = {"outputs": "q" if learned.scores_are_values else outputs}
-    design |= {
-        "actions": actions * learned.has_scores,
-        "values_the_mover": learned.values_the_mover,
-    }
     units = learned.info.model_dump(exclude={"env", "env_kwargs"}, exclude_none=True)
-    keys = describe(env, config) | units | {"kind": StoredModule.kind, "architecture": design}
-    return StoredModule(learned.network, ModelInfo.check(keys, "The model"), examples)
+    return StoredModule.describing(
+        learned.network,
+        ModelInfo.check(describe(env, config) | units, "The model"),
+        examples,
+        inputs=(env.single_observation_space, actions),
+        outputs=learned.outputs,
+        actions=actions * learned.has_scores,
+        values_the_mover=learned.values_the_mover,
+        probabilities=learned.reading.declared,
+    )

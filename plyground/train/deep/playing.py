@@ -1,20 +1,24 @@
 """What the learners that play a game against themselves need beside the batch stepper."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from plyground.core.episodes import RUNNING, Episodes
 from plyground.core.evaluator import Units
-from plyground.core.game import TERMINAL, Array
+from plyground.core.game import TERMINAL, AnyGame, Array
+from plyground.core.play import signs_for_player_0
 from plyground.core.states import States
+from plyground.policies.analysis import draw_actions
 from plyground.util.errors import PlygroundError
 
 #: Some games can be over before anyone moves. One that always is cannot be learned.
 _STARTS = 1_000
+_SURVEY_GAMES, _SURVEY_MOVES = 64, 300
 
-#: Games in progress: their states, scores and steps.
-Paused = tuple[list[Any], Array, Array]
+#: Games in progress: their states, scores and steps, and what their `Starts` remember.
+Paused = tuple[list[Any], Array, Array, Any]
 
 
 def restart(games: Episodes, rows: Array) -> None:
@@ -29,7 +33,7 @@ def restart(games: Episodes, rows: Array) -> None:
 
 def pause(games: Episodes) -> Paused:
     states = [games.states.get(index) for index in range(games.count)]
-    return states, games.scores.copy(), games.steps.copy()
+    return states, games.scores.copy(), games.steps.copy(), games.starts.memory()
 
 
 def resume(games: Episodes, paused: Paused | None) -> None:
@@ -37,10 +41,30 @@ def resume(games: Episodes, paused: Paused | None) -> None:
     if paused is None:
         restart(games, np.arange(games.count))
         paused = pause(games)  # A first round then compiles all that later ones use.
-    states, games.scores[:], games.steps[:] = paused
+    states, games.scores[:], games.steps[:], memory = paused
+    games.starts.recall(memory)
     games.status[:] = RUNNING
     for index, state in enumerate(states):
         games.states.put(index, state)
+
+
+def whole_scores(games: Episodes) -> list[float]:
+    """Of the games that have just ended, and began at the opening."""
+    return list(games.scores[(games.status != RUNNING) & games.starts.is_whole].tolist())
+
+
+def move_gains(units: Units, games: Episodes) -> Array:
+    """What each game's last move gained its mover."""
+    if games.is_shaped:
+        return units.reward_scale * games.move_rewards
+    return gains(units, games.move_points)
+
+
+def chance_gains(units: Units, games: Episodes) -> Array:
+    """What player 0 gained from all that followed it."""
+    if games.is_shaped:
+        return units.reward_scale * games.later_rewards
+    return np.where(games.later_points, gains(units, games.later_points), 0.0)
 
 
 def gains(units: Units, points: Array) -> Array:
@@ -50,4 +74,21 @@ def gains(units: Units, points: Array) -> Array:
 
 def signs(states: States, count: int) -> Array:
     """What turns player 0's values into those of the player to move, which a network learns."""
-    return np.where(states.movers(count) == 1, -1.0, 1.0)
+    return signs_for_player_0(states.movers(count))
+
+
+def scale_for(game: AnyGame) -> float:
+    """The power of ten that brings the returns of random play nearest to 1."""
+    games, draws = Episodes(game, _SURVEY_GAMES), np.random.default_rng(0)
+    games.streams.counters[:] = draws.integers(2**63, size=games.count)
+    rows, returns, largest = np.arange(games.count), np.zeros(games.count), 0.0
+    restart(games, rows)
+    for _ in range(_SURVEY_MOVES):
+        masks = games.states.masks(games.count)[rows]
+        games.step_rows(rows, draw_actions(masks, 1 - draws.random(len(rows))))
+        returns[rows] += signs_for_player_0(games.movers[rows]) * games.rewards[rows]
+        largest = max(largest, np.abs(games.rewards[rows]).max())
+        if not len(rows := np.flatnonzero(games.status == RUNNING)):
+            break
+    size = max(math.sqrt(np.square(returns).mean()), largest) or game.value_bound
+    return float(10.0 ** -round(math.log10(size))) if 0 < size < math.inf else 1.0

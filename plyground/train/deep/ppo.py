@@ -13,7 +13,7 @@ from sb3_contrib import MaskablePPO  # noqa: E402
 
 from plyground.models.sb3_policies import NetworkPolicy  # noqa: E402
 from plyground.train.deep.config import Batch, DeepConfig  # noqa: E402
-from plyground.train.deep.sb3_learner import SB3Learner  # noqa: E402
+from plyground.train.deep.sb3_learner import SB3Learner, networks_of  # noqa: E402
 
 
 class PPOConfig(DeepConfig):
@@ -28,6 +28,12 @@ class PPOConfig(DeepConfig):
     max_gradient_norm: Positive = 0.5
 
 
+class _PPO(MaskablePPO):
+    def train(self) -> None:
+        networks_of(self)[0].fit_targets(self.rollout_buffer.returns)
+        super().train()
+
+
 class PPOLearner(SB3Learner):
     def __init__(self, config: PPOConfig) -> None:
         super().__init__(config, "policy")
@@ -37,7 +43,7 @@ class PPOLearner(SB3Learner):
                 f"batch_size = {config.batch_size:,} must divide envs × window = {rollout:,}."
             )
         self.check_size(rollout, max(config.batch_size, config.envs))
-        algorithm = MaskablePPO(
+        algorithm = _PPO(
             NetworkPolicy,
             n_steps=config.window,
             n_epochs=config.epochs,

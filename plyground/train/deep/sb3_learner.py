@@ -4,14 +4,18 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+from gymnasium import spaces
 from stable_baselines3.common.base_class import BaseAlgorithm
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.utils import ConstantSchedule
 from stable_baselines3.common.vec_env import VecEnv, VecEnvWrapper
 from stable_baselines3.common.vec_env.base_vec_env import VecEnvObs, VecEnvStepReturn
 
+from plyground.envs.interop.unwrap import own_game
 from plyground.models.sb3_policies import NetworkExtractor, policy_arguments
-from plyground.models.torch.architectures import Network
+from plyground.models.torch.architectures import Network, OwnNetwork
+from plyground.train.curriculum import training_arguments
 from plyground.train.deep.learner import Learner
 from plyground.train.deep.vec_env import GameVecEnv, make_vec_env
 
@@ -19,12 +23,13 @@ _METRICS = ("loss", "value_loss", "entropy_loss", "approx_kl", "explained_varian
 
 
 class ScaledRewards(VecEnvWrapper):
-    """Multiplies the rewards, and adds each finished game's own score to `scores`."""
+    """Multiplies the rewards, and adds each whole game's own score to `scores`."""
 
     def __init__(self, venv: VecEnv, scale: float, scores: list[float] | None = None) -> None:
         super().__init__(venv)
         self.scale = scale
         self.scores = scores
+        self._is_game = scores is not None and own_game(venv) is not None
 
     def reset(self) -> VecEnvObs:
         return self.venv.reset()
@@ -32,10 +37,29 @@ class ScaledRewards(VecEnvWrapper):
     def step_wait(self) -> VecEnvStepReturn:
         observations, rewards, ended, infos = self.venv.step_wait()
         if self.scores is not None:
-            is_game = isinstance(self.venv, GameVecEnv)
             for info in (infos[index] for index in ended.nonzero()[0]):
-                self.scores.append(info["score"] if is_game else info["episode"]["r"])
+                if info.get("from_opening", True):
+                    self.scores.append(info["score"] if self._is_game else info["episode"]["r"])
         return observations, rewards * self.scale, ended, infos
+
+
+class _AsFloat32(VecEnvWrapper):
+    """SB3 sends observations to the device as they are, and Apple's GPUs have no float64."""
+
+    def __init__(self, venv: VecEnv) -> None:
+        own, largest = venv.observation_space, np.finfo(np.float32).max
+        assert isinstance(own, spaces.Box)
+        low, high = np.clip([own.low, own.high], -largest, largest).astype(np.float32)
+        super().__init__(venv, spaces.Box(low, high))
+
+    def reset(self) -> VecEnvObs:
+        return np.asarray(self.venv.reset(), np.float32)
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observations, rewards, ended, infos = self.venv.step_wait()
+        for info in (infos[index] for index in ended.nonzero()[0]):
+            info["terminal_observation"] = np.asarray(info["terminal_observation"], np.float32)
+        return np.asarray(observations, np.float32), rewards, ended, infos
 
 
 class SB3Learner(Learner):
@@ -43,12 +67,15 @@ class SB3Learner(Learner):
 
     def arguments(self) -> dict[str, Any]:
         config = self.config
-        env = make_vec_env(config.env, config.envs, **config.env_kwargs)
+        env = make_vec_env(
+            config.env, config.envs, env_kwargs=training_arguments(config, self.game)
+        )
         if isinstance(env, GameVecEnv):
             env.full_infos = False
+        scaled: VecEnv = ScaledRewards(env, self.info.reward_scale, self.scores)
         policy = policy_arguments(self.architecture.to_json(), self.module)
         return {
-            "env": ScaledRewards(env, self.info.reward_scale, self.scores),
+            "env": _AsFloat32(scaled) if env.observation_space.dtype == np.float64 else scaled,
             "policy_kwargs": policy | {"optimizer_kwargs": self.adam_arguments},
             "gamma": config.discount,
             "batch_size": config.batch_size,
@@ -66,6 +93,9 @@ class SB3Learner(Learner):
         algorithm = self.algorithm
         for target in networks_of(algorithm)[1:]:
             target.load_state_dict(self.network.state_dict())
+            if isinstance(target, OwnNetwork) and isinstance(self.network, OwnNetwork):
+                own = self.network.value_range
+                target.value_range.low, target.value_range.high = own.low, own.high
         algorithm.set_random_seed(seed)
 
     def learn(self, fraction: float, rate: float) -> tuple[int, Mapping[str, float]]:

@@ -6,6 +6,8 @@ import numpy as np
 
 from plyground.core.evaluator import Evaluator, Heuristic
 from plyground.core.game import AnyGame, Array
+from plyground.core.play import signs_for_player_0
+from plyground.core.shaping import Rewarded, users_reward
 from plyground.core.states import States
 from plyground.core.streams import random_words
 from plyground.policies.lookahead import Lookahead
@@ -26,7 +28,7 @@ class Teacher:
             own is not None
             and own.informed
             and not isinstance(own, Heuristic)
-            and (own.reward_kind, own.discount) == (pupil.reward_kind, pupil.discount)
+            and _kind_of_reward(own) == _kind_of_reward(pupil)
         )
         self.lookahead = None
         if own and self.has_values:
@@ -47,5 +49,10 @@ class Teacher:
 
     def _search(self, states: States, actions: Array, values: Array) -> None:
         found = self.policy.search_many(Positions(states, self.count))
-        signs = 1 - 2 * states.movers(self.count)
+        signs = signs_for_player_0(states.movers(self.count))
         actions[:], values[:] = found.actions, self.scale * signs[:, None] * found.values
+
+
+def _kind_of_reward(values: Evaluator) -> tuple[Any, ...]:
+    named = users_reward(values.game) if isinstance(values.game, Rewarded) else None
+    return named and named.name, values.reward_kind, values.discount

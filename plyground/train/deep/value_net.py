@@ -9,10 +9,13 @@ from pydantic import Field
 from plyground.core.actor import Actor
 from plyground.core.episodes import Episodes
 from plyground.core.game import Array
+from plyground.core.play import signs_for_player_0
+from plyground.envs.hidden.gate import refuse_hidden
 from plyground.models.network import NetworkValues
 from plyground.policies.lookahead import Lookahead
-from plyground.train.deep.config import Batch, DeepConfig
-from plyground.train.deep.playing import gains, restart, signs
+from plyground.train.curriculum import curriculum_of
+from plyground.train.deep.config import Batch, ImitatingConfig
+from plyground.train.deep.playing import chance_gains, move_gains, restart, signs, whole_scores
 from plyground.train.deep.teacher import Teacher
 from plyground.util.errors import import_extra
 from plyground.util.settings import Fraction, Positive
@@ -21,10 +24,11 @@ import_extra("torch", "deep")
 
 import torch  # noqa: E402
 
+from plyground.models.torch.modules import to_device  # noqa: E402
 from plyground.train.deep.learner import Learner  # noqa: E402
 
 
-class ValueNetConfig(DeepConfig):
+class ValueNetConfig(ImitatingConfig):
     discount: Annotated[Positive, Field(le=1)] = 1.0
     #: Moves in each game between updates, and so the longest λ-return.
     window: Batch = 16
@@ -42,15 +46,19 @@ class ValueNetLearner(Learner):
     def __init__(self, config: ValueNetConfig) -> None:
         super().__init__(config, "value")
         game = self.require_game()
+        refuse_hidden(game, "value-net picks moves by true afterstates, and would cheat. Try ppo.")
         moves = config.envs * game.num_actions
         self.check_size(moves * (config.window if config.teacher else 1), config.batch_size)
         self.check_size(config.envs * config.window, 0)
         self.adopt(self.new_network())
         self.optimizer = torch.optim.Adam(self.network.parameters(), **self.adam_arguments)
+        if config.data:
+            self.imitate(config.data)
         values = NetworkValues(game, self.model)
         self.lookahead = Lookahead(values, moves)
         self.player_0 = np.zeros(config.envs, np.int64)
-        self.games, self.rows = Episodes(game, config.envs), np.arange(config.envs)
+        self.games = Episodes(game, config.envs, curriculum=curriculum_of(config, game))
+        self.rows = np.arange(config.envs)
         self.units, self.explorer = values.units(), Actor(game)
         self.teacher = None
         if config.teacher is not None:
@@ -110,9 +118,9 @@ class ValueNetLearner(Learner):
         """Let chance move, and restart what ends. Returns its rewards, and which games go on."""
         games = self.games
         games.finish_all()
-        luck = np.where(games.later_points, gains(self.units, games.later_points), 0.0)
+        luck = chance_gains(self.units, games)
         ended = games.status.astype(np.bool_)
-        self.scores += games.scores[ended].tolist()
+        self.scores += whole_scores(games)
         restart(self.games, np.flatnonzero(ended))
         return luck, ~ended
 
@@ -128,15 +136,15 @@ class ValueNetLearner(Learner):
             estimates[move] = self._estimates()
             observations.append(games.states.observations(games.count))
             sides[move] = signs(games.states, games.count)
-            chance_gains, goes_on = self._finish()
-            targets[move] = chance_gains + goes_on * self._choose()
+            luck, goes_on = self._finish()
+            targets[move] = luck + goes_on * self._choose()
         for move in range(config.window - 2, -1, -1):
             targets[move] += carried[move] * (targets[move + 1] - estimates[move + 1])
         return np.concatenate(observations), (sides * targets).ravel()
 
     def _estimates(self) -> Array:
         """The network's value of each afterstate just reached, as `_choose` saw it."""
-        gained = (1 - 2 * self.games.movers) * gains(self.units, self.games.move_points)
+        gained = signs_for_player_0(self.games.movers) * move_gains(self.units, self.games)
         chosen = self.action_values[self.rows, self.actions]
         estimates: Array = (chosen - gained) / self.config.discount
         return estimates
@@ -161,8 +169,8 @@ class ValueNetLearner(Learner):
 
     def _fit(self, observations: Array, targets: Array, rate: float) -> float:
         """One pass in a random order. Returns the mean squared error."""
-        inputs = torch.as_tensor(observations, device=self.device)
-        wanted = torch.as_tensor(targets, dtype=torch.float32, device=self.device)
+        inputs, wanted = to_device(observations, self.device), to_device(targets, self.device)
+        self.network.fit_targets(targets)
         self.optimizer.param_groups[0]["lr"], total = rate, 0.0
         batches = -(-len(inputs) // self.config.batch_size)
         for batch in torch.randperm(len(inputs)).chunk(batches) if batches else ():

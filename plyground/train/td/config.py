@@ -4,7 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from plyground.train.config import TrainConfig
+from plyground.models.model import ModelInfo
+from plyground.train.config import RestartTiles, TrainConfig
+from plyground.util.errors import PlygroundError
 from plyground.util.limits import MAX_GRID_WEIGHTS, MAX_HORIZON
 from plyground.util.settings import Count, Fraction, Natural, Positive
 
@@ -29,7 +31,7 @@ class TDConfig(TrainConfig):
     anneal: Fraction = 0.0
     #: Every board's value before learning. A high one makes the greedy player explore.
     initial_value: Annotated[float, Field(ge=-1e9, le=1e9)] = 0.0
-    restart_tiles: list[Count] = Field(default_factory=list, max_length=32)
+    restart_tiles: RestartTiles = Field(default_factory=list)
 
     # Unset, these come from random games.
     discount: Fraction | None = None
@@ -50,14 +52,14 @@ class TDConfig(TrainConfig):
     #: Unset is the smallest tile that under a tenth of the last games reached. 0 is never.
     downgrade_tile: Natural | None = None
 
+    def keys_of_start(self, info: ModelInfo) -> dict[str, Any]:
+        if not info.kind.endswith("ntuple"):
+            raise PlygroundError("It is not an n-tuple network, and td learns nothing else.")
+        made = info.architecture
+        keys = {key: made[key] for key in ("tuples", "stages") if key in made}
+        return keys | {"value_bound": made.get("bound"), "discount": info.discount}
+
     @field_validator("coherence_from", mode="before")
     @classmethod
     def _auto(cls, fraction: Any) -> Any:
         return None if isinstance(fraction, str) and fraction.lower() == "auto" else fraction
-
-    @field_validator("restart_tiles")
-    @classmethod
-    def _rising(cls, tiles: list[int]) -> list[int]:
-        if tiles != sorted(tiles):
-            raise ValueError("restart_tiles must be in rising order")
-        return tiles

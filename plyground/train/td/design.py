@@ -3,8 +3,10 @@
 import statistics
 from typing import Any, NamedTuple
 
-from plyground.core.game import REWARD_KINDS, AnyGame
+from plyground.core.game import AnyGame
 from plyground.core.grid import Grid
+from plyground.core.shaping import users_reward
+from plyground.envs.action_space import reward_name
 from plyground.models.model import ModelInfo
 from plyground.models.ntuple.grid_reader import table_sizes
 from plyground.models.ntuple.model import (
@@ -40,7 +42,7 @@ class Design(NamedTuple):
             env=game.env_id,
             env_kwargs=dict(game.arguments),
             discount=self.discount,
-            reward=REWARD_KINDS[game.reward_kind],
+            reward=reward_name(game),
             architecture=self.architecture.model_dump(mode="json"),
         )
         return self.kind(info)
@@ -71,7 +73,7 @@ def _for_grid(config: TDConfig, game: AnyGame, keys: dict[str, Any]) -> Design:
     keys |= {"tuples": grid_tuples(config.tuples, Grid.of(game), survey)}
     keys |= {
         "turns": sorted(survey.turns) or [0],
-        "bound": _given(config.value_bound, survey.bound),
+        "bound": _given(config.value_bound, 0.0 if users_reward(game) else survey.bound),
     }
     if 0 < keys["bound"] <= abs(config.initial_value):
         raise PlygroundError(f"initial_value must lie within the value_bound of {keys['bound']:g}.")

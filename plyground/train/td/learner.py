@@ -1,5 +1,6 @@
 """Training an n-tuple network by TD(0), TD(λ) and temporal coherence. See docs/training.md."""
 
+import copy
 import math
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -9,17 +10,23 @@ import numpy as np
 
 from plyground.core.game import Array
 from plyground.core.grid import Grid
+from plyground.core.shaping import users_observation
 from plyground.core.streams import derive_seed
+from plyground.envs.hidden.gate import refuse_hidden
+from plyground.envs.named_shaping import warn_of_asymmetry
 from plyground.envs.registry import GAMES, game_arguments, make_game
 from plyground.jit import is_compiled
+from plyground.models.model import Model
 from plyground.models.ntuple.model import NTupleNetwork, TileTuples
 from plyground.policies.simple import Greedy
-from plyground.train.run import Run, Snapshot, restore_arrays
+from plyground.train.curriculum import given_starts
+from plyground.train.run import Checkpoint, Run, restore_arrays
 from plyground.train.td.config import TDConfig
 from plyground.train.td.design import design
-from plyground.train.td.kernel import LANES, NEVER, SelfPlay
+from plyground.train.td.evaluation import EvaluationGames
+from plyground.train.td.kernel import NEVER, SLOTS, SelfPlay
 from plyground.train.td.paths import Paths
-from plyground.train.td.yardstick import Yardstick
+from plyground.train.td.starting import copy_weights
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import check_memory, count_cores
 
@@ -29,6 +36,11 @@ _SLICE_FEATURES = 3_200_000
 _SLICE_ATTEMPTS = 2_000
 #: A tile that fewer games than this reach is one that the network has not learned to play with.
 _RARE = 0.1
+#: Whole games behind each row of the log, if training plays none.
+_SCORED_GAMES = 10
+#: Under TC, a start's weight counts as having had errors of this many times its size, which
+#: cancelled. At the full rate, the shipped network would at once lose half its score.
+_SETTLED = 1_000
 #: A thread's arrays that checkpoints of release 0.1 lack.
 _NEWER_ARRAYS = ("ages", "windfalls", "tally")
 
@@ -38,46 +50,77 @@ class TDLearner:
         if config.env not in GAMES:
             raise PlygroundError(f"td needs a game's rules, which {config.env} hides. Try ppo.")
         self.config = config
-        self.game = game = make_game(config.env, **game_arguments(config.env_kwargs))
-        plan = design(config, game)
+        self.game = game = make_game(config.env, **game_arguments(config.env, config.env_kwargs))
+        refuse_hidden(game, "td picks moves by their true afterstates, and would cheat. Try ppo.")
+        plan, starts = design(config, game), given_starts(config, game)
         size = math.prod(plan.architecture.weights_shape)
         features = len(plan.architecture.tuples) * len(Grid.of(game).symmetries)
         self.coherence_from = plan.coherence_from
         coherent = self.coherence_from < 1
         window = config.window or (16 if config.trace_decay else 1)
         workers = (config.workers or count_cores()) if is_compiled(game) else 1
-        scratch = 8 * workers * LANES * (window + game.num_actions) * features
+        scratch = 8 * workers * SLOTS * (window + game.num_actions) * features
         check_memory("Training this network", (12 if coherent else 4) * size + scratch)
 
         self.network = plan.network(game)
         self.coherence = np.zeros(2 * size if coherent else 2, np.float32)
         self.has_tiles = isinstance(plan.architecture, TileTuples)
         # Threads share a reader of tiles, whose stages change for all at once, but not a grid's.
-        self.values = self.network.evaluator(game)
+        self.values = self.network.learning_evaluator(game)
         self.players = []
         for index in range(workers):
-            values = self.network.evaluator(game) if index and not self.has_tiles else self.values
-            paths = Paths(
-                values.sums, self.coherence, LANES, window, config.trace_decay, plan.discount
+            values = (
+                self.network.learning_evaluator(game)
+                if index and not self.has_tiles
+                else self.values
             )
-            self.players.append(SelfPlay(values, paths, plan.variety, config.restart_tiles))
+            paths = Paths(
+                values.sums, self.coherence, SLOTS, window, config.trace_decay, plan.discount
+            )
+            self.players.append(SelfPlay(values, paths, plan.variety, config.restart_tiles, starts))
+        #: If no training game starts at the opening, this plays some that do, and learns nothing.
+        self.scorer = None
+        if starts and starts.probability == 1:
+            paths = Paths(self.values.sums, self.coherence, SLOTS, 1, 0.0, plan.discount)
+            self.scorer = SelfPlay(self.values, paths, plan.variety, [])
         # Until the weights are promoted, no board is late enough for a later stage.
         self.stages: Array = getattr(self.values.reader, "stages", np.zeros(0, np.int64))
         self.stages[:] = NEVER
-        self.recent_games = np.zeros(64)
+        self.recent_games, self.has_start = np.zeros(64), False
         is_scored = game.players == 2 and config.evaluations
-        self.yardstick = Yardstick(config, self.values) if is_scored else None
+        self.evaluation = EvaluationGames(config, self.values) if is_scored else None
 
     @property
     def model(self) -> Greedy:
         """The player so far, which reads only the stages that have been learned."""
         return Greedy(self.game, value=self.values)
 
+    def start_from(self, model: Model) -> None:
+        has_stages, self.has_start = copy_weights(model, self.network, self.game), True
+        self.stages[:] = self.config.stages if has_stages else NEVER
+        if self.coherence_from < 1:
+            np.abs(self.network.weights.ravel(), out=self.coherence[1::2])
+            self.coherence[1::2] *= _SETTLED
+
+    def model_to_save(self) -> NTupleNetwork:
+        """The network as it plays now. It shares its weights with the one that learns."""
+        if not np.isfinite([self.network.weights.min(), self.network.weights.max()]).all():
+            raise PlygroundError("Training diverged. Lower learning_rate or coherence_rate.")
+        if not self.has_tiles:
+            return self.network
+        saved = copy.copy(self.network)
+        architecture = saved.info.architecture | {"downgrade_tile": self._downgrade_tile()}
+        if not self._is_promoted():
+            architecture, saved.weights = architecture | {"stages": []}, saved.weights[:1]
+        saved.info = saved.info.model_copy(update={"architecture": architecture})
+        saved.architecture = TileTuples.check(architecture, "The network")
+        return saved
+
     def train(self, run: Run) -> NTupleNetwork:
         config = self.config
         self._begin(run)
         with ThreadPoolExecutor(len(self.players)) as threads:
-            for fraction in run.slices(self._snapshot):
+            for fraction in run.slices(self._checkpoint):
                 if fraction >= config.promote_at:
                     self._promote()
                 coherent = fraction >= self.coherence_from
@@ -91,9 +134,7 @@ class TDLearner:
                 if run.log_due():
                     self._log(run)
         self._promote()
-        if not np.isfinite([self.network.weights.min(), self.network.weights.max()]).all():
-            raise PlygroundError("Training diverged. Lower learning_rate or coherence_rate.")
-        return self._downgrading() if self.has_tiles else self.network
+        return self.model_to_save()
 
     def _begin(self, run: Run) -> None:
         if not is_compiled(self.game):
@@ -102,23 +143,29 @@ class TDLearner:
                 "a hundred times more slowly. Let the game inherit from plyground.Compiled too.",
                 stacklevel=1,
             )
+        warn_of_asymmetry(self.game, "an n-tuple network")
+        if named := users_observation(self.game):
+            warnings.warn(f"td reads the grid, and not the observation {named.name}.", stacklevel=1)
         if checkpoint := run.restore():
             self._restore(*checkpoint)
         else:
-            sums, start = self.values.sums, self.config.initial_value
-            start = math.atanh(start / sums.bound) if sums.squashes else start
-            self.network.weights[: 1 if self.has_tiles else None] = start / sums.features
+            if not self.has_start:
+                sums, start = self.values.sums, self.config.initial_value
+                start = math.atanh(start / sums.bound) if sums.squashes else start
+                self.network.weights[: 1 if self.has_tiles else None] = start / sums.features
             for index, player in enumerate(self.players):
-                player.streams.seed(0, derive_seed(self.config.seed, f"td thread {index}"))
+                # A run that goes on from its weights alone must not meet its first games again.
+                name = f"td thread {index}" + f" at step {run.steps}" * bool(run.steps)
+                player.streams.seed(0, derive_seed(self.config.seed, name))
         if not (checkpoint and is_compiled(self.game)):
             for player in self.players:
                 player.begin()
         # Compile before the clock starts.
         self.players[0].play(0, 0.0, False)
-        if self.yardstick:
-            self.yardstick.score(2)
+        if self.evaluation:
+            self.evaluation.score(2)
 
-    def _snapshot(self) -> Snapshot:
+    def _checkpoint(self) -> Checkpoint:
         arrays: dict[str, Array] = {"weights": self.network.weights, "coherence": self.coherence}
         arrays |= {"stages": self.stages, "recent_games": self.recent_games}
         for index, player in enumerate(self.players):
@@ -126,7 +173,7 @@ class TDLearner:
         return arrays, {"architecture": self.network.info.architecture}
 
     def _restore(self, arrays: Any, notes: Any) -> None:
-        live, own = self._snapshot()
+        live, own = self._checkpoint()
         if notes.get("architecture", own["architecture"]) != own["architecture"]:
             raise PlygroundError("Cannot resume: the game or its grid has changed since the start.")
         newer = {name: array for name, array in live.items() if name.endswith(_NEWER_ARRAYS)}
@@ -139,19 +186,23 @@ class TDLearner:
         if self.config.steps:  # Short runs need short slices, for schedules and the log.
             left = min(self.config.steps - run.steps, self.config.steps // 100 + 1)
             moves = min(moves, -(-left // len(self.players)))
-        return -(-moves // LANES) * LANES
+        return -(-moves // SLOTS) * SLOTS
+
+    def _is_promoted(self) -> bool:
+        return bool(self.stages.tolist() == self.config.stages)
 
     def _promote(self) -> None:
         """Weight promotion: each later stage starts from what the first has learned."""
-        if self.stages.tolist() != self.config.stages:
+        if not self._is_promoted():
             self.network.weights[1:] = self.network.weights[0]
             self.stages[:] = self.config.stages
 
     def _log(self, run: Run) -> None:
-        games = np.sum([player.games for player in self.players], axis=0)
+        scorers = [self._whole_games(self.scorer, run)] if self.scorer else self.players
+        games = np.sum([player.games for player in scorers], axis=0)
         if not (count := int(games.sum())):
             return
-        score = sum(float(player.total_score[0]) for player in self.players) / count
+        score = sum(float(player.total_score[0]) for player in scorers) / count
         tallies = np.concatenate([player.paths.tally for player in self.players])
         for player in self.players:
             player.games[:] = player.total_score[:] = player.paths.tally[:] = 0
@@ -162,16 +213,20 @@ class TDLearner:
             return
         row = {"mean_score" if self.game.players == 1 else "first_player_lead": score}
         row["td_error"] = tallies["error"].sum() / max(tallies["count"].sum(), 1)
-        row |= self.yardstick.score_if_due(run) if self.yardstick else {}
+        row |= self.evaluation.score_if_due(run) if self.evaluation else {}
         run.log(games=count, **{name: float(f"{value:.6g}") for name, value in row.items()})
 
-    def _downgrading(self) -> NTupleNetwork:
-        tile = self.config.downgrade_tile
-        if tile is None:
-            reached = self.recent_games[::-1].cumsum()[::-1]
-            rare = int(np.argmax(reached < _RARE * reached[0]))
-            tile = 1 << min(rare or 15, 15)
-        architecture = self.network.info.architecture | {"downgrade_tile": tile}
-        self.network.info = self.network.info.model_copy(update={"architecture": architecture})
-        self.network.architecture = TileTuples.check(architecture, "The network")
-        return self.network
+    def _whole_games(self, scorer: SelfPlay, run: Run) -> SelfPlay:
+        scorer.games[:] = scorer.total_score[:] = scorer.slots["length"] = 0
+        scorer.streams.seed(0, derive_seed(self.config.seed, f"td's games at step {run.steps}"))
+        scorer.begin()
+        while scorer.games.sum() < _SCORED_GAMES:
+            scorer.play(SLOTS * _SCORED_GAMES, 0.0, False)
+        return scorer
+
+    def _downgrade_tile(self) -> int:
+        if self.config.downgrade_tile is not None:
+            return self.config.downgrade_tile
+        reached = self.recent_games[::-1].cumsum()[::-1]
+        rare = int(np.argmax(reached < _RARE * reached[0]))
+        return 1 << min(rare or 15, 15)

@@ -14,10 +14,10 @@ _TALLY = np.dtype([("count", "i8"), ("error", "f8")])
 
 
 class Paths(Compiled):
-    """For each lane, the afterstates not yet learned from, and the reward on the way to each."""
+    """For each slot, the afterstates not yet learned from, and the reward on the way to each."""
 
     def __init__(
-        self, sums: Sums, coherence: Array, lanes: int, window: int, decay: float, discount: float
+        self, sums: Sums, coherence: Array, slots: int, window: int, decay: float, discount: float
     ) -> None:
         self.sums = sums
         #: Each weight's summed errors and summed absolute errors, side by side. They are apart
@@ -25,8 +25,8 @@ class Paths(Compiled):
         self.coherence = coherence
         self.trace_decay = decay
         self.discount = discount
-        self.indices = np.zeros((lanes, window + 1, sums.features), np.uint64)
-        self.rewards = np.zeros((lanes, window + 1))
+        self.indices = np.zeros((slots, window + 1, sums.features), np.uint64)
+        self.rewards = np.zeros((slots, window + 1))
         self.tally = np.zeros(1, _TALLY)
 
     @inline
@@ -35,12 +35,12 @@ class Paths(Compiled):
         for feature in range(self.sums.features):
             prefetch(self.coherence, 2 * np.int64(indices[feature]).item())
 
-    def learn(self, lane: int, length: int, target: float, rate: float, coherent: bool) -> None:
+    def learn(self, slot: int, length: int, target: float, rate: float, coherent: bool) -> None:
         """Move each afterstate towards its λ-return, last to first. `target` is the last one's."""
         sums, weights, missed = self.sums, self.sums.weights, 0.0
         step = rate / sums.features
         for position in range(length - 1, -1, -1):
-            indices = self.indices[lane, position]
+            indices = self.indices[slot, position]
             miss = target - sums.value(sums.total(indices))
             missed += abs(miss)
             # Without tanh's derivative this descends the cross-entropy, which never stalls.
@@ -55,7 +55,7 @@ class Paths(Compiled):
             if position:
                 value = sums.value(sums.total(indices))
                 future = self.trace_decay * target + (1 - self.trace_decay) * value
-                target = self.rewards[lane, position] + self.discount * future
+                target = self.rewards[slot, position] + self.discount * future
         self.tally[0]["count"] += length
         self.tally[0]["error"] += missed
 

@@ -3,13 +3,16 @@
 import math
 import random
 from collections import defaultdict
+from itertools import islice
 
 import numpy as np
 
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
 from plyground.core.grid import Grid
+from plyground.core.play import random_steps
 from plyground.envs.cell_readers import cell_reader
 from plyground.jit import is_compiled
+from plyground.jit.memory import state_key
 from plyground.models.ntuple.grid_reader import turn_of
 from plyground.util.errors import PlygroundError
 
@@ -78,35 +81,35 @@ class Survey:
 
     def _play(self, draws: random.Random) -> int:
         """One game. Returns its steps, chance's among them."""
-        game, state, moves, steps = self.game, self.game.initial_state(), 0, 0
+        game, start, moves, steps = self.game, self.game.initial_state(), 0, 0
         since_chance, last_seen = set[object](), dict[int, Array]()
-        mover = game.to_move(state)
-        while mover != TERMINAL and steps < _ENDLESS:
+        turn = game.to_move(start)
+        for state, mover, after, points in islice(
+            random_steps(game, draws.random, start), _ENDLESS
+        ):
             steps += 1
             if mover == CHANCE:
-                after = game.sample(state, draws.random())
-                points, self.has_chance = game.chance_points(state, after), True
+                self.has_chance = True
                 since_chance.clear()
             else:
-                self.may_not_end |= state in since_chance
-                since_chance.add(state)
+                self.may_not_end |= state_key(state) in since_chance
+                since_chance.add(state_key(state))
                 if self._cells <= _MOST_LINKED_CELLS:
                     self._write_cells(state, cells := np.zeros(self._cells, np.uint8))
                     if mover in last_seen:
                         self._changes[moves].append(cells != last_seen[mover])
                     last_seen[mover] = cells
-                after, points = game.apply(state, game.random_action(state, draws.random()))
                 moves += 1
                 self.turns.add(turn_of(game, after))
-            state, mover = after, game.to_move(after)
+            turn = game.to_move(after)
             if not abs(points) < 1e30:
                 raise PlygroundError(
                     f"{game.env_id} gave {points} points, which cannot be learned."
                 )
             if points:
                 self._stakes.add(abs(float(points)))
-                self._scores_on_the_way |= mover != TERMINAL
+                self._scores_on_the_way |= turn != TERMINAL
         self.turns.discard(TERMINAL)
-        self.may_not_end |= mover != TERMINAL
+        self.may_not_end |= turn != TERMINAL
         self.lengths.append(moves)
         return steps

@@ -82,15 +82,15 @@ def _hexadecimal(word: str) -> Cells:
 
 
 def _fitted(grid: FittedGrid, survey: Survey, draws: random.Random) -> list[Cells]:
-    views, cells = grid.cell_maps.shape
-    if 4 * cells > MAX_GRID_TUPLES * views:
+    turns, cells = grid.cell_maps.shape
+    if 4 * cells > MAX_GRID_TUPLES * turns:
         raise PlygroundError(f"A grid of {cells:,} cells is too large for 'auto': list its tuples.")
     if cells <= MAX_GRID_TUPLE_LENGTH and grid.levels**cells <= _WHOLE_BOARD:
         return [list(range(cells))]
     if grid.levels > _FEW_LEVELS:
         small = _blocks(grid.shape, [(2, 2)])
         return _distinct([*_rectangles(grid.shape, grid.cell_maps), *small], grid.cell_maps)
-    count, chosen = max(_FEATURES, 4 * cells) // (len(_KINDS) * views), []
+    count, chosen = max(_FEATURES, 4 * cells) // (len(_KINDS) * turns), []
     for lengths, entries in _KINDS:
         length = max((n for n in lengths if grid.levels**n <= entries), default=lengths[0])
         chosen += _grown(grid, survey, count, length, draws)

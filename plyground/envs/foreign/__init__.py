@@ -1,1 +1,0 @@
-"""Other people's envs and wrappers: copying them, and playing through them."""

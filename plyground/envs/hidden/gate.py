@@ -1,0 +1,111 @@
+"""The one gate before anything reads a game's true state to choose for a player."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from plyground.core.game import AnyGame
+from plyground.envs.hidden.in_env import EnvProbe
+from plyground.envs.hidden.in_rules import Hidden, RulesProbe, survey_rules
+from plyground.envs.interop.plain import PlainGame
+from plyground.envs.verdicts import check_once
+from plyground.jit.functions import is_ours
+from plyground.util.errors import PlygroundError
+
+_IS_INSIDE = ContextVar("is_inside_a_planner", default=False)
+_WOULD_CHEAT = (
+    "A policy that looks ahead would read it, and so cheat. To allow that, give the planner "
+    "clairvoyant=true, as in mcts:clairvoyant=true or greedy:value=MODEL,clairvoyant=true."
+)
+
+
+def refuse_hidden(game: AnyGame, consequence: str) -> None:
+    """Raise if the game hides something. `consequence` says what would go wrong, and a way out."""
+    with _explained(game, consequence):
+        if (declared := _declaration(game)) is not None:
+            if declared:
+                raise Hidden("it states hidden_information = True")
+        elif isinstance(game, PlainGame):
+            EnvProbe(game).survey()
+        elif _has_users_chance(game):
+            check_once(survey_rules, game)
+
+
+def hides(game: AnyGame) -> bool:
+    """Whether `refuse_hidden` would raise."""
+    try:
+        refuse_hidden(game, "")
+    except PlygroundError:
+        return True
+    return False
+
+
+class Audit:
+    """Looks at what chance does next in real play, which goes where no survey has been."""
+
+    def __init__(self, game: AnyGame, consequence: str) -> None:
+        self.game = game
+        self.consequence = consequence
+        self.probe = EnvProbe(game) if isinstance(game, PlainGame) else RulesProbe(game)
+        self.found: Hidden | None = None
+
+    def check_move(self, state: Any, action: int) -> None:
+        """Raise if this move leads to something hidden, or if any move has done so."""
+        if self.found is None:
+            try:
+                return self.probe.follow_move(state, action)
+            except Hidden as hidden:
+                self.found = hidden
+        with _explained(self.game, self.consequence):
+            raise self.found
+
+
+def audit_for(game: AnyGame, consequence: str) -> Audit | None:
+    """None where nothing can be hidden, or the game says so, as `from_observation` also does."""
+    may_hide = not game.has_rules or _has_users_chance(game)
+    is_declared = _declaration(game) is not None or game.offers("from_observation")
+    return Audit(game, consequence) if may_hide and not is_declared else None
+
+
+def admit_planner(game: AnyGame) -> Audit | None:
+    """Refuse a policy that looks ahead in a game that hides something."""
+    if _IS_INSIDE.get():
+        return None
+    refuse_hidden(game, _WOULD_CHEAT)
+    return audit_for(game, _WOULD_CHEAT)
+
+
+@contextmanager
+def inside_a_planner() -> Iterator[None]:
+    """Policies made in this block serve a planner, which answers for them at the gate."""
+    token = _IS_INSIDE.set(True)
+    try:
+        yield
+    finally:
+        _IS_INSIDE.reset(token)
+
+
+def _declaration(game: AnyGame) -> bool | None:
+    if not isinstance(game, PlainGame):
+        return game.hidden_information
+    if not game.env.has_wrapper_attr("hidden_information"):
+        return None
+    return bool(game.env.get_wrapper_attr("hidden_information"))
+
+
+def _has_users_chance(game: AnyGame) -> bool:
+    return not is_ours(type(game)) and (game.offers("outcome") or game.offers("sample"))
+
+
+@contextmanager
+def _explained(game: AnyGame, consequence: str) -> Iterator[None]:
+    try:
+        yield
+    except Hidden as hidden:
+        owner = "game" if game.has_rules else "env"
+        raise PlygroundError(
+            f"{game.env_id or type(game).__name__} has hidden information: {hidden}. "
+            f"{consequence} If the players know all that the observation leaves out, or it never "
+            f"matters, set hidden_information = False on the {owner}."
+        ) from None

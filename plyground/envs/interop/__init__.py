@@ -1,0 +1,1 @@
+"""Other people's envs and wrappers. `policies/interop/` has their agents."""

@@ -1,0 +1,1 @@
+"""The games that ship, a folder each. They are registered as a user's own are."""

@@ -1,0 +1,1 @@
+"""Training logs as other tools write them: Stable-Baselines3, TensorBoard and W&B."""
