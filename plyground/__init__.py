@@ -12,6 +12,7 @@ from plyground.core.game import TERMINAL as TERMINAL
 from plyground.core.game import Game as Game
 from plyground.core.grid import Grid as Grid
 from plyground.core.sketch import Cell as Cell
+from plyground.core.streams import next_seed as next_seed
 from plyground.core.stretches import Stretches as Stretches
 from plyground.core.view import GameView as GameView
 from plyground.envs.registry import make_game as make_game
@@ -28,6 +29,7 @@ from plyground.planners.alphabeta.policy import AlphaBeta as AlphaBeta
 from plyground.planners.alphabeta.policy import Minimax as Minimax
 from plyground.planners.book import Book as Book
 from plyground.planners.expectimax.policy import Expectimax as Expectimax
+from plyground.planners.ismcts.policy import ISMCTS as ISMCTS
 from plyground.planners.mcts.policy import MCTS as MCTS
 from plyground.planners.mirror import Mirror as Mirror
 from plyground.planners.montecarlo import MonteCarlo as MonteCarlo

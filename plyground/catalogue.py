@@ -9,6 +9,7 @@ from plyground.models.kinds import register_model_kind
 from plyground.planners.alphabeta.policy import AlphaBeta, Minimax
 from plyground.planners.book import Book
 from plyground.planners.expectimax.policy import Expectimax
+from plyground.planners.ismcts.policy import ISMCTS
 from plyground.planners.mcts.policy import MCTS
 from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
@@ -32,6 +33,7 @@ def register() -> None:
     register_policy("alphabeta", AlphaBeta)
     register_policy("montecarlo", MonteCarlo)
     register_policy("mcts", MCTS)
+    register_policy("ismcts", ISMCTS)
     register_policy("ntuple", NTuple)
     register_policy("optimal", Optimal)
     register_policy("endgame", endgame)

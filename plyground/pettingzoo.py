@@ -171,7 +171,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         """What a user's reward gives player 0 for this move, beyond its points."""
         afterstate, points = self.game.apply(self.position, action)
         reward = self._reward.of_move(self.position, action, afterstate, float(points))
-        return sign_for(self.game, self._played.mover, 0) * (reward - points)
+        return sign_for(self.game, self._played.mover, 0) * float(reward - points)
 
     def _hand_out(self, has_moved: bool, bonus: float = 0.0) -> None:
         """Each agent's reward and score, and the turn."""

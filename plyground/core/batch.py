@@ -20,7 +20,8 @@ class Batch(Compiled):
     def __init__(
         self, game: AnyGame, capacity: int, *, priors: bool = False, streams: Streams | None = None
     ) -> None:
-        row_bytes = state_bytes(game) + 32 + 8 * game.num_actions * priors
+        width = game.players * game.points_per_player
+        row_bytes = state_bytes(game) + 32 + 8 * width + 8 * game.num_actions * priors
         check_memory(f"A batch of {capacity:,} positions", capacity * row_bytes)
         self.game = game
         self.capacity = capacity
@@ -30,6 +31,8 @@ class Batch(Compiled):
         self.players = np.zeros(capacity, np.int64)
         self.origins = np.zeros(capacity, np.int64)
         self.values = np.zeros(capacity)
+        #: Where each player has its own points, some evaluators also give every player's value.
+        self.all_values = np.zeros((capacity, width))
         self.priors = np.zeros((capacity * priors, game.num_actions))
         #: Each search draws from streams of its own, so it is the same alone as among others.
         self.streams = streams or Streams(STREAMS)
@@ -54,3 +57,19 @@ class Batch(Compiled):
         for row in range(self.size[0]):
             holder = max(self.game.to_move(self.states.get(row)), 0) if of_movers else 0
             self.values[row] = sign_for(self.game, holder, self.players[row]) * values[row]
+
+    def take_all_values(self, values: Array, from_movers: bool) -> None:
+        """Take a row of every player's values, which starts at player 0 or at the mover."""
+        players = self.game.players
+        for row in range(self.size[0]):
+            first = max(self.game.to_move(self.states.get(row)), 0) if from_movers else 0
+            for nth in range(players):
+                self.all_values[row, (first + nth) % players] = values[row, nth]
+            self.values[row] = self.all_values[row, self.players[row]]
+
+    @inline
+    def value_to(self, row: int, player: int) -> float:
+        """A row's value to any player, once an evaluator from `for_all_players` has been."""
+        if self.game.points_per_player:
+            return float(self.all_values[row, player])
+        return float(sign_for(self.game, self.players[row], player) * self.values[row])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Protocol
 
 from plyground.core.game import CHANCE, AnyGame
+from plyground.core.points import Points, add_points
 from plyground.jit import inline, jit
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import MAX_CHANCE_IN_A_ROW
@@ -33,15 +34,15 @@ class Dice:
 @jit
 @inline
 def let_chance_move(
-    game: AnyGame, state: Any, source: Uniforms, stream: int, points: float
-) -> tuple[Any, int, float]:
-    """The state in which chance is done, who moves there, and `points` plus player 0's."""
+    game: AnyGame, state: Any, source: Uniforms, stream: int, points: Points
+) -> tuple[Any, int, Points]:
+    """The state in which chance is done, who moves there, and `points` plus those of chance."""
     mover, turns = game.to_move(state), 0
     while mover == CHANCE:
         turns += 1
         if turns > MAX_CHANCE_IN_A_ROW:
             raise PlygroundError(_ENDLESS)
         outcome = game.sample(state, source.uniform(stream))
-        points += game.chance_points(state, outcome)
+        points = add_points(game, points, game.chance_points(state, outcome))
         state, mover = outcome, game.to_move(outcome)
     return state, mover, points

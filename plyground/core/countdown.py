@@ -10,20 +10,25 @@ from plyground.core.actor import Actor, PriorActor
 from plyground.core.batch import Batch
 from plyground.core.evaluator import Evaluator, copy_units
 from plyground.core.game import TERMINAL, AnyGame, Array, Game
+from plyground.core.points import Points
 from plyground.core.shaping import observer_of
 from plyground.jit import Compiled, is_compiled, python_only
 from plyground.jit.memory import as_words, example_of, load_row, store_row
 from plyground.jit.tuples.packed import is_plain
+from plyground.util.limits import MAX_PLAYERS
+
+_STEP = MAX_PLAYERS
 
 
 class Countdown(Game[Any], Compiled):
-    """A state is a position and a clock: twice the agent's steps left, plus the agent's seat."""
+    """A state is a position and a clock: `_STEP` for each step left, plus the agent's seat."""
 
     def __init__(self, game: AnyGame, limit: int) -> None:
         self.game = game
         self.limit = limit
         for name in ("num_actions", "observation_space", "players", "reward_kind", "value_bound"):
             setattr(self, name, getattr(game, name))
+        self.points_per_player, self.no_points = game.points_per_player, game.no_points
         self.lists_actions = game.lists_actions
         self.env_id, self.statistic_name = game.env_id, game.statistic_name
         self.arguments = {**game.arguments, "max_episode_steps": limit}
@@ -41,26 +46,26 @@ class Countdown(Game[Any], Compiled):
     def start(self, position: Any, steps_taken: int) -> Any:
         """The state in which the agent is to move. An env that has run out will start again."""
         left = self.limit - steps_taken if steps_taken < self.limit else self.limit
-        return self.join(position, 2 * left + self.game.to_move(position))
+        return self.join(position, _STEP * left + self.game.to_move(position))
 
     def initial_state(self) -> Any:
-        return self.join(self.game.initial_state(), 2 * self.limit)
+        return self.join(self.game.initial_state(), _STEP * self.limit)
 
     def to_move(self, state: Any) -> int:
         mover = self.game.to_move(self.position(state))
-        steps_left, seat = self.clock(state) >> 1, self.clock(state) & 1
+        steps_left, seat = self.clock(state) // _STEP, self.clock(state) % _STEP
         return TERMINAL if steps_left == 0 and mover == seat else mover
 
     def is_legal(self, state: Any, action: int) -> bool:
         return self.game.is_legal(self.position(state), action)
 
-    def apply(self, state: Any, action: int) -> tuple[Any, float]:
+    def apply(self, state: Any, action: int) -> tuple[Any, Points]:
         after, points = self.game.apply(self.position(state), action)
         return self.join(after, self.clock_after_move(state)), points
 
     def clock_after_move(self, state: Any) -> Any:
-        is_agent = self.game.to_move(self.position(state)) == self.clock(state) & 1
-        return self.clock(state) - 2 * is_agent
+        is_agent = self.game.to_move(self.position(state)) == self.clock(state) % _STEP
+        return self.clock(state) - _STEP * is_agent
 
     def write_actions(self, state: Any, listed: Array) -> int:
         return self.game.write_actions(self.position(state), listed)
@@ -68,7 +73,7 @@ class Countdown(Game[Any], Compiled):
     def list_candidates(self, state: Any, listed: Array) -> int:
         return self.game.list_candidates(self.position(state), listed)
 
-    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, float]:
+    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, Points]:
         action, after, points = self.game.try_candidate(self.position(state), listed, nth)
         return action, self.join(after, self.clock_after_move(state)), points
 
@@ -88,11 +93,17 @@ class Countdown(Game[Any], Compiled):
     def sample(self, state: Any, uniform: float) -> Any:
         return self.join(self.game.sample(self.position(state), uniform), self.clock(state))
 
-    def chance_points(self, state: Any, outcome: Any) -> float:
+    def chance_points(self, state: Any, outcome: Any) -> Points:
         return self.game.chance_points(self.position(state), self.position(outcome))
 
     def observe(self, state: Any, out: Array) -> None:
         self.game.observe(self.position(state), out)
+
+    def observe_as(self, state: Any, player: int, out: Array) -> None:
+        self.game.observe_as(self.position(state), player, out)
+
+    def resample(self, state: Any, player: int, seed: int) -> Any:
+        return self.join(self.game.resample(self.position(state), player, seed), self.clock(state))
 
     def is_goal(self, state: Any) -> bool:
         return self.game.is_goal(self.position(state))

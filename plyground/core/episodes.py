@@ -12,6 +12,7 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.chance import let_chance_move
 from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward, sign_for
+from plyground.core.points import Points, add_points, points_of
 from plyground.core.shaping import UsersReward, make_reward
 from plyground.core.starts import Curriculum, Starts, make_starts
 from plyground.core.states import make_states
@@ -20,7 +21,7 @@ from plyground.jit import Compiled, Fixed, inline, is_compiled, python_only
 
 #: What a step ends in. The last two can come together.
 RUNNING, TERMINATED, TRUNCATED = 0, 1, 2
-RANDOM_SEAT, EVERY_SEAT = -1, -2
+RANDOM_SEAT, EVERY_SEAT, NEXT_SEAT = -1, -2, -3
 NO_LIMIT = 2**62
 
 #: The first half of a step: who moved, the points, the steps so far, and the illegal run.
@@ -64,6 +65,9 @@ class Episodes(Compiled):
         self.movers, self.rewards = np.zeros(count, np.int64), np.zeros(count)
         #: Its points: the mover's for the move itself, and player 0's for what followed.
         self.move_points, self.later_points = np.zeros(count), np.zeros(count)
+        #: Where each player has its own points: all of theirs, for the whole step.
+        self.is_per_player = Fixed(game.points_per_player)
+        self.points = np.zeros((count, game.players * self.is_per_player))
         self.halfway = np.zeros(count, np.bool_)
         self.starts = make_starts(game, count, curriculum)
         self.has_starts = Fixed(type(self.starts) is not Starts)
@@ -75,6 +79,19 @@ class Episodes(Compiled):
         self.move_rewards, self.later_rewards, self.finals = np.zeros((3, count))
 
     # One episode.
+
+    @python_only
+    def seed_seats(self, rows: Array | int, seeds: Any) -> None:
+        """Where seats go round, an episode that is started with a seed has that seed's seat."""
+        if self.seat == NEXT_SEAT:
+            self.seats[rows] = (np.asarray(seeds, object) - 1) % self.game.players
+
+    @inline
+    def viewer(self, index: int, turn: int) -> int:
+        """Whose observation the caller gets. With no one to move, that of the next seat."""
+        if self.seat != EVERY_SEAT:
+            return int(self.seats[index])
+        return turn if turn >= 0 else int(self.movers[index] + 1) % self.game.players
 
     def restart(self, index: int) -> None:
         self.begin_anew(index)
@@ -131,14 +148,17 @@ class Episodes(Compiled):
     @inline
     def begin_anew(self, index: int) -> None:
         state, seat = self.starts.pick(index, self.streams), self.seat
-        if self.has_starts and seat == RANDOM_SEAT and not self.starts.is_whole[index]:
+        if self.has_starts and EVERY_SEAT != seat < 0 and not self.starts.is_whole[index]:
             seat = self.game.to_move(state)
         self.begin(index, state, seat)
 
     @inline
     def begin(self, index: int, state: Any, seat: int) -> None:
         if seat == RANDOM_SEAT:
-            seat = self.streams.word(index) & 1
+            seat = self.streams.word(index) % self.game.players
+        elif seat == NEXT_SEAT:
+            seat = (self.seats[index] + 1) % self.game.players
+        self.clear_points(index)
         self.states.put(index, state)
         row = np.uint64(index)
         self.seats[row] = self.movers[row] = max(seat, 0)
@@ -151,15 +171,29 @@ class Episodes(Compiled):
         """The afterstate, the mover, whether the move is legal, and its points."""
         state = self.states.get(index)
         mover = self.game.to_move(state)
+        self.clear_points(index)
         if self.is_shaped:
             self.move_rewards[index] = self.later_rewards[index] = 0.0
             self.finals[index] = 0.0 if mover == TERMINAL else self.reward.final
         if mover == TERMINAL:
             return state, mover, False, 0.0
-        legal, afterstate, points = self.game.attempt(state, action)
+        legal, afterstate, won = self.game.attempt(state, action)
+        points = points_of(self.game, won, mover)
+        if self.is_per_player and legal:
+            self.credit(index, won)
         if self.is_shaped and legal:
-            self.reward_move(index, state, action, afterstate, float(points))
-        return (afterstate, mover, True, float(points)) if legal else (state, mover, False, 0.0)
+            self.reward_move(index, state, action, afterstate, points)
+        return (afterstate, mover, True, points) if legal else (state, mover, False, 0.0)
+
+    @inline
+    def clear_points(self, index: int) -> None:
+        for player in range(self.game.players * self.is_per_player):
+            self.points[index, player] = 0.0
+
+    @inline
+    def credit(self, index: int, won: Points) -> None:
+        for player in range(self.game.players):
+            self.points[index, player] += points_of(self.game, won, player)
 
     @inline
     def reward_move(self, index: int, state: Any, action: int, after: Any, points: float) -> None:
@@ -171,10 +205,13 @@ class Episodes(Compiled):
     @inline
     def reply(self, index: int, state: Any, action: int) -> tuple[Any, float]:
         """An opponent's move: its afterstate, and player 0's points."""
-        afterstate, points = self.game.apply(state, action)
-        sign = sign_for(self.game, 1, self.seats[index])
+        afterstate, won = self.game.apply(state, action)
+        if self.is_per_player:
+            self.credit(index, won)
+            return afterstate, 0.0
+        points, sign = points_of(self.game, won, 0), sign_for(self.game, 1, self.seats[index])
         if self.is_shaped:  # `settle` adds the points back, with those of chance.
-            reward = self.reward.of_move(state, action, afterstate, float(points))
+            reward = self.reward.of_move(state, action, afterstate, points)
             self.later_rewards[index] += sign * (reward - points)
         return afterstate, sign * points
 
@@ -190,9 +227,18 @@ class Episodes(Compiled):
         return mover, points, steps, illegal_run
 
     @inline
-    def proceed(self, index: int, state: Any, points: float) -> tuple[Any, int, float]:
-        """Play on to where the episode stops. It returns what `let_chance_move` does."""
-        return let_chance_move(self.game, state, self.streams, index, points)
+    def roll(self, index: int, state: Any, points: float) -> tuple[Any, int, float]:
+        """Let chance move. Returns the state, who moves there, and `points` plus player 0's."""
+        game = self.game
+        so_far = add_points(game, game.no_points, points)
+        state, turn, won = let_chance_move(game, state, self.streams, index, so_far)
+        if self.is_per_player:
+            self.credit(index, won)
+            return state, turn, 0.0
+        return state, turn, points_of(game, won, 0)
+
+    #: Play on to where the episode stops.
+    proceed = roll
 
     def finish(self, index: int) -> None:
         row = np.uint64(index)
@@ -206,9 +252,13 @@ class Episodes(Compiled):
         mover, move_points, steps, illegal_run = move
         is_over = turn == TERMINAL or game.is_goal(state)
         self.states.put(index, state)
-        self.later_points[row] = later_points
         points = move_points + sign_for(game, 0, mover) * later_points
-        self.scores[row] += sign_for(game, mover, self.seats[row]) * points
+        scored = sign_for(game, mover, self.seats[row]) * points
+        if self.is_per_player:
+            points, scored = self.points[index, mover], self.points[index, self.seats[row]]
+            later_points = points - move_points
+        self.later_points[row] = later_points
+        self.scores[row] += scored
         reward, status = 0.0, RUNNING
         if steps:
             if not illegal_run:
@@ -261,7 +311,7 @@ class _Replies(Compiled):
                 state = episodes.states.get(index)
                 state, turn, points[index] = episodes.proceed(index, state, points[index])
                 episodes.states.put(index, state)
-                if turn == 1 - episodes.seats[index]:
+                if turn >= 0 and turn != episodes.seats[index]:
                     self.states.put(waiting, state)
                     self.rows[waiting], self.words[waiting] = index, episodes.streams.word(index)
                     waiting += 1
@@ -278,10 +328,10 @@ class Opposed(Episodes):
 
     @inline
     def proceed(self, index: int, state: Any, points: float) -> tuple[Any, int, float]:
-        game, seat = self.game, self.seats[index]
+        seat = self.seats[index]
         while True:
-            state, turn, points = let_chance_move(game, state, self.streams, index, points)
-            if turn != 1 - seat:
+            state, turn, points = self.roll(index, state, points)
+            if turn < 0 or turn == seat:
                 return state, turn, points
             action = self.opponent.choose(state, self.streams.word(index))
             state, won = self.reply(index, state, action)

@@ -8,6 +8,7 @@ import numpy as np
 from plyground.core.batch import Batch
 from plyground.core.game import SCORE, TERMINAL, AnyGame, Array, shape_reward, sign_for
 from plyground.core.moves import ILLEGAL
+from plyground.core.points import points_of
 from plyground.jit import Compiled, inline, is_compiled, jit, python_only
 from plyground.jit.functions import is_ours
 from plyground.util.errors import PlygroundError, brief, check_int
@@ -74,6 +75,8 @@ class Evaluator(Units):
     #: Whether its values say anything at all, and whether it has priors.
     informed = False
     has_priors = False
+    #: Where each player has its own points: whether `evaluate_batch` fills in `all_values` too.
+    values_all_players = False
 
     def __new__(cls, *arguments: Any, **options: Any) -> Self:
         evaluator = super().__new__(cls)
@@ -162,11 +165,38 @@ class BatchedEvaluator(Evaluator):
         return float(self.lone.values[0])
 
 
+class _EachInTurn(Evaluator):
+    """Every player's value, by asking about each."""
+
+    values_all_players = True
+
+    def __init__(self, inner: Evaluator) -> None:
+        super().__init__(inner.game)
+        copy_units(inner, self)
+        for name in ("batched", "of_states", "informed", "has_priors"):
+            setattr(self, name, getattr(inner, name))
+        self.inner = inner
+
+    def evaluate_batch(self, batch: Batch) -> None:
+        for _ in range(self.game.players):  # This ends with each row's own player.
+            for row in range(batch.size[0]):
+                batch.players[row] = (batch.players[row] + 1) % self.game.players
+            self.inner.evaluate_batch(batch)
+            for row in range(batch.size[0]):
+                batch.all_values[row, batch.players[row]] = batch.values[row]
+
+
+def for_all_players(evaluator: Evaluator) -> Evaluator:
+    """An evaluator after which a batch's `value_to` knows every player."""
+    knows = evaluator.values_all_players or not evaluator.game.points_per_player
+    return evaluator if knows else _EachInTurn(evaluator)
+
+
 class Heuristic(Evaluator):
     """Judges a position, not the rewards to come, so a search does not add points to it.
 
     `floor` is below every live value, and `ceiling` above. A lone player gets the one for a death
-    and the other for a goal. With two players the floor is the price of losing a point, so that a
+    and the other for a goal. With more players the floor is the price of losing a point, so that a
     win outweighs any position.
     """
 
@@ -195,7 +225,7 @@ def best_move(evaluator: Evaluator, state: Any, player: int, listed: Any) -> tup
         if action != ILLEGAL:
             is_over = game.to_move(afterstate) == TERMINAL
             future = evaluator.final(afterstate) if is_over else evaluator.value(afterstate, player)
-            gain = evaluator.move_gain(game, afterstate, points)
+            gain = evaluator.move_gain(game, afterstate, points_of(game, points, player))
             worth = gain + evaluator.discount * sign * future
             if worth > best_worth:
                 best, best_worth = action, worth

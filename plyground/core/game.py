@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, Generic, Literal, TypeVar
 
 import numpy as np
@@ -11,11 +12,12 @@ from gymnasium import Space
 from numpy.typing import NDArray
 
 from plyground.core.moves import NO_LEGAL_ACTION, FromLegalActions, TriedMoves
+from plyground.core.points import Points, is_per_player
 from plyground.core.seam import CompiledRules, PythonRules
 from plyground.jit import Compiled, inline, is_compiled, jit, python_default, python_only
 from plyground.jit.functions import is_ours
 from plyground.jit.objects import interpreted, layout_of
-from plyground.util.errors import unknown
+from plyground.util.errors import PlygroundError, check_int, unknown
 
 State = TypeVar("State")
 Array = NDArray[Any]
@@ -28,6 +30,8 @@ RewardKind = Literal["score", "log_score", "survival"]
 #: The ways to turn a move's points into a reward.
 REWARD_KINDS: tuple[RewardKind, ...] = ("score", "log_score", "survival")
 SCORE, LOG_SCORE, SURVIVAL = range(3)
+#: How many turns of chance may come before the first move, whose points show their form.
+_OPENING_CHANCE = 1_000
 
 
 @jit
@@ -39,10 +43,11 @@ def shape_reward(kind: int, points: float) -> float:
 
 
 class Game(TriedMoves, Generic[State]):
-    """The rules of a game for one player, or of a zero-sum game for two.
+    """The rules of a turn-based game.
 
     Set `num_actions` and `observation_space`, and write the first five methods, or
     `legal_actions` in place of `is_legal`. A game with chance adds `outcome_count` and `outcome`.
+    One that hides something writes `observe_as` in place of `observe`, and `resample`.
     The rest have defaults. States never change. Inherit from `Compiled` too, and the game runs as
     machine code.
     """
@@ -51,8 +56,12 @@ class Game(TriedMoves, Generic[State]):
     num_actions: int
     #: A Box, Discrete, MultiBinary or MultiDiscrete.
     observation_space: Space[Any]
-    #: 1, or 2 for a zero-sum game.
+    #: From 1 to 16.
     players = 1
+    #: Whether points are a tuple with a number for each player. It is set for you, from the
+    #: number of players and the first move's points.
+    points_per_player: int = False
+    no_points: Points = 0.0
     reward_kind = SCORE
 
     #: False states that the players know all that the observation leaves out, so planners may too.
@@ -89,6 +98,9 @@ class Game(TriedMoves, Generic[State]):
             for name, member in vars(FromLegalActions).items():
                 if not (name.startswith("__") or _writes(cls, name)):
                     setattr(cls, name, member)
+        nearest = next(vars(one) for one in cls.__mro__ if vars(one).keys() & _OBSERVERS)
+        if "observe" not in nearest:
+            cls.observe = observe_as_mover  # type: ignore[method-assign]
         cls.tries_every_action = not _writes(cls, "list_candidates")
         super().__init_subclass__(**kwargs)
 
@@ -99,15 +111,19 @@ class Game(TriedMoves, Generic[State]):
         raise NotImplementedError
 
     def to_move(self, state: State) -> int:
-        """Player 0 or 1, CHANCE, or TERMINAL when the game is over."""
+        """A player's number, from 0, or CHANCE, or TERMINAL when the game is over."""
         raise NotImplementedError
 
     def is_legal(self, state: State, action: int) -> bool:
         """Whether the player to move may take this action."""
         raise NotImplementedError
 
-    def apply(self, state: State, action: int) -> tuple[State, float]:
-        """The afterstate of a legal action, before any chance, and the mover's points."""
+    def apply(self, state: State, action: int) -> tuple[State, Points]:
+        """The afterstate of a legal action, before any chance, and the points.
+
+        A single number is the mover's, and with two players the other loses as much. A tuple has
+        a number for each player, which three or more need.
+        """
         raise NotImplementedError
 
     def observe(self, state: State, out: Array) -> None:
@@ -123,6 +139,20 @@ class Game(TriedMoves, Generic[State]):
         """
         return [int(action) for action in np.flatnonzero(self.action_mask(state))]
 
+    # Hidden information.
+
+    @inline
+    def observe_as(self, state: State, player: int, out: Array) -> None:
+        """Write what this player sees of any state. Writing it says that the game hides things."""
+        self.observe(state, out)
+
+    def resample(self, state: State, player: int, seed: int) -> State:
+        """A state that `player` cannot tell from this one, with what it cannot see drawn afresh.
+
+        `seed` is a random whole number below 2**62, and must decide the result.
+        """
+        return state
+
     # Chance.
 
     def outcome_count(self, state: State) -> int:
@@ -133,9 +163,9 @@ class Game(TriedMoves, Generic[State]):
         """One outcome of chance, and its probability."""
         return state, 0.0
 
-    def chance_points(self, state: State, outcome: State) -> float:
-        """Player 0's points when chance leads from `state` to `outcome`."""
-        return 0.0
+    def chance_points(self, state: State, outcome: State) -> Points:
+        """Player 0's points, or each player's, when chance leads from `state` to `outcome`."""
+        return self.no_points
 
     # Defaults that a game may replace with something faster.
 
@@ -227,9 +257,20 @@ class Game(TriedMoves, Generic[State]):
     def _example_results(self) -> dict[str, Any]:
         """Where a state is in what each method returns, so that compiled rules know its shape."""
         start = self.initial_state()
-        alone = dict.fromkeys(("initial_state", "sample", "canonical"), start)
-        pairs = dict.fromkeys(("apply", "outcome"), (start, None))
-        return {**alone, **pairs, "attempt": (None, start, None)}
+        self._find_form_of_points()
+        points = (None,) * self.players if self.points_per_player else None
+        alone = dict.fromkeys(("initial_state", "sample", "canonical", "resample"), start)
+        scoring = {"apply": (start, points), "attempt": (None, start, points)}
+        return {**alone, **scoring, "chance_points": points, "outcome": (start, None)}
+
+    @python_only
+    def _find_form_of_points(self) -> None:
+        """Set `points_per_player`, once. Every later move is held to it."""
+        if "no_points" in vars(self) or is_built_in(self):
+            return
+        vars(self)["no_points"] = 0.0
+        if self.points_per_player or self.players > 2 or _opens_with_a_tuple(self):
+            vars(self).update(points_per_player=True, no_points=(0.0,) * self.players)
 
     # Conveniences for Python callers.
 
@@ -249,10 +290,26 @@ class Game(TriedMoves, Generic[State]):
 
     @python_only
     def observation(self, state: State) -> Array:
-        """A state's observation, as a new array."""
+        """A state's observation, as a new array. Where players see apart, it is the mover's."""
         out = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
         self._callee().observe(state, out)
         return out
+
+    @python_only
+    def observation_for(self, state: State, player: int) -> Array:
+        """What this player sees of a state, as a new array."""
+        if not self.offers("observe_as"):
+            return self.observation(state)
+        out = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
+        self._callee().observe_as(state, check_int("player", player, 0, self.players - 1), out)
+        return out
+
+    @python_only
+    def declares_hidden(self) -> bool:
+        """Whether the game says that it hides something."""
+        if self.hidden_information is None:
+            return self.offers("observe_as") or self.offers("resample")
+        return bool(self.hidden_information)
 
     @python_only
     def offers(self, method: str) -> bool:
@@ -266,8 +323,9 @@ class Game(TriedMoves, Generic[State]):
         """What kernels hold in place of a user's game. They inline ours, and subclasses of ours."""
         if not is_compiled(self):
             return PythonRules(self)
-        if any(is_ours(base) and Game in base.__mro__[1:] for base in type(self).__mro__):
+        if is_built_in(self):
             return None
+        self._find_form_of_points()
         states = getattr(layout_of(self), "states", None)
         return CompiledRules(self, states.example if states else interpreted(self).initial_state())
 
@@ -283,10 +341,48 @@ def _writes(cls: type, method: str) -> bool:
 
 
 AnyGame = Game[Any]
+_OBSERVERS = {"observe", "observe_as"}
+
+
+def observe_as_mover(self: AnyGame, state: Any, out: Array) -> None:
+    """The `observe` of a game that writes `observe_as`."""
+    self.observe_as(state, max(self.to_move(state), 0), out)
+
+
+def is_built_in(game: AnyGame) -> bool:
+    """Whether its class is one of ours, or a subclass of one."""
+    return any(is_ours(base) and Game in base.__mro__[1:] for base in type(game).__mro__)
+
+
+def _opens_with_a_tuple(game: AnyGame) -> bool:
+    plain = object.__new__(type(game)) if isinstance(game, Compiled) else game
+    if isinstance(game, Compiled):  # A copy that runs as Python, so that nothing compiles yet.
+        vars(plain).update(Compiled.__getstate__(game), _layout=None)
+    with suppress(Exception), np.errstate(all="ignore"):  # The checks will say what is wrong.
+        state = plain.initial_state()
+        for _ in range(_OPENING_CHANCE):
+            if plain.to_move(state) != CHANCE:
+                return is_per_player(plain.apply(state, plain.random_action(state, 0.0))[1])
+            state = plain.sample(state, 0.5)
+    return False
+
+
+def refuse_points_per_player(game: AnyGame, who: str, instead: str) -> None:
+    """For an algorithm that needs one player, or two of whom one loses what the other gains."""
+    if game.points_per_player:
+        name = game.env_id or type(game).__name__
+        has = f"has {game.players} players" if game.players > 2 else "gives each its own points"
+        if game.players <= 2:
+            instead += " If the game does fit, give its points as a single number, the mover's."
+        raise PlygroundError(
+            f"{who} needs one player, or two in a zero-sum game, and {name} {has}. {instead}"
+        )
 
 
 @jit
 @inline
 def sign_for(game: AnyGame, mover: int, player: int) -> float:
-    """What one of `mover`'s points is worth to `player`."""
-    return 1.0 if game.players == 1 else 1.0 - 2 * (mover != player)  # No branch to mispredict.
+    """What one point of `mover`'s move is worth to `player`, as `points_of` counts it."""
+    if game.players == 1 or game.points_per_player:
+        return 1.0
+    return 1.0 - 2 * (mover != player)  # No branch to mispredict.

@@ -8,6 +8,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from plyground.core.points import Points, as_points
 from plyground.jit import counts_references, inline, jit
 from plyground.jit.bits import deposit, lowest_bit, popcount, wrapping_add
 from plyground.util.errors import PlygroundError
@@ -26,18 +27,19 @@ class TriedMoves:
     is_legal: Any
     apply: Any
     legal_bits: Any
+    no_points: Points
     #: Whether it is cheaper to list the legal actions than to ask about one.
     lists_actions = False
     #: Whether every action is a candidate. A loop that asks this can be unrolled.
     tries_every_action = True
 
     @inline
-    def attempt(self, state: Any, action: int) -> tuple[bool, Any, float]:
+    def attempt(self, state: Any, action: int) -> tuple[bool, Any, Points]:
         """`is_legal` and `apply` in one. An illegal action leaves the state as it is."""
         if not self.is_legal(state, action):
-            return False, state, 0.0
+            return False, state, self.no_points
         afterstate, points = self.apply(state, action)
-        return True, afterstate, float(points)
+        return True, afterstate, as_points(self, points)
 
     @inline
     def write_actions(self, state: Any, listed: Array) -> int:
@@ -77,7 +79,7 @@ class TriedMoves:
         return self.num_actions
 
     @inline
-    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, float]:
+    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, Points]:
         """The action, or ILLEGAL, with its afterstate and its points."""
         legal, afterstate, points = self.attempt(state, nth)
         return nth if legal else ILLEGAL, afterstate, points
@@ -111,10 +113,10 @@ class ListedMoves(TriedMoves):
         return self.write_actions(state, listed)
 
     @inline
-    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, float]:
+    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, Points]:
         action = int(listed[nth])
         afterstate, points = self.apply(state, action)
-        return action, afterstate, float(points)
+        return action, afterstate, as_points(self, points)
 
 
 class FromLegalActions:

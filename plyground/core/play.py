@@ -12,6 +12,7 @@ import numpy as np
 
 from plyground.core.chance import Dice, let_chance_move
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, sign_for
+from plyground.core.points import Points, add_points, as_points, points_of, with_points
 
 
 class Playthrough:
@@ -23,8 +24,8 @@ class Playthrough:
     def __init__(self, game: AnyGame, chance: Callable[[], float], start: Any = None) -> None:
         self.game, self._dice = game, Dice(chance)
         self.actions: list[int] = []
-        self._total = 0.0
-        self._arrive(game.initial_state() if start is None else start, 0.0)
+        self._total = game.no_points
+        self._arrive(game.initial_state() if start is None else start, game.no_points)
 
     def allows(self, action: int) -> bool:
         in_space = 0 <= action < self.game.num_actions
@@ -34,11 +35,12 @@ class Playthrough:
         """Make a legal move, and let chance follow."""
         afterstate, points = self.game.apply(self.state, action)
         self.actions.append(action)
-        self._arrive(afterstate, float(sign_for(self.game, self.mover, 0) * points))
+        self._arrive(afterstate, like_chance_points(self.game, points, self.mover))
 
     def forfeit(self, points: float) -> None:
         """End the game, at this cost to the player who is to move."""
-        self._arrive(self.state, -sign_for(self.game, self.mover, 0) * points)
+        lost = with_points(self.game, self.game.no_points, self.mover, -points)
+        self._arrive(self.state, like_chance_points(self.game, lost, self.mover))
         self.mover = TERMINAL
 
     def play_on(self, choose: Callable[[Any], int], moves: int) -> list[Any]:
@@ -53,17 +55,23 @@ class Playthrough:
         return self.play_on(lambda state: self.game.random_action(state, draw()), moves)
 
     def score(self, player: int) -> float:
-        """That player's points, less any opponent's."""
-        return 0.0 + sign_for(self.game, 0, player) * self._total
+        """That player's points. In a zero-sum game the other's count against it."""
+        return 0.0 + sign_for(self.game, 0, player) * points_of(self.game, self._total, player)
 
     def reward(self, player: int) -> float:
         """The part of that score which came with the last move, and the chance after it."""
-        return 0.0 + sign_for(self.game, 0, player) * self._last
+        return 0.0 + sign_for(self.game, 0, player) * points_of(self.game, self._last, player)
 
-    def _arrive(self, state: Any, points: float) -> None:
+    def _arrive(self, state: Any, points: Points) -> None:
         self.state, mover, self._last = let_chance_move(self.game, state, self._dice, 0, points)
-        self._total += self._last
+        self._total = add_points(self.game, self._total, self._last)
         self.mover = TERMINAL if self.game.is_goal(self.state) else mover
+
+
+def like_chance_points(game: AnyGame, points: Points, mover: int) -> Points:
+    """A move's points as player 0's, if they are a single number, so that they add up."""
+    points = as_points(game, points)
+    return points if game.points_per_player else sign_for(game, mover, 0) * points
 
 
 def signs_for_player_0(movers: Array) -> Array:
@@ -76,8 +84,8 @@ class Step(NamedTuple):
     #: A player, or CHANCE.
     mover: int
     after: Any
-    #: The mover's, or player 0's from chance.
-    points: float
+    #: As `apply` or `chance_points` gave them.
+    points: Points
 
 
 def random_steps(game: AnyGame, draw: Callable[[], float], state: Any) -> Iterator[Step]:

@@ -14,6 +14,7 @@ import numpy as np
 from numba.core import types
 
 from plyground.core.moves import BAD_LIST, NO_LEGAL_ACTION, Array, ListedMoves
+from plyground.core.points import as_points, points_type
 from plyground.jit import Compiled, Fixed, inline, is_compiled
 from plyground.jit.exports import Out, Signature, absent, export, export_all
 from plyground.jit.memory import example_of, state_type
@@ -23,24 +24,26 @@ from plyground.util.errors import PlygroundError
 
 INT, FLOAT, BOOL, NOTHING = types.int64, types.float64, types.boolean, types.none
 #: A game may leave these out, and then they are not called.
-_OPTIONAL = ("outcome_count", "outcome", "chance_points", "is_goal", "statistic", "canonical")
+_OPTIONAL = ["outcome_count", "outcome", "chance_points", "is_goal", "statistic", "canonical"]
+_OPTIONAL += ["resample", "observe_as"]
 
 
-def _signatures(state: Any) -> dict[str, Signature]:
+def _signatures(state: Any, points: Any = FLOAT) -> dict[str, Signature]:
     """The rules that a search calls: each one's result, and then its parameters."""
     with_number = types.BaseTuple.from_types([state, FLOAT])
     return {
         "to_move": (INT, state),
         "is_legal": (BOOL, state, INT),
-        "apply": (with_number, state, INT),
+        "apply": (types.BaseTuple.from_types([state, points]), state, INT),
         "random_action": (INT, state, FLOAT),
         "outcome_count": (INT, state),
         "outcome": (with_number, state, INT),
         "sample": (state, state, FLOAT),
-        "chance_points": (FLOAT, state, state),
+        "chance_points": (points, state, state),
         "is_goal": (BOOL, state),
         "statistic": (INT, state),
         "canonical": (state, state),
+        "resample": (state, state, INT, INT),
     }
 
 
@@ -58,10 +61,12 @@ class _Rules(ListedMoves, Compiled):
     _is_goal: Any
     _statistic: Any
     _canonical: Any
+    _resample: Any
 
     def __init__(self, game: Any, pointers: Mapping[str, Any]) -> None:
         self.num_actions = int(game.num_actions)
         self.players = Fixed(game.players)
+        self.points_per_player, self.no_points = Fixed(game.points_per_player), game.no_points
         self.reward_kind = int(game.reward_kind)
         self.lists_actions = bool(game.lists_actions)
         self.has_outcomes = game.offers("outcome")
@@ -70,6 +75,7 @@ class _Rules(ListedMoves, Compiled):
         self.has_goal = game.offers("is_goal")
         self.has_statistic = game.offers("statistic")
         self.has_canonical = game.offers("canonical")
+        self.has_resample = game.offers("resample")
         vars(self).update({f"_{name}": pointer for name, pointer in pointers.items()})
 
     @inline
@@ -104,7 +110,7 @@ class _Rules(ListedMoves, Compiled):
 
     @inline
     def chance_points(self, state: Any, outcome: Any) -> Any:
-        return self._chance_points(state, outcome) if self.has_chance_points else 0.0
+        return self._chance_points(state, outcome) if self.has_chance_points else self.no_points
 
     @inline
     def is_goal(self, state: Any) -> Any:
@@ -118,6 +124,10 @@ class _Rules(ListedMoves, Compiled):
     def canonical(self, state: Any) -> Any:
         return self._canonical(state) if self.has_canonical else state
 
+    @inline
+    def resample(self, state: Any, player: int, seed: int) -> Any:
+        return self._resample(state, player, seed) if self.has_resample else state
+
 
 class CompiledRules(_Rules):
     """A user's compiled game, called by address. `example` is one of its states."""
@@ -127,6 +137,7 @@ class CompiledRules(_Rules):
 
     _initial_state: Any
     _observe: Any
+    _observe_as: Any
     _write_mask: Any
     _write_actions: Any
 
@@ -134,9 +145,11 @@ class CompiledRules(_Rules):
         state, space, actions = state_type(example), game.observation_space, (game.num_actions,)
         has_bits = hasattr(type(game), "legal_bits") and game.num_actions <= 64
         listing = "write_actions_from_bits" if has_bits else "write_actions"
-        signatures = _signatures(state) | {
+        shown = Out(tuple(space.shape), space.dtype)
+        signatures = _signatures(state, points_type(game)) | {
             "initial_state": (state,),
-            "observe": (NOTHING, state, Out(tuple(space.shape), space.dtype)),
+            "observe": (NOTHING, state, shown),
+            "observe_as": (NOTHING, state, INT, shown),
             "write_mask": (NOTHING, state, Out(actions, np.dtype(np.bool_))),
             listing: (INT, state, Out(actions, np.dtype(np.int64))),
         }
@@ -152,7 +165,7 @@ class CompiledRules(_Rules):
         pointers["write_actions"] = pointers.pop(listing)
         pointers["random_action"] = pointers.pop(picking)
         super().__init__(game, pointers | {name: absent(signatures[name]) for name in unused})
-        self.example = example_of(example)
+        self.example, self.has_observe_as = example_of(example), game.offers("observe_as")
 
     @inline
     def initial_state(self) -> Any:
@@ -161,6 +174,13 @@ class CompiledRules(_Rules):
     @inline
     def observe(self, state: Any, out: Array) -> None:
         self._observe(state, out)
+
+    @inline
+    def observe_as(self, state: Any, player: int, out: Array) -> None:
+        if self.has_observe_as:
+            self._observe_as(state, player, out)
+        else:
+            self._observe(state, out)
 
     @inline
     def write_mask(self, state: Any, out: Array) -> None:
@@ -175,12 +195,14 @@ class PythonRules(_Rules):
     """A game in plain Python, whose states a kernel holds as objects."""
 
     def __init__(self, game: Any) -> None:
-        methods = {name: getattr(game, name) for name in _signatures(OBJECT)}
+        signatures = _signatures(OBJECT, points_type(game))
+        methods = {name: getattr(game, name) for name in signatures}
+        if game.points_per_player:  # A plain 0 will do for them, and a list for a tuple.
+            methods["apply"] = functools.partial(_apply, game)
+            methods["chance_points"] = lambda *step: as_points(game, game.chance_points(*step))
         if game.lists_actions or not game.offers("random_action"):
             methods["random_action"] = functools.partial(_pick, game)
-        calls = {
-            n: PythonCall(methods[n]).typed(*kinds) for n, kinds in _signatures(OBJECT).items()
-        }
+        calls = {name: PythonCall(methods[name]).typed(*signatures[name]) for name in signatures}
         super().__init__(game, calls)
         self._list = PythonCall(_sorted_in_python, game).typed(OBJECT, OBJECT)
         self._length = PythonCall(len).typed(INT, OBJECT)
@@ -239,6 +261,11 @@ def _sorted_in_python(game: Any, state: Any) -> list[int]:
     if not in_range or len(set(actions)) < len(actions):
         raise PlygroundError(BAD_LIST)
     return actions
+
+
+def _apply(game: Any, state: Any, action: int) -> tuple[Any, Any]:
+    afterstate, points = game.apply(state, action)
+    return afterstate, as_points(game, points)
 
 
 def _pick(game: Any, state: Any, uniform: float) -> int:

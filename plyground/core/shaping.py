@@ -13,6 +13,7 @@ from gymnasium import Space
 
 from plyground.core.game import SCORE, TERMINAL, AnyGame, Array, Game
 from plyground.core.grid import kept_with
+from plyground.core.points import Points, add_points, points_of, with_points
 from plyground.jit import Compiled, Fixed, inline, python_only
 
 
@@ -57,11 +58,19 @@ class UsersObserver(Compiled):
     def observe(self, state: Any, out: Array) -> None:
         self.call(state, out)
 
+    @inline
+    def observe_as(self, state: Any, player: int, out: Array) -> None:
+        self.call(state, out)
+
     @python_only
     def observation(self, state: Any) -> Array:
         out = np.zeros(self.observation_space.shape or (), self.observation_space.dtype)
         self.observe(state, out)
         return out
+
+    @python_only
+    def observation_for(self, state: Any, player: int) -> Array:
+        return self.observation(state)
 
 
 class Rewarded(Game[Any], Compiled):
@@ -78,26 +87,30 @@ class Rewarded(Game[Any], Compiled):
         self.game, self.reward = game, reward
         self.num_actions, self.players = Fixed(game.num_actions), Fixed(game.players)
         self.has_final = Fixed(reward.final != 0)
+        self.points_per_player, self.no_points = Fixed(game.points_per_player), game.no_points
         for name in ("observation_space", "lists_actions", "env_id", "arguments", "statistic_name"):
             setattr(self, name, getattr(game, name))
 
     @inline
-    def earned(self, state: Any, action: int, afterstate: Any, points: float) -> float:
-        return self.reward.of_move(state, action, afterstate, points) + self.on_arrival(afterstate)
+    def earned(self, state: Any, action: int, afterstate: Any, points: Points) -> Points:
+        """The mover's points become its reward. Any others' stay as they are."""
+        mover = self.to_move(state) if self.points_per_player else 0
+        reward = self.reward.of_move(state, action, afterstate, points_of(self, points, mover))
+        return with_points(self, points, mover, reward + self.on_arrival(afterstate))
 
     @inline
     def on_arrival(self, state: Any) -> float:
         return self.reward.final if self.has_final and self.to_move(state) == TERMINAL else 0.0
 
     @inline
-    def apply(self, state: Any, action: int) -> tuple[Any, float]:
+    def apply(self, state: Any, action: int) -> tuple[Any, Points]:
         afterstate, points = self.game.apply(state, action)
-        return afterstate, self.earned(state, action, afterstate, float(points))
+        return afterstate, self.earned(state, action, afterstate, points)
 
     @inline
-    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, float]:
+    def try_candidate(self, state: Any, listed: Array, nth: int) -> tuple[int, Any, Points]:
         action, afterstate, points = self.game.try_candidate(state, listed, nth)
-        earned = self.earned(state, action, afterstate, points) if action >= 0 else 0.0
+        earned = self.earned(state, action, afterstate, points) if action >= 0 else self.no_points
         return action, afterstate, earned
 
     @inline
@@ -109,8 +122,9 @@ class Rewarded(Game[Any], Compiled):
         return end
 
     @inline
-    def chance_points(self, state: Any, outcome: Any) -> float:
-        return self.game.chance_points(state, outcome) + self.on_arrival(outcome)
+    def chance_points(self, state: Any, outcome: Any) -> Points:
+        final = with_points(self, self.no_points, 0, self.on_arrival(outcome))
+        return add_points(self, self.game.chance_points(state, outcome), final)
 
     # The rest is the game's.
 
@@ -157,6 +171,14 @@ class Rewarded(Game[Any], Compiled):
     @inline
     def observe(self, state: Any, out: Array) -> None:
         self.game.observe(state, out)
+
+    @inline
+    def observe_as(self, state: Any, player: int, out: Array) -> None:
+        self.game.observe_as(state, player, out)
+
+    @inline
+    def resample(self, state: Any, player: int, seed: int) -> Any:
+        return self.game.resample(state, player, seed)
 
     @inline
     def is_goal(self, state: Any) -> bool:

@@ -44,6 +44,10 @@ class PackedStates(Compiled):
         for index in range(count):
             self.game.observe(self.get(index), out[index, ...])
 
+    def write_observations_for(self, players: Array, out: Array) -> None:
+        for index in range(len(players)):
+            self.game.observe_as(self.get(index), players[index], out[index, ...])
+
     def write_masks(self, count: int, out: Array) -> None:
         for index in range(count):
             if self.game.to_move(self.get(index)) >= 0:
@@ -98,8 +102,11 @@ class PackedStates(Compiled):
         return out
 
     @python_only
-    def observations(self, count: int) -> Array:
-        """A new array of the first `count` states' observations, as the game's env gives them."""
+    def observations(self, count: int, players: Array | None = None) -> Array:
+        """A new array of the first `count` states' observations, as the game's env gives them.
+
+        Each is what the player to move sees, unless `players` says who looks.
+        """
         observer = observer_of(self.game) if isinstance(self.game, Game) else self.game
         space = observer.observation_space
         out = np.zeros((count, *(space.shape or ())), space.dtype)
@@ -109,7 +116,10 @@ class PackedStates(Compiled):
             if "shown" not in kept or kept["shown"].game is not observer:
                 kept["shown"] = self.seen_through(observer)
             shown = kept["shown"]
-        shown.write_observations(count, out)
+        if players is None:
+            shown.write_observations(count, out)
+        else:
+            shown.write_observations_for(players[:count], out)
         return out
 
     @python_only

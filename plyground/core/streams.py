@@ -31,6 +31,12 @@ def scramble(word: int) -> int:
 
 
 @jit
+def next_seed(seed: int) -> int:
+    """Another random whole number below 2**62, for a `resample` that needs more than one."""
+    return shift_right(scramble(wrapping_add(seed, _INCREMENT)), 2)
+
+
+@jit
 @inline
 def to_uniform(word: int) -> float:
     """63 random bits as a number in [0, 1)."""

@@ -16,8 +16,8 @@ from plyground.util.errors import PlygroundError, check_int
 from plyground.util.limits import MAX_GAMES, MAX_SEED
 
 _IS_HIDDEN = (
-    "If observe has left something out by mistake, add it. If that is the game, set "
-    "hidden_information = True: planners then play it only with clairvoyant=true."
+    "If observe has left something out by mistake, add it. If that is the game, write "
+    "observe_as and resample, or set hidden_information = True."
 )
 
 
@@ -48,7 +48,7 @@ def check_game(
     with Watchdog() as watchdog:
         for _ in range(check_int("games", games, 1, MAX_GAMES)):
             Walk(game, game.env_id or type(game).__name__, generator, watchdog).play(max_moves)
-    if not getattr(game, "hidden_information", None):
+    if not game.declares_hidden():
         refuse_hidden(game, _IS_HIDDEN)
     check_grid(game, games, max_moves, seed)
     if "view" in game.env_extras:

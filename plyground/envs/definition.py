@@ -1,19 +1,21 @@
 """Quick checks on every game that is made: its attributes, that it compiles, and its rules."""
 
+import inspect
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
-from plyground.core.game import CHANCE, AnyGame
-from plyground.envs.first_use import check_rules
+from plyground.core.game import CHANCE, AnyGame, observe_as_mover
+from plyground.envs.first_use import check_rules, start_afresh
 from plyground.envs.users_code import compiling, jit_helpers_of
+from plyground.envs.watchdog import NoReturn, Watchdog
 from plyground.jit import Compiled
 from plyground.jit.functions import is_ours
 from plyground.jit.memory import state_type
 from plyground.jit.objects import python_attributes, stand_in_for
 from plyground.util.errors import PlygroundError, brief, check_int
-from plyground.util.limits import MAX_ACTIONS
+from plyground.util.limits import MAX_ACTIONS, MAX_PLAYERS
 
 _REQUIRED = ("initial_state", "to_move", "is_legal", "apply", "observe")
 #: How far into a game to look for a turn of chance and a player's turn to compile.
@@ -24,7 +26,7 @@ _AS_PYTHON = "To run it as plain Python, do not inherit from Compiled."
 def check_definition(game: AnyGame, name: str) -> None:
     """Refuse a game that lacks something, cannot compile, or fails a short check of its rules."""
     check_int(f"{name}'s num_actions", getattr(game, "num_actions", None), 1, MAX_ACTIONS)
-    check_int(f"{name}'s players", game.players, 1, 2)
+    check_int(f"{name}'s players", game.players, 1, MAX_PLAYERS)
     if getattr(getattr(game, "observation_space", None), "shape", None) is None:
         raise PlygroundError(
             f"{name} needs an observation_space that is one array: "
@@ -36,7 +38,16 @@ def check_definition(game: AnyGame, name: str) -> None:
         raise PlygroundError(f"{name} needs both outcome and outcome_count, or neither.")
     if is_ours(type(game)):
         return
+    if game.offers("observe_as") and inspect.unwrap(type(game).observe) is not observe_as_mover:
+        raise PlygroundError(
+            f"{name} has both observe and observe_as. Keep observe_as alone, so that no player is "
+            "shown more than it sees."
+        )
+    with suppress(NoReturn), Watchdog():  # The check below names the rule.
+        game._find_form_of_points()
     if isinstance(game, Compiled):
+        if game.points_per_player:
+            start_afresh(game)  # It may have been compiled without knowing that.
         _compile(game, name)
     check_rules(game, name, lambda: _compile(game, name))
 
@@ -82,6 +93,15 @@ def _blame_a_method(game: AnyGame, name: str) -> None:
             )
         return state
 
+    def check_points(method: str, points: Any) -> None:
+        is_tuple = isinstance(points, tuple) and len(points) == game.players
+        if not (is_tuple if game.points_per_player else np.ndim(points) == 0):
+            needed = f"a tuple with a number for each of its {game.players} players"
+            raise PlygroundError(
+                f"{name}'s {method} gives the points {brief(points)}. It needs "
+                f"{needed if game.points_per_player else 'a single number, as its first move has'}."
+            )
+
     with suppress(ArithmeticError, AssertionError, IndexError, TypeError):
         start = call("initial_state")
         state = checked("initial_state", start)
@@ -91,13 +111,15 @@ def _blame_a_method(game: AnyGame, name: str) -> None:
             for extra in ("is_goal", "statistic"):
                 if game.offers(extra):
                     call(extra, state)
+            if game.offers("resample"):
+                checked("resample", call("resample", state, 0, 0))
             if game.offers("canonical"):
                 checked("canonical", call("canonical", state))
             if (mover := call("to_move", state)) == CHANCE:
                 if game.offers("outcome") and call("outcome_count", state):
                     checked("outcome", call("outcome", state, 0)[0])
                 before, state = state, checked("sample", call("sample", state, 0.5))
-                call("chance_points", before, state)
+                check_points("chance_points", call("chance_points", before, state))
                 continue
             if mover >= 0 and game.lists_actions:
                 call("legal_actions", state)
@@ -105,4 +127,6 @@ def _blame_a_method(game: AnyGame, name: str) -> None:
             action = next((a for a in actions if call("is_legal", state, a)), None)
             if action is None:
                 return
-            state = checked("apply", call("apply", state, action)[0])
+            afterstate, points = call("apply", state, action)
+            check_points("apply", points)
+            state = checked("apply", afterstate)

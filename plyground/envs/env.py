@@ -10,16 +10,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from plyground.core.actor import Actor
-from plyground.core.episodes import NO_LIMIT, RANDOM_SEAT, Episodes, Opposed
+from plyground.core.episodes import NEXT_SEAT, NO_LIMIT, RANDOM_SEAT, Episodes, Opposed
 from plyground.core.game import AnyGame, Array
+from plyground.core.points import points_of
 from plyground.core.shaping import observation_space_of, observer_of
 from plyground.core.starts import Curriculum
 from plyground.envs.action_space import make_action_space
 from plyground.envs.display import EnvWindow
-from plyground.envs.outputs import LoneEpisode
+from plyground.envs.outputs import LoneEpisode, refuse_looking_ahead
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 
 RENDER_MODES = ["ansi", "rgb_array", "human"]
+_SEATINGS = {"random": RANDOM_SEAT, "rotate": NEXT_SEAT}
 
 
 def make_episodes(
@@ -27,7 +29,7 @@ def make_episodes(
     count: int,
     *,
     opponent: Actor | Literal["self"] | None = None,
-    seat: int | str = "random",
+    seat: int | str | None = None,
     max_illegal_moves: int = 100,
     on_illegal: str = "ignore",
     max_steps: int = NO_LIMIT,
@@ -35,19 +37,22 @@ def make_episodes(
 ) -> Episodes:
     """Check the arguments that every env shares, and set up its episodes."""
     on_illegal = check_choice("on_illegal", on_illegal, ("ignore", "terminate", "raise"))
-    if seat not in ("random", 0, 1):
-        raise PlygroundError(f"seat must be 'random', 0 or 1, not {brief(seat)}.")
+    if seat not in (None, *_SEATINGS, *range(game.players)):
+        seats = "0 or 1" if game.players <= 2 else f"from 0 to {game.players - 1}"
+        raise PlygroundError(f"seat must be 'random', 'rotate', or {seats}, not {brief(seat)}.")
     rules: dict[str, Any] = {
         "max_illegal_moves": check_int("max_illegal_moves", max_illegal_moves, 1),
         "illegal_terminates": on_illegal == "terminate",
         "max_steps": max_steps,
         "curriculum": starts,
     }
-    if opponent == "self" and seat != "random":
-        raise PlygroundError("With opponent='self' the caller moves for both seats: give no seat.")
+    if opponent == "self" and seat not in (None, "random"):
+        raise PlygroundError("With opponent='self' the caller moves for every seat: give no seat.")
     if opponent == "self" or game.players == 1:
         return Episodes(game, count, **rules)
-    rules["seat"] = RANDOM_SEAT if seat == "random" else int(seat)
+    if seat is None:
+        seat = "random" if game.players == 2 else "rotate"
+    rules["seat"] = _SEATINGS[seat] if isinstance(seat, str) else int(seat)
     return Opposed(Episodes(game, count, **rules), opponent or Actor(game))
 
 
@@ -130,6 +135,8 @@ class GameEnv(gym.Env[Any, Any]):
         super().reset(seed=None if seed is None else check_int("seed", seed, 0, 2**128))
         if self.np_random is not self._seeded_from:
             self.episodes.streams.seed(0, stream_seed(self.np_random))
+        if seed is not None:
+            self.episodes.seed_seats(0, seed)
         begin_episode(self.episodes, 0, options)
         self._seeded_from = self.np_random
         return self._present(*self._episode.show())
@@ -176,7 +183,7 @@ class GameEnv(gym.Env[Any, Any]):
             self._window.close()
 
     def _drop_opponent(self) -> None:
-        """Stop at both players' turns, as a batch with `opponent="self"` does."""
+        """Stop at every player's turn, as a batch with `opponent="self"` does."""
         limits = ("max_illegal_moves", "illegal_terminates")
         self.episodes = Episodes(self.game, 1, **{n: getattr(self.episodes, n) for n in limits})
         self._episode, self._seeded_from = LoneEpisode(self.episodes), None
@@ -198,10 +205,12 @@ class GameEnv(gym.Env[Any, Any]):
         return observation if observation.ndim else observation[()], info
 
     def _look_ahead(self, action: int) -> tuple[Any, float]:
+        refuse_looking_ahead(self.game)
         action = self._checked(action)
         if not self.action_masks()[action]:
             raise illegal_action(self.game, self.state, action)
-        return self.game.apply(self.state, action)
+        afterstate, points = self.game.apply(self.state, action)
+        return afterstate, points_of(self.game, points, self.game.to_move(self.state))
 
     def _checked(self, action: Any) -> int:
         try:

@@ -2,14 +2,14 @@
 
 import random
 from collections.abc import Callable
+from typing import Any
 
-from plyground.core.game import TERMINAL, AnyGame, Game
+from plyground.core.game import TERMINAL, AnyGame, is_built_in
 from plyground.core.play import random_walk
 from plyground.envs.verdicts import check_once
-from plyground.envs.walks import Allowance, BrokenGame, Walk
+from plyground.envs.walks import Allowance, BrokenGame, PointsPerPlayer, Walk
 from plyground.envs.watchdog import Watchdog
 from plyground.jit import Compiled, is_compiled
-from plyground.jit.functions import is_ours
 from plyground.jit.tuples.places import IntOverflow
 
 _GAMES, _MOVES, _SECONDS = 8, 500, 0.2
@@ -22,7 +22,7 @@ def check_rules(game: AnyGame, name: str, compile_again: Callable[[], None]) -> 
 
     Compiled rules whose ints outgrow 64 bits get `wide_ints`, so nothing may hold the game yet.
     """
-    is_variant = any(is_ours(base) and Game in base.__mro__[1:] for base in type(game).__mro__)
+    is_variant = is_built_in(game)
     can_widen = is_compiled(game) and not (is_variant or game.wide_ints)
 
     def check(game: AnyGame) -> None:
@@ -36,13 +36,21 @@ def check_rules(game: AnyGame, name: str, compile_again: Callable[[], None]) -> 
     try:
         check_once(check, game)
     except (BrokenGame, IntOverflow) as error:
+        if isinstance(error.__cause__, PointsPerPlayer) and not (is_variant or is_compiled(game)):
+            vars(game).update(points_per_player=True, no_points=(0.0,) * game.players)
+            return check_once(check, game)
         if not (can_widen and isinstance(error.__cause__ or error, IntOverflow)):
             raise
-        attributes = Compiled.__getstate__(game)  # type: ignore[arg-type]
-        vars(game).clear()
-        vars(game).update(attributes, wide_ints=True)
+        start_afresh(game, wide_ints=True)
         compile_again()
         check_once(check, game)
+
+
+def start_afresh(game: Any, **changes: Any) -> None:
+    """Have a compiled game forget its machine code."""
+    attributes = Compiled.__getstate__(game)
+    vars(game).clear()
+    vars(game).update(attributes, **changes)
 
 
 def _look_for_overflow(game: AnyGame) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
 from plyground.core.grid import FittedGrid, Grid
+from plyground.core.points import as_points
 from plyground.core.seam import sorted_actions
 from plyground.core.symmetry import SYMMETRY_NAMES
 from plyground.envs.cell_readers import CellReader, cell_reader
@@ -124,8 +125,8 @@ class _GameAndImage:
             turned_after, turned_points = game.apply(image, images[action])
             if self._shown(turned_after) != self._turned(after):
                 raise self._broken(f"action {images[action]} does not do what {action} does here")
-            if not math.isclose(points, turned_points, abs_tol=1e-9):
-                raise self._broken(f"action {action} scores {turned_points:g}, not {points:g}")
+            if (scored := self._rounded(points)) != (other := self._rounded(turned_points)):
+                raise self._broken(f"action {action} scores {other}, not {scored}")
         self.actions.append(action := self.draws.choice(legal))
         self.state, _ = game.apply(self.state, action)
         return None if image is None else game.apply(image, images[action])[0]
@@ -135,11 +136,13 @@ class _GameAndImage:
         game, outcome = self.game, self.game.sample(self.state, self.draws.random())
         images: dict[Any, Any] = {}
         if image is not None:
-            odds: defaultdict[tuple[bytes, float], float] = defaultdict(float)
+            odds: defaultdict[tuple[bytes, str], float] = defaultdict(float)
             for own, chance in game.outcomes(self.state):
-                odds[self._turned(own), round(game.chance_points(self.state, own), 9)] += chance
+                odds[self._turned(own), self._rounded(game.chance_points(self.state, own))] += (
+                    chance
+                )
             for own, chance in (listed := game.outcomes(image)):
-                odds[self._shown(own), round(game.chance_points(image, own), 9)] -= chance
+                odds[self._shown(own), self._rounded(game.chance_points(image, own))] -= chance
             if any(abs(difference) > 1e-6 for difference in odds.values()):
                 raise self._broken("chance has other outcomes, odds or points")
             drawn = (game.sample(image, self.draws.random()) for _ in range(_DRAWS))
@@ -147,6 +150,10 @@ class _GameAndImage:
             images = {state_key(own): own for own in possible if self._shown(own) == wanted}
         self.state = outcome
         return images.popitem()[1] if len(images) == 1 else None
+
+    def _rounded(self, points: Any) -> str:
+        numbers = np.ravel(as_points(self.game, points))
+        return ", ".join(f"{round(number, 9) + 0.0:.9g}" for number in numbers)
 
     def _turn(self, state: Any) -> Array:
         observation = self.game.observation(state)

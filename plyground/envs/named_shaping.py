@@ -22,6 +22,7 @@ from gymnasium import Space
 from plyground.core.game import AnyGame, Array
 from plyground.core.grid import Grid, NoGrid
 from plyground.core.play import Playthrough
+from plyground.core.points import points_of
 from plyground.core.seam import FLOAT, INT, NOTHING
 from plyground.core.shaping import UsersObserver, UsersReward, users_reward
 from plyground.core.states import make_states
@@ -176,7 +177,7 @@ def random_moves(game: AnyGame, count: int) -> Iterator[Move]:
     for state in islice(states, count):
         action = game.random_action(state, draw())
         afterstate, points = game.apply(state, action)
-        yield state, action, afterstate, float(points)
+        yield state, action, afterstate, points_of(game, points, game.to_move(state))
 
 
 def _for_states(function: Callable[..., Any], call: Callable[..., Any]) -> Any:
@@ -317,7 +318,7 @@ class NamedReward(NamedFunction):
         if self.final and game.players != 1:
             raise PlygroundError(
                 f"{self.label} has a final of {self.final:g}, but in {game.env_id} one player's "
-                "gain is another's loss, so no ending can pay everyone. Leave final out: the "
+                "gain may be another's loss, so no ending can pay everyone. Leave final out: the "
                 "function's points tell it when a move wins."
             )
         for move in random_moves(game, _TRIAL_MOVES):
@@ -406,6 +407,11 @@ class NamedObservation(NamedFunction):
         return self.function(cells(state), out)
 
     def _try_on(self, game: AnyGame, cells: _Cells) -> None:
+        if game.declares_hidden():
+            raise PlygroundError(
+                f"{self.label} would be given the true state of {game.env_id}, which has hidden "
+                "information. Write these features in the game's observe_as, or in a wrapper."
+            )
         for state, *_ in random_moves(game, _TRIAL_MOVES):
             out = np.zeros(self.space.shape or (), self.space.dtype)
             with self._blamed(game, state):

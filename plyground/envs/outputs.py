@@ -5,9 +5,18 @@ import numpy as np
 from plyground.core.episodes import TERMINATED, TRUNCATED, Episodes
 from plyground.core.game import TERMINAL, AnyGame, Array, shape_reward
 from plyground.core.moves import ILLEGAL
+from plyground.core.points import points_of
 from plyground.core.shaping import make_observer, make_reward, rewarded
 from plyground.core.states import States
 from plyground.jit import Compiled, inline
+from plyground.util.errors import PlygroundError
+
+
+def refuse_looking_ahead(game: AnyGame) -> None:
+    if game.declares_hidden():
+        raise PlygroundError(
+            f"{game.env_id} has hidden information, which its afterstates would give away."
+        )
 
 
 class EpisodeOutputs(Compiled):
@@ -22,8 +31,9 @@ class EpisodeOutputs(Compiled):
     def show(self, index: int, observation: Array, mask: Array) -> int:
         """Returns the game's statistic."""
         state = self.episodes.states.get(index)
-        self.observer.observe(state, observation)
-        if self.game.to_move(state) != TERMINAL:
+        turn = self.game.to_move(state)
+        self.observer.observe_as(state, self.episodes.viewer(index, turn), observation)
+        if turn != TERMINAL:
             self.game.write_mask(state, mask)
         return self.game.statistic(state)
 
@@ -50,6 +60,7 @@ class AfterstateOutputs(Compiled):
     """Where each action leads from these states. The arrays must arrive full of zeros."""
 
     def __init__(self, game: AnyGame, states: States) -> None:
+        refuse_looking_ahead(game)
         self.states = states
         self.game, self.observer = rewarded(game), make_observer(game)
         self.reward = make_reward(game)
@@ -59,10 +70,11 @@ class AfterstateOutputs(Compiled):
         game = self.game
         for index in range(len(rewards)):
             state = self.states.get(index)
-            is_live = game.to_move(state) >= 0
-            for nth in range(game.list_candidates(state, self.listed) if is_live else 0):
-                action, afterstate, points = game.try_candidate(state, self.listed, nth)
+            mover = game.to_move(state)
+            for nth in range(game.list_candidates(state, self.listed) if mover >= 0 else 0):
+                action, afterstate, won = game.try_candidate(state, self.listed, nth)
                 if action != ILLEGAL:
+                    points = points_of(game, won, mover)
                     self.observer.observe(afterstate, observations[index, action, ...])
                     is_over = game.to_move(afterstate) == TERMINAL
                     if not is_over and game.is_goal(afterstate):

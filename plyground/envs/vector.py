@@ -107,7 +107,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self._rows = np.arange(self.num_envs)
         self._outputs, self._lanes = EpisodeOutputs(self.episodes), lane_steps(self.episodes)
         self._afterstates: AfterstateOutputs | None = None
-        #: Whether the caller moves for both seats.
+        #: Whether the caller moves for every seat.
         self.is_self_play = rules.get("opponent") == "self"
         self._was_reset = False
 
@@ -124,6 +124,8 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         for index in rows.tolist():
             if seeds[index] is not None or not self._was_reset:
                 self.episodes.streams.seed(index, stream_seed(seeding.np_random(seeds[index])[0]))
+            if seeds[index] is not None:
+                self.episodes.seed_seats(index, seeds[index])
             if options:
                 begin_episode(self.episodes, index, options)
         if not options:
@@ -224,12 +226,14 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             info[name], info["_" + name] = statistics, flags[4]
         if self.is_self_play:
             info["player"], info["_player"] = self._players(), flags[5]
+            if self.game.points_per_player:
+                info["points"], info["_points"] = self.episodes.points.copy(), flags[5].copy()
         return info
 
     def _players(self) -> Array:
-        """Whose turn it is. In a finished game, the player who did not make the last move."""
+        """Whose turn it is. In a finished game, the seat after the one that moved last."""
         turns = self.episodes.states.movers(self.num_envs)
-        return np.where(turns < 0, 1 - self.episodes.movers, turns)
+        return np.where(turns < 0, (self.episodes.movers + 1) % self.game.players, turns)
 
     def _checked(self, given: Any) -> Array:
         if not self._was_reset:

@@ -13,8 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, sign_for
 from plyground.core.moves import FromLegalActions
+from plyground.core.play import like_chance_points
+from plyground.core.points import Points, add_points, as_points, is_per_player, misfit, points_of
 from plyground.core.seam import sorted_actions
 from plyground.envs.both_forms import BothForms, Difference
 from plyground.envs.users_code import is_users_module
@@ -29,12 +31,17 @@ _MOST_CHANCE_IN_A_ROW = 1_000
 #: How many actions or outcomes a short walk tries at each state, and any walk of the illegal
 #: actions of a game that lists its legal ones.
 _FEW = 4
+_KEPT = "what it sees", "whose turn it is", "its legal actions"
 
 
 class BrokenGame(PlygroundError):
     """`steps` leads from the start to the fault: ("action", a) and ("outcome", index) pairs."""
 
     steps: list[tuple[str, float]]
+
+
+class PointsPerPlayer(Exception):
+    """The cause of a fault in which a game of single numbers gave a tuple."""
 
 
 class _Fault(Exception):
@@ -86,8 +93,8 @@ class Walk:
         self.last_call: tuple[str, tuple[Any, ...]] = "initial_state", ()
         #: The states so far, each with a copy to show if anything changes it later.
         self.history: list[tuple[Any, Any]] = []
-        #: Player 0's points after each step.
-        self.totals = [0.0]
+        #: Player 0's points, or each player's, after each step.
+        self.totals = [game.no_points]
 
     def play(self, max_moves: int) -> None:
         with self._reporting():
@@ -99,7 +106,7 @@ class Walk:
                     raise _Loud(f"Chance has moved {chances:,} times in a row")
                 step, state, points = self._chance() if mover == CHANCE else self._turn(mover)
                 self.steps.append(step)
-                self.totals.append(self.totals[-1] + points)
+                self.totals.append(add_points(self.game, self.totals[-1], points))
                 self._enter(state)
             if not all(_is_same(*pair) for pair in self.history):
                 raise _Fault("An earlier state was mutated: states share a part that changes")
@@ -155,7 +162,10 @@ class Walk:
         if method == "action_mask":
             return "legal_actions(state)" if self.game.lists_actions else "is_legal"
         if method in ("observation", "observe"):
-            return "observe(state, out)"
+            sees_apart = self.game.offers("observe_as")
+            return "observe_as(state, player, out)" if sees_apart else "observe(state, out)"
+        if method == "observation_for":
+            return f"observe_as(state, {arguments[0]}, out)"
         if method == "from_observation":
             return method
         shown = ", ".join(["state", *map(brief, arguments)])
@@ -192,14 +202,21 @@ class Walk:
             )
         return second
 
-    def _pair(self, method: str, index: int, second: str) -> tuple[Any, float]:
+    def _pair(self, method: str, index: int, second: str) -> tuple[Any, Any]:
         result = self._twice(method, index)
-        if not (isinstance(result, tuple) and len(result) == 2 and _is_finite(result[1])):
+        is_fit = _are_finite if method == "apply" else _is_finite
+        if not (isinstance(result, tuple) and len(result) == 2 and is_fit(result[1])):
             raise _Loud(
                 f"{method}(state, {index}) must return (state, {second}) with finite {second}, "
                 f"not {brief(result)}"
             )
-        return result[0], float(result[1])
+        return result[0], self._points(result[1]) if method == "apply" else float(result[1])
+
+    def _points(self, points: Points) -> Points:
+        if complaint := misfit(self.game, points):
+            cause = None if self.game.points_per_player else PointsPerPlayer()
+            raise _Fault(f"As points, {self.last_call[0]} gave {complaint}") from cause
+        return as_points(self.game, points)
 
     def _some(self, choices: Any) -> list[int]:
         return sorted(self.generator.sample(choices, min(len(choices), _FEW)))
@@ -207,7 +224,7 @@ class Walk:
     def _check_state(self) -> int:
         game, mover = self.game, self._twice("to_move")
         if not isinstance(mover, Integral) or int(mover) not in range(TERMINAL, game.players):
-            players = "0" if game.players == 1 else "0, 1"
+            players = ", ".join(map(str, range(game.players)))
             hint = ". For two players, set players = 2" if mover == 1 else ""
             fault = _Fault if isinstance(mover, Integral) else _Loud
             raise fault(f"to_move must return {players}, CHANCE or TERMINAL, not {mover!r}{hint}")
@@ -216,6 +233,8 @@ class Walk:
             self._check_what_is_shown(observation)
         if int(mover) >= 0 and game.offers("from_observation"):
             self._check_inverse(observation)
+        if game.offers("observe_as") or game.offers("resample"):
+            self._check_each_view(int(mover))
         if game.offers("is_goal"):
             self._call("is_goal")
         if game.statistic_name and not isinstance(self._call("statistic"), Integral):
@@ -244,6 +263,28 @@ class Walk:
         if not isinstance(self._call("render_text"), str):
             raise _Fault("render_text must return a string")
 
+    def _check_each_view(self, mover: int) -> None:
+        """A search resamples only for the player to move, so that is all that is asked."""
+        game = self.game
+        for player in range(game.players) if self.is_full else ():
+            self._check_what_is_shown(self._call("observation_for", player))
+        if mover < 0 or not game.offers("resample"):
+            return
+        seen = [self._call("observation_for", mover), mover, self._call("action_mask")]
+        for _ in range(_FEW if self.is_full else 1):
+            other = self._twice("resample", mover, self.generator.getrandbits(62))
+            try:
+                shown = game.observation_for(other, mover)
+                then: list[Any] = [shown, game.to_move(other), game.action_mask(other)]
+            except Exception as error:
+                raise _Loud(f"resample gave {brief(other)}, which raised {error!r}") from error
+            for what, one, two in zip(_KEPT, seen, then, strict=True):
+                if not np.array_equal(one, two):
+                    raise _Fault(
+                        f"resample for player {mover} gave {brief(other)}, which changes {what}. "
+                        "It may change only what that player cannot see"
+                    )
+
     def _check_inverse(self, observation: Array) -> None:
         self.last_call = "from_observation", ()
         try:
@@ -256,7 +297,7 @@ class Walk:
         if not is_same:
             raise _Fault(f"from_observation gave back another state, {brief(rebuilt)}")
 
-    def _turn(self, mover: int) -> tuple[tuple[str, float], Any, float]:
+    def _turn(self, mover: int) -> tuple[tuple[str, float], Any, Points]:
         game, legal = self.game, self._check_legal()
         if not legal:
             raise _Loud(
@@ -271,11 +312,11 @@ class Walk:
             if drawn not in legal:
                 raise _Fault(f"random_action gave the illegal action {drawn}")
         for one in range(game.num_actions) if self.is_full and game.offers("attempt") else ():
-            expected = one in results, *results.get(one, (self.state, 0.0))
+            expected = one in results, *results.get(one, (self.state, game.no_points))
             if not _is_same(got := self._call("attempt", one), expected):
                 raise _Fault(f"attempt(state, {one}) gave {brief(got)}, not {brief(expected)}")
         state, points = results[action]
-        return ("action", action), state, -points if mover else points
+        return ("action", action), state, like_chance_points(game, points, mover)
 
     def _check_legal(self) -> list[int]:
         """The actions of the mask, if each of the game's other ways to give them agrees."""
@@ -301,7 +342,7 @@ class Walk:
                 raise fault(f"legal_bits gave {brief(bits)}, but is_legal allows {legal}")
         return legal
 
-    def _chance(self) -> tuple[tuple[str, float], Any, float]:
+    def _chance(self) -> tuple[tuple[str, float], Any, Points]:
         game, uniform = self.game, self.generator.random()
         if not (game.offers("outcome") or game.offers("sample")):
             raise _Loud("Chance is to move, so the game needs outcome_count and outcome")
@@ -313,9 +354,9 @@ class Walk:
             if (index := next(matches, None)) is None:
                 raise _Fault(f"sample gave {brief(state)}, which is not a possible outcome")
             step = "outcome", index
-        if not _is_finite(points := self._twice("chance_points", state)):
+        if not _are_finite(points := self._twice("chance_points", state)):
             raise _Loud(f"chance_points must return a finite number, not {brief(points)}")
-        return step, state, float(points)
+        return step, state, self._points(points)
 
     def _check_outcomes(self) -> list[tuple[Any, float]]:
         indices = range(self._twice("outcome_count"))
@@ -336,9 +377,13 @@ class Walk:
 
     def _check_bound(self) -> None:
         if self._call("to_move") == TERMINAL:
-            gains = [self.totals[-1] - total for total in self.totals]
-            most = max(map(abs, gains) if self.game.players == 2 else gains)
-            if most > self.game.value_bound + 1e-9:
+            game, last = self.game, self.totals[-1]
+            most = max(
+                sign_for(game, 0, seat) * (points_of(game, last, seat) - points_of(game, one, seat))
+                for one in self.totals
+                for seat in range(game.players)
+            )
+            if most > game.value_bound + 1e-9:
                 raise _Fault(f"A player gained {most:g} points, which is more than value_bound")
 
 
@@ -378,6 +423,10 @@ def _profile(game: AnyGame, state: Any) -> tuple[int, int]:
     if (mover := game.to_move(state)) >= 0:
         return mover, len(sorted_actions(game, state))
     return mover, game.outcome_count(state) if mover == CHANCE else 0
+
+
+def _are_finite(points: Points) -> bool:
+    return all(map(_is_finite, points if is_per_player(points) else [points]))
 
 
 def _is_finite(value: Any) -> bool:

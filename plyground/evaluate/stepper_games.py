@@ -87,6 +87,7 @@ class StepperGames:
         self._seconds[rows] = self._elapsed[rows] = self._digests[rows] = 0
         self._streams[rows] = start_streams([derive_seed(seed, "policy") for seed in seeds])
         episodes.streams.counters[rows] = [stream_seed(np_random(seed)[0]) for seed in seeds]
+        episodes.seed_seats(rows, seeds)
         episodes.restart_rows(rows)
         if player.keeps_trails:
             for row, seed in zip(rows.tolist(), seeds, strict=True):

@@ -7,6 +7,7 @@ import numpy as np
 from plyground.core.batch import NETWORK_ROWS, Batch
 from plyground.core.evaluator import BatchedEvaluator, Evaluator, Units, copy_units
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
+from plyground.core.points import points_of
 from plyground.envs.interop.plain import StepRewards
 from plyground.jit import Compiled
 from plyground.util.errors import PlygroundError
@@ -49,7 +50,7 @@ class _Outcomes(Compiled):
                     self.weights[listed.add(state, batch.players[row], row)] = weight
                 for index in range(outcomes):
                     outcome, probability = game.outcome(state, index)
-                    points = game.chance_points(state, outcome)
+                    points = points_of(game, game.chance_points(state, outcome), batch.players[row])
                     if points:
                         gain = sign_for(game, 0, batch.players[row]) * self.units.gain(points)
                         batch.values[row] += weight * probability * gain

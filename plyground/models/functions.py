@@ -43,6 +43,8 @@ def heuristic(
 class FunctionValues(BatchedEvaluator):
     """`function(batch_of_afterstate_observations)` gives player 0's future rewards.
 
+    Where each player has its own points, it gives a row of every player's.
+
     One that turns out to give logits too is a critic of states, and is used as that.
     """
 
@@ -52,6 +54,7 @@ class FunctionValues(BatchedEvaluator):
         BatchedEvaluator.__init__(self, rewarded(game))
         self.function = function
         self.of_states = not game.has_afterstates
+        self.values_all_players = bool(game.points_per_player)
 
     def for_afterstates(self) -> Evaluator:
         return of_afterstates(self)
@@ -62,7 +65,9 @@ class FunctionValues(BatchedEvaluator):
         elif count := int(batch.size[0]):
             returned = self.function(self._observations(batch.states, count))
             is_value = not isinstance(self, Heuristic)
-            if is_value and _outputs(returned, count, self.game.num_actions) == "policy_value":
+            if self.values_all_players:
+                batch.take_all_values(checked_values(returned, count, self.game.players), False)
+            elif is_value and _outputs(returned, count, self.game.num_actions) == "policy_value":
                 critic = _model(self.function, "policy_value").evaluator(unrewarded(self.game))
                 self._critic = critic if self.of_states else critic.for_afterstates()
                 self.evaluate_batch(batch)
@@ -120,14 +125,16 @@ def _model(function: ValueFunction, outputs: Any) -> Any:
     return FunctionModel(function, outputs=outputs)
 
 
-def checked_values(returned: Any, count: int) -> Array:
+def checked_values(returned: Any, count: int, players: int = 0) -> Array:
+    """One value for each observation, or with `players`, a row of that many."""
     try:
-        values = np.array(returned, np.float64).reshape(count)
+        values = np.array(returned, np.float64).reshape((count, players) if players else count)
         if np.isfinite(values).all():
             return values
     except (TypeError, ValueError):
         pass
+    needed = f"a row of {players} players' finite values" if players else "one finite number"
     raise PlygroundError(
-        f"A value function must return one finite number for each of the {count} observations "
+        f"A value function must return {needed} for each of the {count} observations "
         f"that it is given, not {brief(returned)}."
     )

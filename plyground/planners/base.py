@@ -6,6 +6,7 @@ from typing import Any
 
 from plyground.core.clock import Clock
 from plyground.core.evaluator import Evaluator, Heuristic, familiar
+from plyground.core.game import refuse_points_per_player
 from plyground.core.shaping import Rewarded
 from plyground.envs.hidden.gate import inside_a_planner
 from plyground.envs.interop.unwrap import step_limit
@@ -16,12 +17,19 @@ from plyground.policies.registry import make_policy
 from plyground.policies.values import make_evaluator
 from plyground.util.errors import PlygroundError
 
+FOR_MANY_PLAYERS = "Use mcts, ismcts or montecarlo."
+
 
 class Search(Policy):
     """Its own names are private, so that they cannot clash with those of a user's planner."""
 
+    #: Whether it can plan for three or more players, or for two who each have their own points.
+    takes_points_per_player = False
+
     def __init__(self, env: Any, value: Any, seconds: float | None, clairvoyant: bool) -> None:
         super().__init__(env)
+        if not self.takes_points_per_player:
+            refuse_points_per_player(self.game, *self._refusal())
         self._looks_ahead(clairvoyant)
         self.clock = Clock(seconds)
         self._game_values = make_evaluator(value, self.game, env)
@@ -44,6 +52,10 @@ class Search(Policy):
         planner._step_limit = copy.copy(self._step_limit)
         planner._step_limit.env = env
         return planner
+
+    def _refusal(self) -> tuple[str, str]:
+        """Its name, and what to use in a game that it does not fit."""
+        return type(self).__name__.lower(), FOR_MANY_PLAYERS
 
     def _limit_in(self, env: Any) -> int | None:
         # A plain env's copies count their own steps, and a lone player's heuristic ignores rewards.

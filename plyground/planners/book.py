@@ -6,11 +6,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-from plyground.core.game import CHANCE, AnyGame
+from plyground.core.game import CHANCE, AnyGame, refuse_points_per_player
 from plyground.core.seam import sorted_actions
 from plyground.envs.registry import GAMES
 from plyground.jit.memory import state_key
-from plyground.planners.base import inner_policy
+from plyground.planners.base import FOR_MANY_PLAYERS, inner_policy
 from plyground.policies.analysis import Analysis
 from plyground.policies.grammar import Spec
 from plyground.policies.policy import Policy
@@ -53,6 +53,7 @@ class Book(Policy):
         seed: int | None = None,
     ) -> None:
         super().__init__(env)
+        refuse_points_per_player(self.game, "book", FOR_MANY_PLAYERS)
         if plies is not None:
             plies = check_int("plies", plies, 1, MAX_DEPTH)
         if file is not None:

@@ -12,6 +12,7 @@ from plyground.core.chance import let_chance_move
 from plyground.core.clock import Deadline
 from plyground.core.evaluator import Evaluator, copy_units
 from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, sign_for
+from plyground.core.points import Points, as_points, points_of
 from plyground.core.seam import sorted_actions
 from plyground.core.shaping import observer_of
 from plyground.core.states import make_states
@@ -49,12 +50,12 @@ class CheckedRules(Compiled):
             return False
         return bool(self._game.is_legal(self._checked(state), action))
 
-    def apply(self, state: Any, action: int) -> tuple[Any, float]:
+    def apply(self, state: Any, action: int) -> tuple[Any, Points]:
         if not self.is_legal(state, action):
             raise PlygroundError("The planner took an action that is not legal in its state.")
         self._deadline.spend(1)
         afterstate, points = self._game.apply(self._checked(state), action)
-        return self._checked(afterstate), float(points)
+        return self._checked(afterstate), as_points(self._game, points)
 
     def random_action(self, state: Any, uniform: float) -> int:
         if self.to_move(state) < 0 or not 0 <= uniform < 1:
@@ -76,8 +77,14 @@ class CheckedRules(Compiled):
         outcome, probability = self._game.outcome(self._checked(state), index)
         return self._checked(outcome), float(probability)
 
-    def chance_points(self, state: Any, outcome: Any) -> float:
-        return float(self._game.chance_points(self._checked(state), self._checked(outcome)))
+    def chance_points(self, state: Any, outcome: Any) -> Points:
+        points = self._game.chance_points(self._checked(state), self._checked(outcome))
+        return as_points(self._game, points)
+
+    def resample(self, state: Any, player: int, seed: int) -> Any:
+        if self.to_move(state) != player or not 0 <= seed < 1 << 62:
+            raise PlygroundError("resample is for the player to move, with a seed below 2**62.")
+        return self._checked(self._game.resample(self._checked(state), player, seed))
 
     @python_only
     def legal_actions(self, state: Any) -> list[int]:
@@ -151,16 +158,18 @@ class CheckedApi(Evaluator):
 
     def move(self, state: Any, action: int, player: int) -> tuple[Any, float]:
         afterstate, points = self.rules.apply(state, action)
-        gain = self.move_gain(self.game, afterstate, points)
-        return afterstate, self.sign(self.rules.to_move(state), player) * gain
+        sign = self.sign(self.rules.to_move(state), player)
+        own = points_of(self.game, points, player)
+        return afterstate, sign * self.move_gain(self.game, afterstate, own)
 
     def chance(self, state: Any, player: int) -> tuple[Any, float]:
         state, sign = self.rules._checked(state), self.sign(0, player)
         self.deadline.spend(1)
         if self.game.to_move(state) != CHANCE:
             return state, 0.0
-        state, _, points = let_chance_move(self.game, state, self.streams, CHANCE_STREAM, 0.0)
-        return state, sign * self.chance_gain(self.game, state, points)
+        game = self.game
+        state, _, points = let_chance_move(game, state, self.streams, CHANCE_STREAM, game.no_points)
+        return state, sign * self.chance_gain(game, state, points_of(game, points, player))
 
     def play_out(self, state: Any, player: int, horizon: int) -> float:
         if horizon < 0:
@@ -173,7 +182,9 @@ class CheckedApi(Evaluator):
                 break
             action = self.actor.choose(state, self.streams.word(ACTOR_STREAM))
             state, points = self.game.apply(state, action)
-            total += weight * self.sign(mover, player) * self.move_gain(self.game, state, points)
+            sign = self.sign(mover, player)
+            own = points_of(self.game, points, player)
+            total += weight * sign * self.move_gain(self.game, state, own)
             weight *= self.discount
         return total + weight * self.value(state, player)
 

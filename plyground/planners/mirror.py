@@ -30,6 +30,8 @@ class Mirror(Policy):
                 f"{self.game.env_id} has none."
             )
 
+        if self.game.declares_hidden():
+            raise PlygroundError(f"mirror would read what {self.game.env_id} hides.")
         self.then = make_policy(then, env, defaults={"seconds": seconds} if seconds else {})
         self.compiled, self.clairvoyant = self.then.compiled, self.then.clairvoyant
         self.seed(seed)

@@ -60,10 +60,13 @@ class Planner(Search):
     rollout: the policy that `play_out` follows, random by default.
     clairvoyant: play a game that hides something all the same, by reading what it hides.
     seed: fixes `random`, `chance` and `play_out`.
+
+    In a game that hides something, it searches from a state that the game's `resample` has drawn.
     """
 
     iterations = 100
     _is_searching = False
+    _resamples = True  # Its veil does.
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         if "search" in vars(cls):
@@ -179,6 +182,10 @@ class Planner(Search):
     def _api(self) -> CheckedApi:
         actor = self._step_limit.actor(self._rollout_actor or Actor(self.game))
         return CheckedApi(self._step_limit.evaluator(self._game_values), actor, self._api_streams)
+
+    def _refusal(self) -> tuple[str, str]:
+        way_out = "If it keeps a value for each player, set its takes_points_per_player = True."
+        return type(self).__name__, way_out
 
     def _improves(self) -> bool:
         return inspect.unwrap(type(self).improve) is not Planner.improve

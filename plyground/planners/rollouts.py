@@ -7,17 +7,20 @@ import numpy as np
 from plyground.core.actor import Actor
 from plyground.core.batch import Batch
 from plyground.core.chance import let_chance_move
-from plyground.core.evaluator import Evaluator, Units, copy_units
+from plyground.core.evaluator import Evaluator, Units, copy_units, for_all_players
 from plyground.core.game import CHANCE, TERMINAL, sign_for
+from plyground.core.points import Points, points_of
 from plyground.core.streams import ACTOR_STREAM, CHANCE_STREAM, STREAMS
 from plyground.jit import Compiled, inline, over_python_rules
 from plyground.models.functions import with_any_priors
 from plyground.planners.base import inner_policy
+from plyground.policies.simple import greedy_actor
 from plyground.policies.values import REWARDS_ONLY, make_evaluator
 from plyground.util.errors import check_int
 from plyground.util.limits import MAX_HORIZON
 
 NOT_A_NUMBER = "The search met a reward or a value that is NaN. Check the game and the value."
+BAD_RESAMPLE = "resample changed what the player to move sees or may do. Run check_game."
 
 _PROGRESS = np.dtype([("moves", "i8"), ("weight", "f8")])
 
@@ -39,6 +42,8 @@ class RunningRollouts(Compiled):
         self.running.size[0] = 0
         for origin in range(starts.size[0]):
             starts.values[origin] = 0.0
+            for player in range(starts.game.players * starts.game.points_per_player):
+                starts.all_values[origin, player] = 0.0
             for _ in range(repeats):
                 self.running.add(starts.states.get(origin), 0, origin)
 
@@ -47,16 +52,21 @@ class RunningRollouts(Compiled):
         """Let chance move. Returns the new state, and who moves there."""
         stream = STREAMS * self.starts.searches[origin] + CHANCE_STREAM
         may_reach_goal = self.units.goal_worth != 0 and self.game.to_move(state) == CHANCE
-        state, mover, points = let_chance_move(self.game, state, self.starts.streams, stream, 0.0)
-        if points or may_reach_goal:
+        game, streams = self.game, self.starts.streams
+        state, mover, points = let_chance_move(game, state, streams, stream, game.no_points)
+        if points != game.no_points or may_reach_goal:
             self.earn(origin, weight, 0, state, points)
         return state, mover
 
     @inline
-    def earn(self, origin: Any, weight: float, mover: int, reached: Any, points: float) -> None:
+    def earn(self, origin: Any, weight: float, mover: int, reached: Any, points: Points) -> None:
         sign = sign_for(self.game, mover, self.starts.players[origin])
         gain = self.units.move_gain(self.game, reached, points)
         self.starts.values[origin] += weight * sign * gain
+
+    @inline
+    def end(self, origin: Any, weight: float, state: Any) -> None:
+        self.starts.values[origin] += weight * self.units.final(state)
 
     @inline
     def settle(self, rolls: bool, draws: bool, weight: float) -> int:
@@ -68,7 +78,7 @@ class RunningRollouts(Compiled):
             if rolls:
                 state, mover = self.roll(state, origin, weight)
             if mover == TERMINAL:
-                self.starts.values[origin] += weight * self.units.final(state)
+                self.end(origin, weight, state)
                 continue
             running.states.put(kept, state)
             running.origins[np.uint64(kept)] = origin
@@ -95,6 +105,33 @@ class RunningRollouts(Compiled):
             self.starts.values[self.running.origins[row]] += weight * self.running.values[row]
 
 
+class _PerPlayerRollouts(RunningRollouts):
+    """The same where each player has its own points. They fill in `all_values` too."""
+
+    @inline
+    def add(self, origin: Any, player: int, gain: float) -> None:
+        self.starts.all_values[origin, np.uint64(player)] += gain
+        if player == self.starts.players[origin]:
+            self.starts.values[origin] += gain
+
+    @inline
+    def earn(self, origin: Any, weight: float, mover: int, reached: Any, points: Points) -> None:
+        for player in range(self.game.players):
+            own = points_of(self.game, points, player)
+            self.add(origin, player, weight * self.units.move_gain(self.game, reached, own))
+
+    @inline
+    def end(self, origin: Any, weight: float, state: Any) -> None:
+        for player in range(self.game.players):
+            self.add(origin, player, weight * self.units.final(state))
+
+    def add_futures(self, weight: float) -> None:
+        running = self.running
+        for row in range(running.size[0]):
+            for player in range(self.game.players):
+                self.add(running.origins[row], player, weight * running.all_values[row, player])
+
+
 class Rollouts(Evaluator):
     """Values the states in `starts` by playing `horizon` moves and adding `evaluator`'s value.
 
@@ -109,12 +146,13 @@ class Rollouts(Evaluator):
         super().__init__(starts.game)
         copy_units(evaluator, self)
         self.actor = actor
-        self.evaluator = evaluator
+        self.evaluator = for_all_players(evaluator)
         self.horizon = horizon
         #: `horizon`, or less while a run cuts its games: see `move_limit`.
         self.most_moves = np.full(1, horizon, np.int64)
         self.repeats = repeats
-        self.rollouts = RunningRollouts(starts, evaluator.units(), repeats)
+        running = _PerPlayerRollouts if starts.game.points_per_player else RunningRollouts
+        self.rollouts = running(starts, evaluator.units(), repeats)
         self.progress = np.zeros(1, _PROGRESS)
 
     def value(self, state: Any, player: int) -> float:
@@ -169,7 +207,7 @@ class Rollouts(Evaluator):
         while made < limit:
             state, mover = rollouts.roll(state, origin, weight)
             if mover == TERMINAL:
-                rollouts.starts.values[origin] += weight * rollouts.units.final(state)
+                rollouts.end(origin, weight, state)
                 rollouts.running.size[0] = 0
                 break
             action = self.actor.choose(state, rollouts.starts.word(origin, ACTOR_STREAM))
@@ -189,6 +227,13 @@ def rollout_parts(env: Any, rollout: Any, value: Any) -> tuple[Actor, Evaluator]
     own = actor.own_evaluator() if value is None else None
     evaluator = own or make_evaluator(REWARDS_ONLY if value is None else value, actor.game, env)
     return actor, with_any_priors(evaluator)
+
+
+def reach_afterstates(actor: Actor, evaluator: Evaluator, horizon: int) -> tuple[Actor, int]:
+    """A leaf where a player moves is no afterstate, so a value of those needs one greedy move."""
+    if horizon == 0 and evaluator.informed and not evaluator.of_states:
+        return greedy_actor(evaluator), 1
+    return actor, horizon
 
 
 def check_horizon(horizon: int | str | None) -> int:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from plyground.core.chance import Dice, let_chance_move
 from plyground.core.evaluator import Heuristic
 from plyground.core.game import CHANCE, TERMINAL, AnyGame
+from plyground.core.points import points_of
 from plyground.core.seam import sorted_actions
 from plyground.jit.functions import is_ours
 from plyground.util.global_generators import global_generators_seeded
@@ -96,7 +97,8 @@ def _walks(game: AnyGame) -> Iterator[list[_Turn]]:
             for action in draws.sample(legal, min(len(legal), _ACTIONS_TRIED)):
                 afterstate, points = game.apply(before, action)
                 outcome, then, luck = let_chance_move(game, afterstate, dice, 0, 0.0)
-                total, left = float(points + luck), left - 1
+                points, luck = points_of(game, points, 0), points_of(game, luck, 0)
+                total, left = points + luck, left - 1
                 if then == TERMINAL:
                     last = luck if game.to_move(afterstate) == CHANCE else points
                     turn.endings.append((total, float(last)))

@@ -8,6 +8,7 @@ from plyground.core.batch import NETWORK_ROWS, Batch
 from plyground.core.evaluator import Evaluator, Units
 from plyground.core.game import TERMINAL, AnyGame, Array, sign_for
 from plyground.core.moves import ILLEGAL
+from plyground.core.points import points_of
 from plyground.core.states import States
 from plyground.jit import Compiled, inline, jit
 
@@ -56,7 +57,8 @@ class _Moves(Compiled):
                 move = self.moves[self.move_count[0]]
                 move["index"], move["action"], move["sign"] = index, action, sign
                 self.move_count[0] += 1
-                out[index, action] = sign * self.units.move_gain(game, afterstate, points)
+                own = points_of(game, points, player)
+                out[index, action] = sign * self.units.move_gain(game, afterstate, own)
                 if game.to_move(afterstate) == TERMINAL:
                     out[index, action] += self.units.discount * self.units.final(afterstate)
                 else:

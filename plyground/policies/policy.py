@@ -12,7 +12,7 @@ from plyground.core.game import AnyGame, Array
 from plyground.core.shaping import observation_space_of, observer_of, users_observation
 from plyground.core.states import States
 from plyground.core.streams import derive_seed, start_streams
-from plyground.envs.hidden.gate import Audit, admit_planner
+from plyground.envs.hidden.gate import Audit, admit_planner, needs_veil
 from plyground.envs.interop.unwrap import find_game, live_state, live_states, own_game
 from plyground.envs.sameness import same_rules
 from plyground.jit import Compiled, is_compiled
@@ -22,6 +22,7 @@ from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.locking import Turns, take_turns
 from plyground.policies.observation_reader import Reader, reader_for
 from plyground.policies.positions import Positions
+from plyground.policies.veil import Veil
 from plyground.util.errors import PlygroundError, brief, check_bool
 
 _FOR_ONE = ("search", "act", "sample")
@@ -38,7 +39,8 @@ class Policy:
 
     A subclass writes `search` or `act`, and `reseed` if it draws random numbers or remembers
     anything. One that gains from batches also writes `search_many`, and sets `batched`. Calls
-    from several threads take turns.
+    from several threads take turns. In a game that hides something, a subclass is given a state
+    that the game's `resample` has drawn, and never the true one.
     """
 
     #: Whether many positions at once are far cheaper for each than one at a time.
@@ -52,12 +54,14 @@ class Policy:
     _is_compiled = False
     _network_syncs: tuple[Any, ...] = ()
     _audit: Audit | None = None
+    _veil: Veil | None = None
+    #: Whether it looks ahead only from states that `resample` gave.
+    _resamples = False
     _observation_reader: Reader | None = None
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
-        take_turns(cls, (*_FOR_ONE, *_FOR_MANY), are_moves=True)
-        take_turns(cls, ("reseed", "warm_up", "prove"))
+        take_turns(cls, (*_FOR_ONE, *_FOR_MANY))
         if is_ours(cls) or not vars(cls).keys() & _FOR_ONE:
             return
         # Neither an inherited actor nor a batch may bypass a user's own way with one position.
@@ -75,6 +79,8 @@ class Policy:
         can_rebuild = self.game.offers("from_observation") and not users_observation(self.game)
         self._env = None if can_rebuild else env
         self._observation_reader = reader_for(self.game) if can_rebuild else None
+        if not is_ours(type(self)) and needs_veil(self.game):
+            self._veil = Veil(self.game, type(self).__name__)
 
     @property
     def compiled(self) -> bool:
@@ -88,7 +94,7 @@ class Policy:
     def _looks_ahead(self, clairvoyant: bool) -> None:
         """Whatever plays moves out from the true state passes here, when it is made."""
         self.clairvoyant = check_bool("clairvoyant", clairvoyant)
-        self._audit = None if self.clairvoyant else admit_planner(self.game)
+        self._audit = None if self.clairvoyant else admit_planner(self.game, self._resamples)
 
     def _audit_moves(self, asked: Any, answer: Any) -> None:
         """`answer` is what one of the methods below returned, for one state or for many."""

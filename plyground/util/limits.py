@@ -26,6 +26,7 @@ MAX_GRID_WEIGHTS = 2**32
 MAX_HORIZON = 1_000_000
 #: Moves and turns of chance in one line of a recursive search. Python allows 1,000 calls.
 MAX_LEVELS = 4 * MAX_DEPTH
+MAX_PLAYERS = 16
 MAX_ROLLOUTS = 1_000_000
 #: The CPU time for one call of a user's compiled code, or of any rule while it is being checked.
 MAX_RULE_SECONDS = 10

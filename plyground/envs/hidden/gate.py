@@ -15,9 +15,11 @@ from plyground.util.errors import PlygroundError
 
 _IS_INSIDE = ContextVar("is_inside_a_planner", default=False)
 _WOULD_CHEAT = (
-    "A policy that looks ahead would read it, and so cheat. To allow that, give the planner "
-    "clairvoyant=true, as in mcts:clairvoyant=true or greedy:value=MODEL,clairvoyant=true."
+    "This policy would read it as it looks ahead, and so cheat. {}To allow cheating, give the "
+    "planner clairvoyant=true, as in mcts:clairvoyant=true or greedy:value=MODEL,clairvoyant=true."
 )
+_PLAY_FAIR = "ismcts and montecarlo search fairly. "
+_NEEDS_RESAMPLE = "For fair search with ismcts or montecarlo, the game needs a resample method. "
 
 
 def refuse_hidden(game: AnyGame, consequence: str) -> None:
@@ -25,7 +27,9 @@ def refuse_hidden(game: AnyGame, consequence: str) -> None:
     with _explained(game, consequence):
         if (declared := _declaration(game)) is not None:
             if declared:
-                raise Hidden("it states hidden_information = True")
+                method = next((one for one in ("observe_as", "resample") if game.offers(one)), None)
+                stated = "states hidden_information = True"
+                raise Hidden(f"it has {method}" if method else f"it {stated}")
         elif isinstance(game, PlainGame):
             EnvProbe(game).survey()
         elif _has_users_chance(game):
@@ -68,12 +72,19 @@ def audit_for(game: AnyGame, consequence: str) -> Audit | None:
     return Audit(game, consequence) if may_hide and not is_declared else None
 
 
-def admit_planner(game: AnyGame) -> Audit | None:
-    """Refuse a policy that looks ahead in a game that hides something."""
-    if _IS_INSIDE.get():
+def admit_planner(game: AnyGame, resamples: bool = False) -> Audit | None:
+    """Refuse a policy that looks ahead in a game that hides something, unless it resamples."""
+    if _IS_INSIDE.get() or (resamples and game.offers("resample")):
         return None
-    refuse_hidden(game, _WOULD_CHEAT)
-    return audit_for(game, _WOULD_CHEAT)
+    way_out = _PLAY_FAIR if game.offers("resample") else _NEEDS_RESAMPLE
+    consequence = _WOULD_CHEAT.format(way_out * game.has_rules)
+    refuse_hidden(game, consequence)
+    return audit_for(game, consequence)
+
+
+def needs_veil(game: AnyGame) -> bool:
+    """Whether a user's own policy must be kept from this game's true states."""
+    return game.has_rules and game.declares_hidden() and not _IS_INSIDE.get()
 
 
 @contextmanager
@@ -88,7 +99,7 @@ def inside_a_planner() -> Iterator[None]:
 
 def _declaration(game: AnyGame) -> bool | None:
     if not isinstance(game, PlainGame):
-        return game.hidden_information
+        return True if game.declares_hidden() else game.hidden_information
     if not game.env.has_wrapper_attr("hidden_information"):
         return None
     return bool(game.env.get_wrapper_attr("hidden_information"))

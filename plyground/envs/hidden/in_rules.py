@@ -13,7 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
+from plyground.core.game import CHANCE, TERMINAL, AnyGame
+from plyground.core.play import like_chance_points
+from plyground.core.points import Points, add_points, as_points
 from plyground.core.seam import sorted_actions
 from plyground.jit.memory import state_key
 from plyground.util.errors import brief
@@ -37,11 +39,11 @@ class Hidden(Exception):
 
 
 class _World(NamedTuple):
-    """One way in which chance may have gone, and player 0's points since, which both can see."""
+    """One way in which chance may have gone, and the points since, which all can see."""
 
     state: Any
     mover: int
-    points: float
+    points: Points
 
 
 def survey_rules(game: AnyGame) -> bool:
@@ -153,8 +155,8 @@ class RulesProbe:
         if width == _MANY and len(outcomes) > _MANY // 2 and not 0 < count <= _MANY:
             self._look_at_a_crowd(state, count)
         worlds = self._compare(state, outcomes)
-        if self.game.players == 2:
-            self._compare_for_the_other(worlds)
+        for _ in range(self.game.players - 1):
+            worlds = self._compare_for_the_next(worlds)
         if 0 < count <= width and len(self.cleared) < _REMEMBERED:
             self.cleared.add(key)
         return outcomes
@@ -174,24 +176,26 @@ class RulesProbe:
 
     def _compare(self, state: Any, outcomes: list[Any]) -> list[_World]:
         luck: list[float] = []
-        worlds = [self._settle(one, self.game.chance_points(state, one), luck) for one in outcomes]
+        points = (as_points(self.game, self.game.chance_points(state, one)) for one in outcomes)
+        worlds = [self._settle(*pair, luck) for pair in zip(outcomes, points, strict=True)]
         for one, other in self._alike(worlds):
             raise Hidden(self._words(one, other))
         return worlds
 
-    def _compare_for_the_other(self, worlds: list[_World]) -> None:
-        """The next player may see a card that the other does not."""
+    def _compare_for_the_next(self, worlds: list[_World]) -> list[_World]:
+        """One player may see a card that the next does not. Returns the worlds as that has them."""
         first = worlds[0].mover if worlds else TERMINAL
         for _ in range(_TO_THE_OTHER):
             moving = [world for world in worlds if world.mover == first >= 0]
             if len(moving) < 2:
-                return
+                break
             worlds = self._play(moving, self.draws.choice(moving))
             pairs = self._alike([world for world in worlds if world.mover != first])
             for one, other in itertools.islice(pairs, _FEW):
                 # What is left of the last player's roll, say, is no secret.
                 if self._matters(one, other):
                     raise Hidden(self._words(one, other))
+        return [world for world in worlds if first != world.mover >= 0]
 
     def _matters(self, one: _World, other: _World) -> bool:
         """Whether the same moves and the same luck lead to something else for its mover."""
@@ -237,7 +241,7 @@ class RulesProbe:
 
     # Worlds.
 
-    def _settle(self, state: Any, points: float, luck: list[float]) -> _World:
+    def _settle(self, state: Any, points: Points, luck: list[float]) -> _World:
         """Let chance finish, by the numbers in `luck`, which grows as it is needed."""
         game = self.game
         for turn in range(_MOST_CHANCE_IN_A_ROW):
@@ -247,7 +251,7 @@ class RulesProbe:
             if turn == len(luck):
                 luck.append(self.draws.random())
             before, state = state, game.sample(state, luck[turn])
-            points += game.chance_points(before, state)
+            points = add_points(game, points, game.chance_points(before, state))
         return _World(state, TERMINAL, points)
 
     def _play(self, worlds: list[_World], leader: _World) -> list[_World]:
@@ -257,7 +261,7 @@ class RulesProbe:
         for state, mover, points in worlds:
             if game.is_legal(state, action):
                 afterstate, gained = game.apply(state, action)
-                total = points + sign_for(game, mover, 0) * gained
+                total = add_points(game, points, like_chance_points(game, gained, mover))
                 played.append(self._settle(afterstate, total, luck))
         return played
 

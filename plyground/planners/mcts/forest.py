@@ -12,10 +12,13 @@ import numpy as np
 
 from plyground.core.evaluator import Units
 from plyground.core.game import AnyGame, sign_for
+from plyground.core.points import Points
 from plyground.core.states import make_states, state_bytes
 from plyground.core.streams import STREAMS, TREE_STREAM, Streams
-from plyground.jit import Compiled, inline, over_python_rules
+from plyground.jit import Compiled, inline, jit, over_python_rules
 from plyground.jit.memory import prefetch
+from plyground.planners.rollouts import NOT_A_NUMBER
+from plyground.util.errors import PlygroundError
 from plyground.util.limits import check_memory
 
 NONE = -1
@@ -48,7 +51,21 @@ _TREE = np.dtype([("root", "i8"), ("end", "i8"), ("player", "i8"), ("depth", "i8
 
 
 def tree_bytes(game: AnyGame, capacity: int) -> int:
-    return capacity * (NODE.itemsize + state_bytes(game) + 4)
+    per_player = 8 * (game.players + 1) * game.points_per_player
+    return capacity * (NODE.itemsize + state_bytes(game) + 4 + per_player)
+
+
+@jit
+@inline
+def record_return(node: Any, total: float) -> None:
+    """End a simulation's wait at a node, with its return from there."""
+    node["waiting"] -= 1
+    node["visits"] += 1
+    surprise = total - node["mean"]
+    node["mean"] += surprise / node["visits"]
+    node["spread"] += surprise * (total - node["mean"])
+    node["lowest"] = min(node["lowest"], total)
+    node["highest"] = max(node["highest"], total)
 
 
 class Forest(Compiled):
@@ -94,6 +111,12 @@ class Forest(Compiled):
         return index
 
     @inline
+    def add_move(self, tree: int, parent: int, after: Any, points: Points, sign: float) -> int:
+        if math.isnan(points):
+            raise PlygroundError(NOT_A_NUMBER)
+        return self.add(tree, parent, after, sign * self.units.move_gain(self.game, after, points))
+
+    @inline
     def add_outcome(self, tree: int, parent: int, outcome: Any) -> int:
         """A new child of a chance node, or NONE if the tree is full."""
         if not self.has_room(tree, 1):
@@ -119,6 +142,11 @@ class Forest(Compiled):
     def sign(self, tree: int, mover: int) -> float:
         """1 for the root's player, and -1 for the other."""
         return sign_for(self.game, mover, self.trees[tree]["player"])
+
+    @inline
+    def valued_for(self, tree: int, index: int) -> int:
+        """The player whose value a leaf is given."""
+        return int(self.trees[tree]["player"])
 
     @inline
     def uniform(self, tree: int) -> float:
@@ -147,18 +175,6 @@ class Forest(Compiled):
     def future(self, index: int) -> float:
         """A node's mean return without the reward on the way in."""
         return float(self.nodes[index]["mean"] - self.nodes[index]["gain"])
-
-    @inline
-    def record(self, index: int, total: float) -> None:
-        """End a simulation's wait at a node, with its return from there."""
-        node = self.nodes[index]
-        node["waiting"] -= 1
-        node["visits"] += 1
-        surprise = total - node["mean"]
-        node["mean"] += surprise / node["visits"]
-        node["spread"] += surprise * (total - node["mean"])
-        node["lowest"] = min(node["lowest"], total)
-        node["highest"] = max(node["highest"], total)
 
     @over_python_rules
     def replant(self, state: Any, simulations: int) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 from plyground.core.evaluator import Units
 from plyground.core.game import CHANCE, TERMINAL, Game
 from plyground.jit import Compiled, inline
-from plyground.planners.mcts.forest import NONE, Forest
+from plyground.planners.mcts.forest import NONE, Forest, record_return
 from plyground.planners.mcts.proofs import NoProofs
 from plyground.planners.mcts.selection import Selection
 from plyground.util.limits import check_memory
@@ -128,7 +128,7 @@ class LatentForest(Forest):
     def back_up(self, index: int, future: float) -> None:
         while index != NONE:
             future = self.nodes[index]["gain"] + self.discounts[index] * future
-            self.record(index, future)
+            record_return(self.nodes[index], future)
             index = self.nodes[index]["parent"]
 
 

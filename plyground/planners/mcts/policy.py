@@ -7,35 +7,34 @@ import numpy as np
 
 from plyground.core.batch import NETWORK_ROWS
 from plyground.core.evaluator import Evaluator, Heuristic
-from plyground.core.game import SCORE, Array
+from plyground.core.game import SCORE, Array, refuse_points_per_player
 from plyground.core.seam import sorted_actions
 from plyground.core.states import states_of
-from plyground.core.streams import random_uniforms
 from plyground.jit import is_compiled
 from plyground.models.dynamics.protocol import Dynamics
-from plyground.planners.base import inner_policy
 from plyground.planners.in_model import ModelPlanner
 from plyground.planners.lane_rollouts import can_use_lanes
+from plyground.planners.mcts import options
 from plyground.planners.mcts.forest import Forest, tree_bytes
 from plyground.planners.mcts.gumbel import Gumbel
 from plyground.planners.mcts.latent_search import LatentSearch, refuse_options
 from plyground.planners.mcts.latent_simulation import LatentForest, LatentSimulations, Slots
 from plyground.planners.mcts.noise import Noise, dirichlet_noise, gumbel_noise
+from plyground.planners.mcts.per_player import PerPlayerForest, PerPlayerSimulations
 from plyground.planners.mcts.proofs import NoProofs, Proofs
 from plyground.planners.mcts.search import Roots, TreeSearch
 from plyground.planners.mcts.selection import PUCT, UCB, AtRandom, Selection
 from plyground.planners.mcts.simulation import Simulations
 from plyground.planners.move_limit import horizon_now
-from plyground.planners.rollouts import check_horizon, rollout_parts
-from plyground.policies.analysis import Analyses, Analysis, draw_actions
+from plyground.planners.rollouts import reach_afterstates, rollout_parts
+from plyground.policies.analysis import Analyses, Analysis
 from plyground.policies.observer import stack
 from plyground.policies.positions import Positions
-from plyground.util.errors import PlygroundError, check_bool, check_choice, check_float, check_int
+from plyground.util.errors import check_bool, check_float, check_int
 from plyground.util.limits import (
     MAX_ACTIONS,
     MAX_BATCH,
     MAX_ROLLOUTS,
-    MAX_SIMULATIONS,
     MAX_TREE_NODES,
 )
 
@@ -46,16 +45,11 @@ _SELECTIONS: dict[str, Any] = {
     "greedy": Selection,
     "random": AtRandom,
 }
-_DEFAULT_SIMULATIONS = 100
-_DEFAULT_MAX_NODES = 1_000_000
 _CONSIDERED = 16
 #: Gumbel noise of this scale only breaks ties, which would all go to the lowest actions.
 _TIE_BREAK = 1e-9
-#: A network's value is a better guide than a long rollout, and far cheaper.
-_INFORMED_HORIZON = 2
-_NETWORK_BATCH = 32
-#: Trees grown in step. Without a network to feed, a few stay in the processor's cache.
-_NETWORK_TREES, _VECTOR_TREES, _TREES, _FOREST_BYTES = 1_024, 64, 16, 1 << 30
+#: Trees grown in step, to feed a network and to fill vectors.
+_NETWORK_TREES, _VECTOR_TREES = 1_024, 64
 #: Tiny trees go in larger groups, which share the cost of a call from Python.
 _CACHE_BYTES = 1 << 19
 #: Where a game lists its actions, a tree starts with room for this many below each node.
@@ -82,7 +76,8 @@ class MCTS(ModelPlanner):
     considered: the most root actions that "gumbel" tries, beside stand-ins for proven losses.
         The default is 16 with a prior, and otherwise all.
     least_range: "gumbel" scales a node's values by their range, or by this if it is larger.
-    proofs: back up proven results. On by default with two players, or with a `value_bound`.
+    proofs: back up proven results. On by default with two players, or with a `value_bound`, but
+        not where each player has its own points.
     reuse: keep the subtree under the move and the outcome that happened.
     batch: each tree's leaves valued together. The default is 32 with a function or a network
         that is not compiled, and otherwise, or with "gumbel", 1.
@@ -91,6 +86,8 @@ class MCTS(ModelPlanner):
     dynamics: a `Dynamics` to search in place of the rules. It gives the values and the priors,
         so the default selection is "puct", and `batch` is 1.
     """
+
+    takes_points_per_player = True
 
     def __init__(
         self,
@@ -135,35 +132,37 @@ class MCTS(ModelPlanner):
                 clairvoyant=bool(clairvoyant),
             )
             super().__init__(env, dynamics=dynamics, value="zero", **shared)
+            refuse_points_per_player(self.game, "Search in a learned model", "Search the rules.")
             selection = selection or "puct"
             if seconds and simulations is None:  # A tree in a model never stops growing.
-                simulations = _DEFAULT_MAX_NODES // self.game.num_actions
-        if simulations is None:
-            simulations = MAX_SIMULATIONS if seconds else _DEFAULT_SIMULATIONS
-        self.simulations = check_int("simulations", simulations, 1, MAX_SIMULATIONS)
+                simulations = options.DEFAULT_MAX_NODES // self.game.num_actions
+        self.simulations = options.check_simulations(simulations, seconds)
         self.noise = check_float("noise", noise, 0, 1)
         self.temperature = check_float("temperature", temperature, 0, 1e6)
         self.reuse = check_bool("reuse", reuse)
-        self.selection = _check_selection(selection, prior, self.noise, self.reuse)
+        self.selection = options.check_selection(selection, prior, self.noise, self.reuse)
         self._exploration = check_float("exploration", exploration, 0, 1e6)
         self._least_range = check_float("least_range", least_range, 1e-300)
         if dynamics is not None:
             self._plan_in_model(considered, batch)
             return
         is_provable = self.game.players == 2 or math.isfinite(self.game.value_bound)
+        is_provable &= not self.game.points_per_player
         self._proves = is_provable if proofs is None else check_bool("proofs", proofs)
-        if str(horizon).lower() == "auto":
-            with_value = 0 if rollout is None else _INFORMED_HORIZON
-            horizon = with_value if evaluator.informed else None
-        self._horizon = check_horizon(horizon)
+        if self._proves:
+            refuse_points_per_player(self.game, "proofs=true", "Leave it out.")
+        self._horizon = options.horizon_for(horizon, rollout, evaluator)
+        if self.game.points_per_player:  # The best guess at a leaf is only its mover's.
+            actor, self._horizon = reach_afterstates(actor, evaluator, self._horizon)
         self._repeats = check_int("rollouts", rollouts, 1, MAX_ROLLOUTS)
-        self._actor, self._prior = self.in_rules(actor), self._find_prior(env, prior)
+        self._actor = self.in_rules(actor)
+        self._prior = options.find_prior(self, env, prior, self.selection)
         if considered is None:
             considered = _CONSIDERED if self._prior else self.game.num_actions
         self._considered = check_int("considered", considered, 1, MAX_ACTIONS)
         has_network = any(part and part.batched for part in (actor, evaluator, self._prior))
         if batch is None:
-            batch = _NETWORK_BATCH if has_network and self.selection != "gumbel" else 1
+            batch = options.NETWORK_BATCH if has_network and self.selection != "gumbel" else 1
         self._per_tree = check_int("batch", batch, 1, MAX_BATCH)
         self._max_nodes = self._capacity = self._check_max_nodes(max_nodes)
         if self.game.lists_actions and not (seconds or self.reuse):
@@ -175,8 +174,8 @@ class MCTS(ModelPlanner):
         self.batched = (has_network or has_dense) and not (seconds or self.reuse)
         size = tree_bytes(self.rules, self._capacity)
         uses_vectors = has_dense or can_use_lanes(self._actor, self._horizon)
-        most = _NETWORK_TREES if has_network else _VECTOR_TREES if uses_vectors else _TREES
-        most = min(max(most, _CACHE_BYTES // size), _NETWORK_TREES, _FOREST_BYTES // size)
+        most = _NETWORK_TREES if has_network else _VECTOR_TREES if uses_vectors else options.TREES
+        most = min(max(most, _CACHE_BYTES // size), _NETWORK_TREES, options.FOREST_BYTES // size)
         self._most_trees = 1 if seconds or self.reuse else max(1, most)
         self._grow(1)
         self.compiled = is_compiled(self._search)
@@ -187,7 +186,7 @@ class MCTS(ModelPlanner):
         self._per_tree = check_int("batch", 1 if batch is None else batch, 1, MAX_BATCH)
         # A simulation adds the children of one node at most.
         self._max_nodes = self._capacity = self.game.num_actions * (self.simulations + 1) + 1
-        fitting = _FOREST_BYTES // tree_bytes(Slots(self.game.num_actions), self._capacity)
+        fitting = options.FOREST_BYTES // tree_bytes(Slots(self.game.num_actions), self._capacity)
         self.batched = not self.clock.seconds
         self._most_trees = max(1, min(NETWORK_ROWS, fitting)) if self.batched else 1
         self._grow(1)
@@ -236,17 +235,14 @@ class MCTS(ModelPlanner):
         count, noise = len(roots), self._root_noise(roots, streams, temperature)
         while not self._simulate(roots, streams, noise):
             self._capacity = min(2 * self._capacity, self._max_nodes)
-            self._most_trees = max(
-                1, min(self._most_trees, _FOREST_BYTES // tree_bytes(self.rules, self._capacity))
-            )
+            fitting = options.FOREST_BYTES // tree_bytes(self.rules, self._capacity)
+            self._most_trees = max(1, min(self._most_trees, fitting))
             self._grow(count)
         read = self._roots
         read.read(count)
         weights, actions = read.weights[:count], read.actions[:count]
         if temperature and self.selection != "gumbel":
-            tried = np.flatnonzero(weights.any(0))
-            sharpened = (weights[:, tried] / weights.max(1, keepdims=True)) ** (1 / temperature)
-            actions = tried[draw_actions(sharpened, random_uniforms(streams))]
+            actions = options.draw_by_temperature(weights, temperature, streams)
         if self.clock.seconds and isinstance(self._rule, Gumbel):  # Plan for as many next time.
             self._rule.budget[0] = min(self.simulations, max(16, read.visits[0].sum()))
         return Analyses(actions, weights, read.values[:count], read.visits[:count], actions)
@@ -294,10 +290,12 @@ class MCTS(ModelPlanner):
 
     def _grow(self, trees: int) -> None:
         """Make room for this many trees."""
+        is_per_player = self.game.points_per_player
+        kind = PerPlayerForest if is_per_player else Forest
         self._forest = forest = (
             LatentForest(self.game.num_actions, trees, self._capacity)
             if self._model
-            else Forest(self.rules, self.evaluator.units(), trees, self._capacity)
+            else kind(self.rules, self.evaluator.units(), trees, self._capacity)
         )
         self._rule: Selection
         self._search: TreeSearch | LatentSearch
@@ -316,25 +314,19 @@ class MCTS(ModelPlanner):
             self._prior is not None,
             self.evaluator.informed and not self.evaluator.of_states,
         )
-        simulations = Simulations(self._rule, proofs, self._per_tree, priors, guesses)
+        make = PerPlayerSimulations if is_per_player else Simulations
+        simulations = make(self._rule, proofs, self._per_tree, priors, guesses)
         self._roots = Roots(simulations)
         self._search = TreeSearch(
             simulations, self._actor, self.evaluator, self._prior, self._horizon, self._repeats
         )
-
-    def _find_prior(self, env: Any, prior: Any) -> Evaluator | None:
-        own = self.evaluator if self.evaluator.has_priors else None
-        if prior is None:
-            return own if self.selection in ("puct", "gumbel") else None
-        given = self.in_rules(inner_policy(prior, env).as_actor()).as_prior()
-        return own if own and own.source() is given.source() else given
 
     def _check_max_nodes(self, max_nodes: int | None) -> int:
         least = self.game.num_actions + 2
         if max_nodes is not None:
             return check_int("max_nodes", max_nodes, least, MAX_TREE_NODES)
         needed = least * (self.simulations + 1) * (8 if self.reuse else 1)
-        return min(needed, _DEFAULT_MAX_NODES)
+        return min(needed, options.DEFAULT_MAX_NODES)
 
 
 def value_limits(evaluator: Evaluator) -> tuple[float, float]:
@@ -345,15 +337,3 @@ def value_limits(evaluator: Evaluator) -> tuple[float, float]:
         return -math.inf, math.inf
     most = evaluator.reward_scale * float(game.value_bound)
     return -most if game.players == 2 else -math.inf, most
-
-
-def _check_selection(selection: str | None, prior: Any, noise: float, reuse: bool) -> str:
-    is_guided = prior is not None or noise > 0
-    name = check_choice("selection", selection or ("puct" if is_guided else "ucb"), _SELECTIONS)
-    if is_guided and name not in ("puct", "gumbel"):
-        raise PlygroundError(
-            f"A prior and its noise guide only selection=puct and gumbel, not selection={name}."
-        )
-    if reuse and name == "gumbel":
-        raise PlygroundError("selection=gumbel shares out a fresh root's visits: it has no reuse.")
-    return name

@@ -3,7 +3,7 @@
 import numpy as np
 
 from plyground.core.actor import Actor
-from plyground.core.evaluator import Evaluator
+from plyground.core.evaluator import Evaluator, for_all_players
 from plyground.core.game import CHANCE, Array
 from plyground.jit import Compiled, Fixed, over_python_rules
 from plyground.planners.lane_rollouts import make_rollouts
@@ -29,6 +29,8 @@ class TreeSearch(Compiled):
         self.leaves = _Leaves(simulations)
         self.has_prior = Fixed(prior is not None)
         self.prior = prior or Evaluator(evaluator.game)
+        if prior is evaluator:
+            self.prior = for_all_players(evaluator)
         self.guesses = Fixed(len(simulations.guesses) > 0)
         self.lookahead = Lookahead(evaluator, 0 if self.guesses else 1)
         self.rolls_out = bool(horizon or not (self.guesses or prior is evaluator))

@@ -1,15 +1,26 @@
 """Selection rules: which child a simulation tries next, and what the root's statistics say."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from plyground.core.game import Array
-from plyground.jit import Compiled, inline
+from plyground.jit import Compiled, inline, jit
 from plyground.planners.mcts.forest import NONE, Forest
 
 # Stepping by the golden ratio spreads a chance node's draws evenly over its outcomes.
 _GOLDEN_STEP = (math.sqrt(5) - 1) / 2
+
+
+@jit
+@inline
+def spread_of(node: Any) -> float:
+    """Exploring in proportion to this makes a search blind to the game's scale and offset."""
+    deviation = math.sqrt(node["spread"] / max(node["visits"], 1))
+    # Once one action has most of the visits that fades, and the rest would starve.
+    deviation = max(deviation, (node["highest"] - node["lowest"]) / 4)
+    return float(max(deviation, 1e-9 * abs(node["mean"]), 1e-12))
 
 
 class Selection(Compiled):
@@ -24,13 +35,7 @@ class Selection(Compiled):
         """The child that the player to move tries next."""
         node = self.forest.nodes[index]
         sign = self.forest.sign(tree, node["mover"])
-        # Exploring in proportion to the spread of this node's returns makes the search blind
-        # to the game's scale and offset, so one constant serves every game.
-        deviation = math.sqrt(node["spread"] / max(node["visits"], 1))
-        # Once one action has most of the visits that spread fades, and the rest would starve.
-        deviation = max(deviation, (node["highest"] - node["lowest"]) / 4)
-        reach = self.exploration * max(deviation, 1e-9 * abs(node["mean"]), 1e-12)
-        reach *= self.growth(self.tries(index))
+        reach = self.exploration * spread_of(node) * self.growth(self.tries(index))
         best, best_score, child = NONE, -np.inf, int(node["child"])
         while child != NONE:
             score = self.score(tree, child, sign, reach)

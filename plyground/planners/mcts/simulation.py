@@ -11,7 +11,7 @@ from plyground.core.batch import Batch
 from plyground.core.game import CHANCE, TERMINAL
 from plyground.core.moves import ILLEGAL, NO_LEGAL_ACTION
 from plyground.jit import Compiled, inline, over_python_rules
-from plyground.planners.mcts.forest import NONE
+from plyground.planners.mcts.forest import NONE, record_return
 from plyground.planners.mcts.proofs import NoProofs
 from plyground.planners.mcts.selection import Selection
 from plyground.planners.rollouts import NOT_A_NUMBER
@@ -70,11 +70,11 @@ class Simulations(Compiled):
         """Back up a leaf whose value is known, and list any other for the evaluator."""
         forest, state = self.forest, self.forest.states.get(leaf)
         if forest.nodes[leaf]["mover"] == TERMINAL:
-            self.back_up(leaf, forest.units.final(state))
+            self.back_up(leaf, forest.units.final(state), NONE)
         elif self.proofs.settles(leaf):
-            self.back_up(leaf, self.proofs.future(leaf))
+            self.back_up(leaf, self.proofs.future(leaf), NONE)
         else:
-            self.leaves.searches[self.leaves.add(state, forest.trees[tree]["player"], leaf)] = tree
+            self.leaves.searches[self.leaves.add(state, forest.valued_for(tree, leaf), leaf)] = tree
 
     @over_python_rules
     def finish(self) -> None:
@@ -90,7 +90,8 @@ class Simulations(Compiled):
             if node["mover"] >= 0 and node["child"] == NONE:
                 node["first"] = future
                 self.expand(self.leaves.searches[row], leaf, row)
-            self.back_up(leaf, self.proofs.future(leaf) if self.proofs.settles(leaf) else future)
+            future = self.proofs.future(leaf) if self.proofs.settles(leaf) else future
+            self.back_up(leaf, future, row)
 
     def expand(self, tree: int, index: int, row: int) -> None:
         forest, game, state = self.forest, self.forest.game, self.forest.states.get(index)
@@ -102,10 +103,7 @@ class Simulations(Compiled):
         for nth in range(candidates - 1, -1, -1):  # The last added is the first child.
             action, after, points = game.try_candidate(state, self.listed, nth)
             if action != ILLEGAL:
-                if math.isnan(points):
-                    raise PlygroundError(NOT_A_NUMBER)
-                gain = sign * forest.units.move_gain(game, after, points)
-                move = forest.nodes[forest.add(tree, index, after, gain)]
+                move = forest.nodes[forest.add_move(tree, index, after, points, sign)]
                 move["action"] = action
                 if len(self.guesses):
                     move["guess"] = self.guesses[row, action]
@@ -118,11 +116,12 @@ class Simulations(Compiled):
         self.proofs.learn(tree, index)
 
     @inline
-    def back_up(self, index: int, future: float) -> None:
+    def back_up(self, index: int, future: float, row: int) -> None:
+        """`row` is the leaf's among `leaves`, or NONE if it needed no evaluator."""
         nodes = self.forest.nodes
         while index != NONE:
             node, parent = nodes[index], nodes[index]["parent"]
             is_move = parent != NONE and nodes[parent]["mover"] != CHANCE
             future = node["gain"] + (self.forest.units.discount if is_move else 1.0) * future
-            self.forest.record(index, future)
+            record_return(node, future)
             index = parent

@@ -8,11 +8,12 @@ from typing import Any
 from plyground.core.clock import Clock
 from plyground.core.countdown import with_countdown
 from plyground.core.exact import ExactValues, Report, too_large
-from plyground.core.game import AnyGame
+from plyground.core.game import AnyGame, refuse_points_per_player
 from plyground.envs.hidden.gate import refuse_hidden
 from plyground.envs.interop.unwrap import find_game, step_limit
 from plyground.envs.registry import GAMES, make_game, resolve_id
 from plyground.jit import is_compiled
+from plyground.planners.base import FOR_MANY_PLAYERS
 from plyground.planners.expectimax.policy import require_listed_outcomes
 from plyground.planners.solver.table import DONE, FULL, has_more_states, make_table
 from plyground.util.errors import PlygroundError, check_bool, check_int
@@ -66,6 +67,7 @@ def solve(
     elif env_kwargs and not isinstance(env, str):
         raise PlygroundError("env_kwargs go with an env's id, not with an env.")
     game = find_game(env)
+    refuse_points_per_player(game, "The solver", FOR_MANY_PLAYERS)
     require_listed_outcomes(game, "The solver")
     if not check_bool("clairvoyant", clairvoyant):
         refuse_hidden(game, _ANOTHER_GAME)
