@@ -79,5 +79,13 @@ class Leduc(plyground.Game, plyground.Compiled):
     def action_name(self, action):
         return ("fold", "call", "raise")[action]
 
+    def render_text_as(self, state, player):
+        cards, _, moves, raises = state
+        own, table = ("JJQQKK-"[cards[place]] for place in (player, TABLE))
+        lines = [f"Own card: {own}", f"On the table: {table}"]
+        for stage in range(1 + (cards[TABLE] != UNDEALT)):
+            lines.append(f"Round {stage + 1}: {moves[stage]} move(s), {raises[stage]} raise(s)")
+        return "\n".join(lines)
+
 
 plyground.register_game("Leduc-v0", Leduc)

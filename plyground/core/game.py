@@ -240,6 +240,12 @@ class Game(TriedMoves, Generic[State]):
         return str(state)
 
     @python_only
+    def render_text_as(self, state: State, player: int) -> str:
+        """What this player sees, as text, in a game that hides something. By default, its array."""
+        seen = np.array2string(self.observation_for(state, player), precision=3, threshold=10_000)
+        return f"What player {player} observes:\n{seen}"
+
+    @python_only
     def render_image(self, state: State, score: float) -> NDArray[np.uint8]:
         """An RGB frame, of the same size for every state. By default, of the game's view."""
         if "picture" in self.env_extras:
