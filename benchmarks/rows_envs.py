@@ -41,25 +41,19 @@ ROWS = {
     "batch-pgx": Row(
         "1,024 envs, random legal moves, exponents (steps/s)",
         "Pgx, jitted and scanned",
-        55,
+        70,
         partial(batch, "exponents", "pgx_steps.py"),
     ),
     "batch-onehot": Row(
         "1,024 envs, random legal moves, one-hot (steps/s)",
         "Pgx, jitted and scanned",
-        55,
+        40,
         partial(batch, "onehot", "pgx_steps.py"),
     ),
     "batch-previous": Row(
         "1,024 envs, random legal moves, exponents (steps/s)",
-        "plyground 0.1.0",
-        3.5,
+        "plyground 0.2.0",
+        1.3,
         lambda setup: setup.both_versions(batch_stepper, 1_024, "exponents"),
-    ),
-    "batch-onehot-previous": Row(
-        "1,024 envs, random legal moves, one-hot (steps/s)",
-        "plyground 0.1.0",
-        3.5,
-        lambda setup: setup.both_versions(batch_stepper, 1_024, "onehot"),
     ),
 }

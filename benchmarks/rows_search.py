@@ -1,26 +1,26 @@
 """Expectimax and MCTS on 2048, against the C++ engines."""
 
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
-from harness import Contender, Row, Setup, Skip, process, rate
-from numpy.typing import NDArray
-from workloads import decisions
+from harness import Contender, Row, Setup, Skip, process, rate, served
+from workloads import decisions, deep_searches
 
 import plyground
 
 POSITIONS = 24
 
 
-def real_positions(env: gym.Env) -> list[NDArray[np.uint8]]:
-    """Boards spread evenly over a game that expectimax plays."""
+def real_positions() -> list[list[list[int]]]:
+    """Boards of exponents, spread evenly over a game that expectimax plays."""
+    env = gym.make("Game2048-v0", observation="exponents")
     policy, boards, over = plyground.make_policy("expectimax:depth=3", env), [], False
     board, _ = env.reset(seed=0)
     while not over:
-        boards.append(board)
+        boards.append(board.tolist())
         board, _, over, _, _ = env.step(policy.predict(board)[0])
     return [boards[index] for index in np.linspace(0, len(boards) - 1, POSITIONS, dtype=int)]
 
@@ -28,22 +28,11 @@ def real_positions(env: gym.Env) -> list[NDArray[np.uint8]]:
 def expectimax(setup: Setup) -> tuple[Contender, Contender]:
     if setup.nneonneo is None:
         raise Skip("needs --nneonneo")
-    env = gym.make("Game2048-v0", observation="exponents")
-    boards = real_positions(env)
-    # Its limit is max(3, distinct tiles - 2) layers of chance, which is our depth less one.
-    depths = [max(3, len(set(board.flat) - {0}) - 2) + 1 for board in boards]
-    policies = {depth: plyground.Expectimax(env, depth=depth) for depth in depths}
-
-    def ours() -> float:
-        started = time.perf_counter()
-        for board, depth in zip(boards, depths, strict=True):
-            policies[depth].predict(board)
-        return len(boards) / (time.perf_counter() - started)
-
-    ours()
-    words = [sum(int(e) << 4 * cell for cell, e in enumerate(board.flat)) for board in boards]
+    boards = real_positions()
+    words = [sum(int(e) << 4 * cell for cell, e in enumerate(np.ravel(board))) for board in boards]
     script = Path(__file__).parent / "peers" / "nneonneo_moves.py"
-    return ours, process(sys.executable, script, setup.nneonneo / "bin" / "2048.so", *words)
+    peer = served(setup.seconds, sys.executable, script, setup.nneonneo / "bin" / "2048.so", *words)
+    return partial(rate, deep_searches(boards, "rows", None), setup.seconds), peer
 
 
 def mcts(setup: Setup) -> tuple[Contender, Contender]:
@@ -69,6 +58,18 @@ ROWS = {
         "nneonneo/2048-ai",
         6,
         expectimax,
+    ),
+    "expectimax-previous": Row(
+        "Expectimax at the same heuristic, depth and cut-off (moves/s)",
+        "plyground 0.2.0",
+        1.5,
+        lambda setup: setup.both_versions(deep_searches, real_positions(), "rows", None),
+    ),
+    "expectimax-ntuple": Row(
+        "`expectimax:depth=6,value=ntuple` (moves/s)",
+        "plyground 0.2.0",
+        None,
+        lambda setup: setup.both_versions(deep_searches, real_positions(), "ntuple", 6),
     ),
     "first-move": Row(
         "Launch to the first expectimax move, cold cache (launches/min)",

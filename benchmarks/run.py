@@ -5,10 +5,12 @@ docs/performance.md has the method and the current table.
 
 import argparse
 import importlib
+import json
 import os
+import re
 from pathlib import Path
 
-from harness import Row, Setup, Skip, measure
+from harness import Row, Setup, Skip, measure, summary
 
 
 def all_rows() -> dict[str, Row]:
@@ -31,6 +33,12 @@ def main() -> None:
     parser.add_argument("--tdl2048", type=Path, help="a copy of moporgic/TDL2048 that you built")
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--seconds", type=float, default=1.0, help="each timing's length")
+    parser.add_argument(
+        "--keep",
+        type=Path,
+        help="a JSON file of rounds, which count towards --rounds",
+    )
+    parser.add_argument("--update", type=Path, help="a Markdown page to put the new figures in")
     given = parser.parse_args()
     if unknown := [name for name in given.rows if name not in rows]:
         parser.error(f"no such row: {', '.join(unknown)}")
@@ -38,6 +46,7 @@ def main() -> None:
         given.seconds, given.peer_python, given.nneonneo, given.tdl2048, given.previous_python
     )
     cores = sorted(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else []
+    kept = json.loads(given.keep.read_text()) if given.keep and given.keep.exists() else {}
 
     print("| Work | Against | Ours | Theirs | Ratio (range) | Target |")
     print("| --- | --- | ---: | ---: | ---: | ---: |")
@@ -45,12 +54,31 @@ def main() -> None:
         row = rows[name]
         if cores:  # Child processes inherit this.
             os.sched_setaffinity(0, cores[-row.cores :])
+        pairs = kept.setdefault(name, [])
+        wanted = min(given.rounds, row.rounds or given.rounds)
         try:
-            cells = measure(row, setup, given.rounds)
+            for pair in measure(row, setup, wanted - len(pairs)):
+                pairs.append(pair)
+                if given.keep:
+                    given.keep.write_text(json.dumps(kept))
         except Skip as reason:
-            cells = ["", "", f"skipped: {reason}"]
+            print(line(row.work, row.against, "", "", f"skipped: {reason}", ""), flush=True)
+            continue
         target = f"{row.target:g}×" if row.target else ""
-        print("|", " | ".join([row.work, row.against, *cells, target]), "|", flush=True)
+        print(line(row.work, row.against, *summary(pairs), target), flush=True)
+        if given.update:
+            update(given.update, row, [*summary(pairs), str(len(pairs))])
+
+
+def line(*cells: str) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def update(page: Path, row: Row, cells: list[str]) -> None:
+    """Replace the figures in the page's line for this row, if it has one."""
+    start = re.escape(line(row.work, row.against))
+    new = line(row.work, row.against, *cells)
+    page.write_text(re.sub(f"(?m)^{start}.*", lambda _: new, page.read_text("utf-8")), "utf-8")
 
 
 if __name__ == "__main__":

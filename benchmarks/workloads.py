@@ -1,7 +1,7 @@
 """Work that this version and our previous release both do, so it uses only names that both have.
 
 A workload compiles what it needs and returns a function, which does some work and says how much.
-Run as `workloads.py NAME ARGUMENT... SECONDS`, this file prints a workload's rate.
+Run as `workloads.py NAME ARGUMENT...`, this file serves rounds of a workload to the harness.
 """
 
 import json
@@ -14,7 +14,7 @@ from typing import Any
 import gymnasium as gym
 import numba
 import numpy as np
-from harness import Contender, rate
+from harness import Contender, serve
 from numpy.typing import NDArray
 
 import plyground
@@ -78,6 +78,16 @@ def decisions(spec: str) -> Contender:
     return deciding(plyground.make_policy(spec, env, 0).predict, greedy_boards(env, 100))
 
 
+def deep_searches(boards: list[list[list[int]]], value: str, depth: int | None) -> Contender:
+    """Expectimax on boards of exponents. With no `depth`, each has nneonneo's own."""
+    env, arrays = gym.make(ENV, observation="exponents"), np.array(boards, np.uint8)
+    # Its limit is max(3, distinct tiles - 2) layers of chance, which is our depth less one.
+    depths = [depth or max(3, len(set(board.flat) - {0}) - 2) + 1 for board in arrays]
+    policies = {one: plyground.Expectimax(env, depth=one, value=value) for one in set(depths)}
+    positions = [(policies[one], board) for one, board in zip(depths, arrays, strict=True)]
+    return deciding(lambda position: position[0].predict(position[1]), positions)
+
+
 def searches(example: str, id: str, spec: str) -> Contender:
     """`act` on 20 positions of random games. `example` is the file that registers `id`, if any."""
     if id not in gym.registry:
@@ -129,5 +139,5 @@ def convolutional_search(depth: int) -> Contender:
 
 
 if __name__ == "__main__":
-    name, *arguments, seconds = sys.argv[1:]
-    print(rate(globals()[name](*map(json.loads, arguments)), float(seconds)))
+    name, *arguments = sys.argv[1:]
+    serve(globals()[name](*map(json.loads, arguments)))

@@ -1,18 +1,18 @@
-"""Placements a second of Jumanji's Tetris: jumanji_tetris.py ENVS SECONDS.
+"""Placements a second of Jumanji's Tetris: jumanji_tetris.py ENVS.
 
 Its fastest form: random legal placements and automatic resets, under jit, vmap and scan.
 """
 
 import sys
-import time
 
 import jax
 import jax.numpy as jnp
+from harness import serve
 from jumanji.environments import Tetris
 from jumanji.wrappers import AutoResetWrapper
 
 WIDTH, HEIGHT, STEPS = 10, 20, 20
-count, seconds = int(sys.argv[1]), float(sys.argv[2])
+count = int(sys.argv[1])
 env = AutoResetWrapper(Tetris(num_rows=HEIGHT, num_cols=WIDTH))
 
 
@@ -31,10 +31,14 @@ def play(carry, key):
 
 key = jax.random.PRNGKey(0)
 carry = jax.jit(jax.vmap(env.reset))(jax.random.split(key, count))
+
+
+def work():
+    global carry, key
+    carry, key = jax.block_until_ready(play(carry, key))
+    return STEPS * count
+
+
 for _ in range(2):  # The first call's results have other types, so the second compiles too.
-    carry, key = jax.block_until_ready(play(carry, key))
-done, started = 0, time.perf_counter()
-while (elapsed := time.perf_counter() - started) < seconds:
-    carry, key = jax.block_until_ready(play(carry, key))
-    done += STEPS * count
-print(done / elapsed)
+    work()
+serve(work)

@@ -1,13 +1,12 @@
 """Simulations a second of mctx's jitted Gumbel search over the MLP model of rows_dynamics.py."""
 
-import sys
-import time
-from itertools import pairwise
+from itertools import count, pairwise
 
 import jax
 import jax.numpy as jnp
 import mctx
 import numpy as np
+from harness import serve
 
 POSITIONS, SIMULATIONS, ACTIONS, INPUTS, LATENT, HIDDEN = 256, 32, 4, 288, 128, 128
 
@@ -60,9 +59,13 @@ def search(weights, key, observations):
 
 cells = draws.integers(7, size=(POSITIONS, 1, 16))
 observations = jnp.int8(cells == np.arange(18)[:, None]).reshape(POSITIONS, INPUTS)
-jax.block_until_ready(search(weights, jax.random.PRNGKey(0), observations))
-searches, started = 0, time.perf_counter()
-while (elapsed := time.perf_counter() - started) < float(sys.argv[1]):
-    jax.block_until_ready(search(weights, jax.random.PRNGKey(searches), observations))
-    searches += 1
-print(searches * POSITIONS * SIMULATIONS / elapsed)
+seeds = count()
+
+
+def work():
+    jax.block_until_ready(search(weights, jax.random.PRNGKey(next(seeds)), observations))
+    return POSITIONS * SIMULATIONS
+
+
+work()
+serve(work)

@@ -1,13 +1,12 @@
 """Simulations a second of mctx's jitted Gumbel search on Pgx's 2048, with an MLP 288-128-128-5."""
 
-import sys
-import time
-from itertools import pairwise
+from itertools import count, pairwise
 
 import jax
 import jax.numpy as jnp
 import mctx
 import pgx
+from harness import serve
 from pgx.experimental import auto_reset
 
 POSITIONS, SIMULATIONS, OPENING = 256, 32, 60
@@ -62,9 +61,13 @@ def opened(key):
 
 
 state = opened(jax.random.PRNGKey(0))
-jax.block_until_ready(search(weights, jax.random.PRNGKey(0), state))
-searches, started = 0, time.perf_counter()
-while (elapsed := time.perf_counter() - started) < float(sys.argv[1]):
-    jax.block_until_ready(search(weights, jax.random.PRNGKey(searches), state))
-    searches += 1
-print(searches * POSITIONS * SIMULATIONS / elapsed)
+seeds = count()
+
+
+def work():
+    jax.block_until_ready(search(weights, jax.random.PRNGKey(next(seeds)), state))
+    return POSITIONS * SIMULATIONS
+
+
+work()
+serve(work)

@@ -2,16 +2,21 @@
 
 import ctypes
 import sys
-import time
+
+from harness import serve
 
 library = ctypes.CDLL(sys.argv[1])
 library.init_tables()
 library.score_toplevel_move.argtypes = [ctypes.c_uint64, ctypes.c_int]
 boards = [int(board) for board in sys.argv[2:]]
-started = time.perf_counter()
-for board in boards:
-    for move in range(4):
-        library.score_toplevel_move(board, move)
-elapsed = time.perf_counter() - started
-ctypes.CDLL(None).fflush(None)  # It prints a line for each move, and ours must come last.
-print(len(boards) / elapsed)
+
+
+def work():
+    for board in boards:
+        for move in range(4):
+            library.score_toplevel_move(board, move)
+    ctypes.CDLL(None).fflush(None)  # It prints a line for each move, which must not split ours.
+    return len(boards)
+
+
+serve(work)

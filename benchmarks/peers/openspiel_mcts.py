@@ -1,9 +1,7 @@
 """Simulations a second of OpenSpiel's C++ MCTS from a 2048 opening, with full random rollouts."""
 
-import sys
-import time
-
 import pyspiel
+from harness import serve
 
 SIMULATIONS = 1_000
 
@@ -14,7 +12,4 @@ while state.is_chance_node():
 stand_in = pyspiel.load_game("catch")
 evaluator = pyspiel.RandomRolloutEvaluator(1, 0)
 bot = pyspiel.MCTSBot(stand_in, evaluator, 1_000.0, SIMULATIONS, 1_000, False, 0, False)
-done, started = 0, time.perf_counter()
-while (elapsed := time.perf_counter() - started) < float(sys.argv[1]):
-    done += bot.mcts_search(state).explore_count
-print(done / elapsed)
+serve(lambda: bot.mcts_search(state).explore_count)

@@ -1,11 +1,11 @@
 """Steps a second of 1,024 Pgx 2048 envs making random legal moves, jitted and scanned."""
 
-import sys
-import time
+from itertools import count
 
 import jax
 import jax.numpy as jnp
 import pgx
+from harness import serve
 from pgx.experimental import auto_reset
 
 ENVS, STEPS = 1_024, 100
@@ -26,10 +26,15 @@ def play(state, key):
 
 
 state = jax.vmap(env.init)(jax.random.split(jax.random.PRNGKey(0), ENVS))
-state = jax.block_until_ready(play(state, jax.random.PRNGKey(1)))
-state = jax.block_until_ready(play(state, jax.random.PRNGKey(2)))
-steps, started = 0, time.perf_counter()
-while (elapsed := time.perf_counter() - started) < float(sys.argv[1]):
-    state = jax.block_until_ready(play(state, jax.random.PRNGKey(steps)))
-    steps += ENVS * STEPS
-print(steps / elapsed)
+seeds = count(1)
+
+
+def work():
+    global state
+    state = jax.block_until_ready(play(state, jax.random.PRNGKey(next(seeds))))
+    return ENVS * STEPS
+
+
+for _ in range(2):  # The first call's results have other types, so the second compiles too.
+    work()
+serve(work)
