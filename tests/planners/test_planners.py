@@ -1,15 +1,18 @@
+import functools
+
 import gymnasium as gym
 import numpy as np
 import plain_2048
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 import plyground
 from plyground import PlygroundError, make_policy
 from plyground.core.actor import Actor
 from plyground.core.batch import Batch
-from plyground.core.evaluator import Evaluator, best_move
+from plyground.core.evaluator import Evaluator
+from plyground.planners.expectimax.search import ExpectimaxSearch
 from plyground.planners.mcts.forest import NONE
 from plyground.planners.rollouts import Rollouts
 from plyground.policies.values import make_evaluator
@@ -17,7 +20,6 @@ from plyground.policies.values import make_evaluator
 ENV = "Game2048-v0"
 GAME = plyground.make_game(ENV, observation="exponents")
 SMALL = plyground.make_game(ENV, observation="exponents", size=(2, 3))
-ROWS = make_evaluator("rows", GAME)
 BOARDS = [
     [[2, 4, 8, 16], [32, 64, 128, 4], [2, 2, 16, 8], [4, 8, 0, 2]],
     [[512, 64, 8, 2], [128, 32, 4, 8], [16, 8, 2, 4], [4, 4, 16, 0]],
@@ -49,20 +51,33 @@ def test_expectimax_lists_an_open_boards_many_outcomes_in_parts():
     assert policy.analyze(observe(board)).values == pytest.approx(expected, rel=1e-12)
 
 
-@given(st.lists(st.sampled_from([0, 1, 1, 2, 3, 9, 14, 15]), min_size=15, max_size=15))
-def test_the_shortcuts_of_line_heuristics_agree_with_making_each_move(cells):
-    state = GAME.from_observation(np.array([*cells, 0], np.uint8).reshape(4, 4))
-    for action in GAME.legal_actions(state):
-        afterstate, expected = GAME.apply(state, action)[0], 0.0
-        for outcome, probability in GAME.outcomes(afterstate):
-            best = ROWS.floor
-            if GAME.legal_actions(outcome):
-                best = best_move(ROWS, outcome, 0, None)[1]
-                assert ROWS.best_value(outcome, 0) == pytest.approx(best)
-            expected += probability * best
-        applies, value, _ = ROWS.last_layer(afterstate, 2.0)
-        assert applies or cells.count(15) + cells.count(14) // 2 > 1
-        assert not applies or value == pytest.approx(expected)
+@pytest.mark.parametrize("four", [0, 0.1, 0.8, 1])
+@given(
+    cells=st.lists(st.sampled_from([0, 1, 1, 2, 3, 9, 13, 14]), min_size=15, max_size=15),
+    limits=st.sampled_from([(2, 0), (3, 0), (3, 0.6), (9, 0.95)]),
+)
+def test_the_search_on_words_agrees_with_the_general_one(four, cells, limits):
+    (depth, cutoff), lines = limits, lines_with(four)
+    state = lines.game.from_observation(np.array([0, *cells], np.uint8).reshape(4, 4))
+    assume(sum(cells) and cells.count(0) < 6)
+    quick, general = searches_with(four, cutoff)
+    for search in (quick, general):
+        search.run(state, depth)
+    assert quick.found() == pytest.approx(general.found(), rel=1e-12)
+
+
+@functools.cache
+def lines_with(four):
+    return make_evaluator("rows", plyground.make_game(ENV, four_probability=four))
+
+
+@functools.cache
+def searches_with(four, cutoff):
+    """With exact tables, whose values do not depend on the order of the search."""
+    searches = lines_with(four).expectimax(cutoff), ExpectimaxSearch(lines_with(four), cutoff)
+    for search in searches:
+        search.successors.table.exact = True
+    return searches
 
 
 def test_a_lone_rollout_plays_as_one_in_a_batch_does():

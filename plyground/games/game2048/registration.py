@@ -8,8 +8,8 @@ from plyground.envs.named_heuristics import FeatureWeights
 from plyground.envs.registry import register_game, register_heuristic
 from plyground.games.game2048 import Bitboard2048, make_2048
 from plyground.games.game2048.heuristics import HEURISTICS, WeightedFeatures
-from plyground.games.game2048.incremental import IncrementalLines
 from plyground.games.game2048.layers import solve_2048
+from plyground.games.game2048.line_search import SearchedLines
 from plyground.games.game2048.parser import parse_2048
 from plyground.games.game2048.rules import Board, Game2048
 from plyground.games.game2048.stretches import stretches_2048
@@ -28,8 +28,8 @@ def _grid(game: Game2048) -> Grid:
 
 def _evaluator(game: Game2048, weights: Mapping[str, float]) -> Evaluator:
     general = WeightedFeatures(game, weights)
-    is_incremental = isinstance(game, Bitboard2048) and general.only_lines
-    return IncrementalLines(general) if is_incremental else general
+    has_tables = isinstance(game, Bitboard2048) and general.only_lines
+    return SearchedLines(general) if has_tables else general
 
 
 def register() -> None:

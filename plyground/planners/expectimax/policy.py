@@ -52,7 +52,10 @@ class Expectimax(BuiltInPlanner):
         self.evaluator = self.evaluator.for_afterstates()
         self._tape = LeafTape(self.evaluator) if self.evaluator.batched else None
         cutoff = check_float("cutoff", cutoff, 0, 1)
-        self._search = ExpectimaxSearch(self._tape or self.evaluator, cutoff)
+        if hasattr(self.evaluator, "expectimax"):
+            self._search: ExpectimaxSearch = self.evaluator.expectimax(cutoff)
+        else:
+            self._search = ExpectimaxSearch(self._tape or self.evaluator, cutoff)
         self._deadline = self._search.successors.deadline
         self.compiled = is_compiled(self._search) and is_compiled(self.evaluator)
         self.batched = self.evaluator.batched and seconds is None

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from plyground.core.evaluator import Evaluator
-from plyground.core.game import CHANCE, TERMINAL
+from plyground.core.game import TERMINAL
 from plyground.jit import Compiled, inline, over_python_rules, python_only
 from plyground.planners.expectimax.successors import Successors
 from plyground.planners.rollouts import NOT_A_NUMBER
@@ -45,22 +45,17 @@ class ExpectimaxSearch(Compiled):
 
     @inline
     def look_up(self, state: Any, hashed: int, depth: int, reach: float) -> tuple[bool, float]:
-        """Whether a state is a leaf, in the table or in the last layer, and then its value."""
+        """Whether a state is a leaf or in the table, and then its value."""
         successors, root = self.successors, self.successors.root[0]
-        mover = successors.game.to_move(state)
-        if mover == TERMINAL:
+        if successors.game.to_move(state) == TERMINAL:
             return True, self.evaluator.final(state)
         if depth == 0 or reach < self.cutoff:
             root["hit_depth"] |= depth == 0
             return True, self.evaluator.value(state, root["player"])
         is_known, value = successors.table.find(state, hashed, depth)
-        if not is_known and mover == CHANCE:
-            limit = 2.0 if depth == 1 else self.cutoff / reach
-            is_known, value, leaves = successors.last_move.last_layer(state, limit)
-            if is_known:
-                successors.table.store(state, hashed, depth, value)
-                successors.deadline.work[0] += leaves
-                root["hit_depth"] |= depth == 1
+        if not is_known and successors.table.find(state, hashed, 1)[0]:
+            # Where the cut-off leaves only one more move, an entry of any depth will do.
+            is_known = not successors.table.exact and successors.is_cut_off(state, reach)
         return is_known, value
 
     @over_python_rules

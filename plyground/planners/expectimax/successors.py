@@ -9,12 +9,11 @@ from typing import Any
 import numpy as np
 
 from plyground.core.clock import Deadline
-from plyground.core.evaluator import Evaluator
+from plyground.core.evaluator import Evaluator, best_move
 from plyground.core.game import CHANCE, sign_for
 from plyground.core.moves import NO_LEGAL_ACTION
 from plyground.core.states import Moves
 from plyground.jit import Compiled, inline
-from plyground.planners.expectimax.last_move import last_move_of
 from plyground.planners.expectimax.transpositions import Transpositions
 from plyground.util.limits import MAX_LEVELS
 
@@ -42,7 +41,7 @@ class Successors(Compiled):
         self.game = game = evaluator.game
         self.evaluator = evaluator
         self.cutoff = cutoff
-        self.last_move = last_move_of(evaluator)
+        self.candidates = np.zeros(game.num_actions, np.int64)
         # With a cut-off the search is approximate anyway, and a deeper value is a better one,
         # unless it only counts rewards, of which it would hold too many.
         self.table = Transpositions(game, exact=cutoff == 0 or not evaluator.informed)
@@ -57,6 +56,15 @@ class Successors(Compiled):
     @inline
     def outcome_count(self, state: Any) -> int:
         return self.game.outcome_count(state) if self.game.to_move(state) == CHANCE else 1
+
+    def is_cut_off(self, state: Any, reach: float) -> bool:
+        """Whether chance moves here, and no outcome is likely enough to be searched."""
+        if self.game.to_move(state) != CHANCE:
+            return False
+        for index in range(self.game.outcome_count(state)):
+            if reach * self.game.outcome(state, index)[1] >= self.cutoff:
+                return False
+        return True
 
     @inline
     def find(self, state: Any, index: int, depth: int, reach: float, level: int) -> Any:
@@ -86,7 +94,7 @@ class Successors(Compiled):
                 self.listed.put(end, 0, state, 0.0)
                 end += 1
             elif level and (depth == 1 or reach * probability < self.cutoff):
-                best = sign * self.last_move.best_value(state, player)
+                best = sign * best_move(evaluator, state, player, self.candidates)[1]
                 root["hit_depth"] |= depth == 1
             else:
                 end = game.write_moves(state, self.listed, end)

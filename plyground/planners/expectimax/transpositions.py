@@ -39,9 +39,13 @@ class Transpositions(Compiled):
     def foresee(self, state: Any, depth: int) -> int:
         """The state's hash, for `find` and `store`. Its entry starts to load from memory."""
         hashed = self.states.hash(state)
+        self.prefetch(hashed, depth)
+        return hashed
+
+    @inline
+    def prefetch(self, hashed: int, depth: int) -> None:
         if not self.keeps_states:
             prefetch(self.entries, self.slot(hashed, depth))
-        return hashed
 
     @inline
     def slot(self, hashed: int, depth: int) -> int:
