@@ -1,6 +1,6 @@
 """Pig, a dice game for three. Roll as often as you dare: a one loses the turn's points.
 
-plyground tournament Pig-v0 random mcts montecarlo --import examples/pig.py
+plyground tournament PigDice-v0 random mcts montecarlo --import examples/pig.py
 """
 
 import numpy as np
@@ -66,4 +66,4 @@ class Pig(plyground.Game, plyground.Compiled):
         return f"scores {state[0]}, and player {state[1]} has {state[2]} at stake"
 
 
-plyground.register_game("Pig-v0", Pig)
+plyground.register_game("PigDice-v0", Pig)

@@ -177,6 +177,7 @@ class Episodes(Compiled):
             self.finals[index] = 0.0 if mover == TERMINAL else self.reward.final
         if mover == TERMINAL:
             return state, mover, False, 0.0
+        action = int(action)  # In Python rules, `1 << action` would wrap round for NumPy's int.
         legal, afterstate, won = self.game.attempt(state, action)
         points = points_of(self.game, won, mover)
         if self.is_per_player and legal:
@@ -205,7 +206,7 @@ class Episodes(Compiled):
     @inline
     def reply(self, index: int, state: Any, action: int) -> tuple[Any, float]:
         """An opponent's move: its afterstate, and player 0's points."""
-        afterstate, won = self.game.apply(state, action)
+        afterstate, won = self.game.apply(state, int(action))
         if self.is_per_player:
             self.credit(index, won)
             return afterstate, 0.0

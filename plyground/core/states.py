@@ -46,7 +46,7 @@ class PackedStates(Compiled):
 
     def write_observations_for(self, players: Array, out: Array) -> None:
         for index in range(len(players)):
-            self.game.observe_as(self.get(index), players[index], out[index, ...])
+            self.game.observe_as(self.get(index), int(players[index]), out[index, ...])
 
     def write_masks(self, count: int, out: Array) -> None:
         for index in range(count):

@@ -7,7 +7,7 @@ from typing import Any
 from plyground.core.game import Game
 from plyground.core.view import check_view
 from plyground.envs.grid_checking import check_grid
-from plyground.envs.hidden.gate import refuse_hidden
+from plyground.envs.hidden.gate import refuse_hidden, refuse_leaks
 from plyground.envs.interop.unwrap import find_game
 from plyground.envs.registry import make_game
 from plyground.envs.walks import Walk
@@ -50,6 +50,7 @@ def check_game(
             Walk(game, game.env_id or type(game).__name__, generator, watchdog).play(max_moves)
     if not game.declares_hidden():
         refuse_hidden(game, _IS_HIDDEN)
+    refuse_leaks(game)
     check_grid(game, games, max_moves, seed)
     if "view" in game.env_extras:
         check_view(game)

@@ -7,7 +7,7 @@ import random
 import time
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any
 
@@ -19,6 +19,7 @@ from plyground.core.play import like_chance_points
 from plyground.core.points import Points, add_points, as_points, is_per_player, misfit, points_of
 from plyground.core.seam import sorted_actions
 from plyground.envs.both_forms import BothForms, Difference
+from plyground.envs.equality import is_same
 from plyground.envs.users_code import is_users_module
 from plyground.envs.watchdog import NoReturn, Watchdog
 from plyground.jit import Compiled
@@ -108,7 +109,7 @@ class Walk:
                 self.steps.append(step)
                 self.totals.append(add_points(self.game, self.totals[-1], points))
                 self._enter(state)
-            if not all(_is_same(*pair) for pair in self.history):
+            if not all(is_same(*pair) for pair in self.history):
                 raise _Fault("An earlier state was mutated: states share a part that changes")
             self._check_bound()
 
@@ -184,7 +185,7 @@ class Walk:
             except Exception as error:
                 raised = f"raised {type(error).__name__}: {error}"
                 raise _Loud(f"{self._call_text()} {raised}") from error
-        if self.history and not _is_same(*self.history[-1]):
+        if self.history and not is_same(*self.history[-1]):
             raise _Fault(
                 f"{self._call_text()} mutated the state, to {brief(self.state)}. Make a new one, "
                 "as with `board.copy()`"
@@ -194,7 +195,7 @@ class Walk:
     def _twice(self, method: str, *arguments: Any) -> Any:
         first = copy.deepcopy(self._call(method, *arguments))
         second = self._call(method, *arguments)
-        if not _is_same(first, second):
+        if not is_same(first, second):
             raise _Fault(
                 f"{method} gave {brief(first)} and then {brief(second)}. Rules must give equal "
                 "results each time: leave randomness to CHANCE, and keep nothing in the game that "
@@ -268,6 +269,8 @@ class Walk:
         game = self.game
         for player in range(game.players) if self.is_full else ():
             self._check_what_is_shown(self._call("observation_for", player))
+            if not isinstance(self._call("render_text_as", player, on=game), str):
+                raise _Fault("render_text_as must return a string")
         if mover < 0 or not game.offers("resample"):
             return
         seen = [self._call("observation_for", mover), mover, self._call("action_mask")]
@@ -289,12 +292,12 @@ class Walk:
         self.last_call = "from_observation", ()
         try:
             rebuilt = self.game.from_observation(observation.copy())
-            is_same = _profile(self.game, rebuilt) == _profile(self.game, self.state)
-            is_same &= np.array_equal(self.game.observation(rebuilt), observation)
+            fits = _profile(self.game, rebuilt) == _profile(self.game, self.state)
+            fits &= np.array_equal(self.game.observation(rebuilt), observation)
             hash(state_key(rebuilt))
         except Exception as error:
             raise _Loud(f"from_observation led to {type(error).__name__}: {error}") from error
-        if not is_same:
+        if not fits:
             raise _Fault(f"from_observation gave back another state, {brief(rebuilt)}")
 
     def _turn(self, mover: int) -> tuple[tuple[str, float], Any, Points]:
@@ -313,7 +316,7 @@ class Walk:
                 raise _Fault(f"random_action gave the illegal action {drawn}")
         for one in range(game.num_actions) if self.is_full and game.offers("attempt") else ():
             expected = one in results, *results.get(one, (self.state, game.no_points))
-            if not _is_same(got := self._call("attempt", one), expected):
+            if not is_same(got := self._call("attempt", one), expected):
                 raise _Fault(f"attempt(state, {one}) gave {brief(got)}, not {brief(expected)}")
         state, points = results[action]
         return ("action", action), state, like_chance_points(game, points, mover)
@@ -350,7 +353,7 @@ class Walk:
         outcomes = self._check_outcomes() if game.offers("outcome") else []
         state = self._twice("sample", uniform)
         if outcomes:
-            matches = (i for i, (one, p) in enumerate(outcomes) if p and _is_same(one, state))
+            matches = (i for i, (one, p) in enumerate(outcomes) if p and is_same(one, state))
             if (index := next(matches, None)) is None:
                 raise _Fault(f"sample gave {brief(state)}, which is not a possible outcome")
             step = "outcome", index
@@ -385,26 +388,6 @@ class Walk:
             )
             if most > game.value_bound + 1e-9:
                 raise _Fault(f"A player gained {most:g} points, which is more than value_bound")
-
-
-def _is_same(one: Any, other: Any) -> bool:
-    """Whether two values hold the same, even if they have arrays in them, or no `==`."""
-    with suppress(ValueError):  # An array has no one truth.
-        if one == other and not isinstance(one, np.ndarray):
-            return True
-    if isinstance(one, np.ndarray):
-        return np.array_equal(one, other, equal_nan=one.dtype.kind == "f")
-    if type(one) is not type(other):
-        return False
-    if isinstance(one, tuple | list):
-        return len(one) == len(other) and all(map(_is_same, one, other))
-    if isinstance(one, dict):
-        return one.keys() == other.keys() and all(_is_same(one[key], other[key]) for key in one)
-    if isinstance(one, float):
-        return math.isnan(one) and math.isnan(other)
-    parts = one.__getstate__()  # None for a number or a string.
-    is_bare = not any("__eq__" in vars(base) for base in type(one).__mro__[:-1])
-    return is_bare if parts is None else _is_same(parts, other.__getstate__())
 
 
 def _writes(game: AnyGame, method: str) -> bool:

@@ -96,7 +96,7 @@ class RunningRollouts(Compiled):
         for row in range(running.size[0]):
             state = running.states.get(row)
             mover = game.to_move(state) if game.players == 2 else 0
-            afterstate, points = game.apply(state, self.actions[row])
+            afterstate, points = game.apply(state, int(self.actions[row]))
             self.earn(np.uint64(running.origins[row]), weight, mover, afterstate, points)
             running.states.put(row, afterstate)
 

@@ -8,6 +8,7 @@ from typing import Any
 from plyground.core.game import AnyGame
 from plyground.core.states import states_of
 from plyground.core.streams import NOISE_STREAM, derive_seed, random_words, start_streams
+from plyground.envs.hidden.gate import refuse_leaks
 from plyground.policies.positions import Positions
 from plyground.util.errors import PlygroundError
 
@@ -16,6 +17,7 @@ class Veil:
     """Puts in each state's place one that the player to move cannot tell from it."""
 
     def __init__(self, game: AnyGame, owner: str) -> None:
+        refuse_leaks(game)
         self.game, self.owner = game, owner
         self._streams = start_streams(derive_seed(None, "policy"))
         self._is_drawn = False

@@ -8,6 +8,7 @@ from typing import Any
 from plyground.core.game import AnyGame
 from plyground.envs.hidden.in_env import EnvProbe
 from plyground.envs.hidden.in_rules import Hidden, RulesProbe, survey_rules
+from plyground.envs.hidden.leaks import check_resample
 from plyground.envs.interop.plain import PlainGame
 from plyground.envs.verdicts import check_once
 from plyground.jit.functions import is_ours
@@ -74,12 +75,21 @@ def audit_for(game: AnyGame, consequence: str) -> Audit | None:
 
 def admit_planner(game: AnyGame, resamples: bool = False) -> Audit | None:
     """Refuse a policy that looks ahead in a game that hides something, unless it resamples."""
-    if _IS_INSIDE.get() or (resamples and game.offers("resample")):
+    if _IS_INSIDE.get():
+        return None
+    if resamples and game.offers("resample"):
+        refuse_leaks(game)
         return None
     way_out = _PLAY_FAIR if game.offers("resample") else _NEEDS_RESAMPLE
     consequence = _WOULD_CHEAT.format(way_out * game.has_rules)
     refuse_hidden(game, consequence)
     return audit_for(game, consequence)
+
+
+def refuse_leaks(game: AnyGame) -> None:
+    """Raise if a user's `resample` gives away what it should hide."""
+    if game.offers("resample") and not is_ours(type(game)):
+        check_once(check_resample, game)
 
 
 def needs_veil(game: AnyGame) -> bool:
@@ -114,9 +124,10 @@ def _explained(game: AnyGame, consequence: str) -> Iterator[None]:
     try:
         yield
     except Hidden as hidden:
-        owner = "game" if game.has_rules else "env"
-        raise PlygroundError(
-            f"{game.env_id or type(game).__name__} has hidden information: {hidden}. "
-            f"{consequence} If the players know all that the observation leaves out, or it never "
-            f"matters, set hidden_information = False on the {owner}."
-        ) from None
+        name, owner = game.env_id or type(game).__name__, "game" if game.has_rules else "env"
+        if_mistaken = (
+            " If the players know all that the observation leaves out, or it never matters, set "
+            f"hidden_information = False on the {owner}."
+        ) * (not game.offers("resample"))
+        text = f"{name} has hidden information: {hidden}. {consequence}{if_mistaken}"
+        raise PlygroundError(text) from None

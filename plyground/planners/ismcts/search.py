@@ -1,7 +1,7 @@
 """The algorithm (Cowling, Powley and Whitehouse, 2012), with a tree for every observer.
 
 A simulation starts from a state that `resample` draws. Each player chooses by the node of what it
-has seen and done since the root, so no player acts on what it could not know.
+has seen and done since the root, so it acts alike in all the deals that it cannot tell apart.
 """
 
 import math
