@@ -13,7 +13,7 @@ from plyground.core.actor import Actor
 from plyground.core.batch import Batch
 from plyground.core.chance import let_chance_move
 from plyground.core.evaluator import Evaluator, Units, for_all_players
-from plyground.core.game import TERMINAL, AnyGame, sign_for
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, sign_for
 from plyground.core.moves import NO_LEGAL_ACTION
 from plyground.core.points import Points, points_of
 from plyground.core.states import make_states
@@ -32,7 +32,7 @@ _STEP = np.dtype(
     [("node", "i4"), ("edge", "i4"), ("player", "i8"), ("earned", "f8"), ("weight", "f8")]
 )
 _PATH = np.dtype([("length", "i8"), ("weight", "f8")])
-_SEARCH = np.dtype([("left", "i8"), ("view", "i8"), ("depth", "i8")])
+_SEARCH = np.dtype([("left", "i8"), ("player", "i8"), ("view", "i8"), ("depth", "i8")])
 
 
 class Simulations(Compiled):
@@ -66,7 +66,8 @@ class Simulations(Compiled):
         self.trees.clear(tree)
         self.roots.put(tree, state)
         search = self.searches[tree]
-        search["view"] = self.views.key(state, self.game.to_move(state))
+        search["player"] = mover = self.game.to_move(state)
+        search["view"] = self.views.key(state, mover)
         search["left"], search["depth"] = simulations + 1, 0  # The first only opens the root.
 
     @over_python_rules
@@ -84,20 +85,21 @@ class Simulations(Compiled):
             started += room
         return started
 
+    @inline
     def descend(self, tree: int) -> None:
         game, trees, keys, row = self.game, self.trees, self.keys, self.leaves.size[0]
-        state = self.roots.get(tree)
+        state, search = self.roots.get(tree), self.searches[tree]
         if self.resamples:
             seed = trees.streams.word(STREAMS * tree + TREE_STREAM) >> 1
-            state = game.resample(state, game.to_move(state), seed)
+            state = game.resample(state, int(search["player"]), seed)
         for player in range(game.players):
             keys[player], self.earned[row, player] = 0, 0.0
         mover, depth, weight, leaf = game.to_move(state), 0, 1.0, NONE
         while depth == 0 or (mover != TERMINAL and depth < MAX_DEPTH):
             view = self.views.key(state, mover) if mover >= 0 else 0
-            if depth == 0 and view != self.searches[tree]["view"]:
+            if depth == 0 and view != search["view"]:
                 raise PlygroundError(BAD_RESAMPLE)
-            key = scramble(int(keys[mover]) ^ view)
+            key = int(keys[mover]) ^ view
             node, slot = trees.find(tree, key)
             if node == NONE:
                 actions = game.write_actions(state, self.listed)
@@ -115,14 +117,14 @@ class Simulations(Compiled):
             state, points = game.apply(state, action)
             self.earn(row, weight, mover, state, points)
             depth, weight = depth + 1, weight * self.units.discount
-            if game.to_move(state) != TERMINAL:
-                stream = STREAMS * tree + CHANCE_STREAM
-                state, _, luck = let_chance_move(game, state, trees.streams, stream, game.no_points)
-                if luck != game.no_points or self.units.goal_worth:
-                    self.earn(row, weight, 0, state, luck)
             mover = game.to_move(state)
+            if mover == CHANCE:
+                stream, nothing = STREAMS * tree + CHANCE_STREAM, game.no_points
+                state, mover, luck = let_chance_move(game, state, trees.streams, stream, nothing)
+                if luck != nothing or self.units.goal_worth:
+                    self.earn(row, weight, 0, state, luck)
         self.paths[row]["length"], self.paths[row]["weight"] = depth, weight
-        self.searches[tree]["depth"] = max(self.searches[tree]["depth"], depth)
+        search["depth"] = max(search["depth"], depth)
         if mover == TERMINAL:
             for player in range(game.players):
                 self.earned[row, player] += weight * self.units.final(state)
@@ -152,11 +154,12 @@ class Simulations(Compiled):
                     trees.guide(leaves.origins[row], noise, self.noise_share)
             self.back_up(row)
 
+    @inline
     def back_up(self, row: int) -> None:
         for step in self.steps[row, : self.paths[row]["length"]]:
-            total = (self.earned[row, step["player"]] - step["earned"]) / max(
-                step["weight"], 1e-300
-            )
+            total = self.earned[row, step["player"]] - step["earned"]
+            if step["weight"] != 1:
+                total /= max(step["weight"], 1e-300)
             if math.isnan(total):
                 raise PlygroundError(NOT_A_NUMBER)
             record_return(self.trees.nodes[step["node"]], total)

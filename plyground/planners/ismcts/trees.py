@@ -32,6 +32,7 @@ _NODE = np.dtype(
 _EDGE = np.dtype(
     [("action", "i4"), ("waiting", "i4"), ("visits", "i8"), ("mean", "f8"), ("prior", "f8")]
 )
+_TRIES = np.arange(2_048)
 _USED = np.dtype([("nodes", "i8"), ("edges", "i8")])
 
 
@@ -51,6 +52,8 @@ class Trees(Compiled):
         self.nodes, self.edges = np.zeros(count * nodes, _NODE), np.zeros(count * edges, _EDGE)
         self.used = np.zeros(count, _USED)
         self.table = np.full((count, 2 << nodes.bit_length()), NONE, np.int32)
+        #: How exploring grows with a node's tries, for the first few. A logarithm is slow.
+        self.growths = np.sqrt(_TRIES if uses_priors else np.log(_TRIES + 1))
         self.streams = Streams(STREAMS * count)
 
     @inline
@@ -106,7 +109,10 @@ class Trees(Compiled):
         """The edge to try next, by PUCT or UCB as `mcts` has them."""
         node = self.nodes[index]
         tries = node["visits"] + node["waiting"]
-        growth = math.sqrt(tries if self.uses_priors else math.log(tries + 1))
+        if tries < len(self.growths):
+            growth = self.growths[tries]
+        else:
+            growth = math.sqrt(tries if self.uses_priors else math.log(tries + 1))
         reach, best, best_score = self.exploration * spread_of(node) * growth, NONE, -np.inf
         for at in range(node["first"], node["first"] + node["count"]):
             edge = self.edges[at]

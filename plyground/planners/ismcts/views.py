@@ -8,7 +8,8 @@ import numpy as np
 from plyground.core.game import AnyGame
 from plyground.core.seam import INT, sorted_actions
 from plyground.core.streams import scramble
-from plyground.jit import Compiled, is_compiled
+from plyground.jit import Compiled, inline, is_compiled
+from plyground.jit.bits import wrapping_add
 from plyground.jit.python_calls import OBJECT, PythonCall
 
 
@@ -17,20 +18,27 @@ class Views(Compiled):
         self.game = game
         shape, dtype = game.observation_space.shape or (), np.dtype(game.observation_space.dtype)
         size = math.prod(shape) * dtype.itemsize
-        self.words = np.zeros(-(-size // 8), np.int64)
+        self.size = -(-size // 8)
+        self.words = np.zeros(self.size, np.int64)
         self.shown = self.words.view(np.uint8)[:size].view(dtype).reshape(shape)
         self.listed = np.zeros(game.num_actions, np.int64)
+        draw = np.random.default_rng(0).integers
+        self.salts = draw(2**63, size=self.size + game.players)
+        self.action_salts = draw(2**63, size=game.num_actions)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return make_views, (self.game,)  # Two of its arrays share their memory.
 
+    @inline
     def key(self, state: Any, mover: int) -> int:
+        """A sum of scrambled parts, so that the processor can work on them all at once."""
         self.game.observe_as(state, mover, self.shown)
-        key = mover
-        for at in range(len(self.words)):
-            key, self.words[at] = scramble(key ^ int(self.words[at])) ^ 1, 0
+        key = int(self.salts[self.size + mover])
         for nth in range(self.game.write_actions(state, self.listed)):
-            key = scramble(key ^ int(self.listed[nth])) ^ 1
+            key = wrapping_add(key, self.action_salts[np.uint64(self.listed[nth])])
+        for at in range(self.size):
+            key = wrapping_add(key, scramble(int(self.words[at] ^ self.salts[at])))
+            self.words[at] = 0
         return key
 
 
