@@ -46,7 +46,8 @@ def test_every_public_name_is_in_the_reference_with_a_docstring(name, needs):
 
 
 @pytest.mark.parametrize(
-    "policy", ["AlphaBeta", "Book", "Expectimax", "MCTS", "Mirror", "MonteCarlo", "Optimal"]
+    "policy",
+    ["AlphaBeta", "Book", "Expectimax", "ISMCTS", "MCTS", "Mirror", "MonteCarlo", "Optimal"],
 )
 def test_a_planners_docstring_explains_each_of_its_options(policy):
     kind = getattr(plyground, policy)
