@@ -1,0 +1,23 @@
+"""A `Fixed` attribute as a constant that Numba's typing knows, as a count of lanes must be."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba.core import types
+
+from plyground.jit.fallbacks import with_fallback
+
+
+def _literal(typing_context: Any, owner: Any, name: Any) -> Any:
+    if not isinstance(name, types.StringLiteral):
+        return None  # Numba asks again, with constants as literals.
+    kind = owner.fields[name.literal_value][0]
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.get_constant(types.int64, kind.literal_value)
+
+    return kind(owner, name), emit
+
+
+#: `literal(owner, "name")`. Assign it alone: unpacked from a tuple, it is a plain int again.
+literal: Callable[[Any, str], int] = with_fallback(_literal, getattr, narrow=False)

@@ -1,0 +1,171 @@
+"""Training 2048's compiled neural network, with no torch. See docs/valuenet.md."""
+
+import math
+from concurrent.futures import ThreadPoolExecutor
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field
+
+from plyground.core.game import Array
+from plyground.core.shaping import users_reward
+from plyground.core.streams import derive_seed
+from plyground.envs.registry import game_arguments, make_game
+from plyground.games.game2048.nnue.features import FIRST_STAGE, ROWS
+from plyground.games.game2048.nnue.learning import GAMES, Descent, SelfPlay
+from plyground.games.game2048.nnue.model import NNUEDesign, NNUEModel, NNUEValues, standard_board
+from plyground.games.game2048.nnue.network import Network, Widths
+from plyground.models.model import Model, ModelInfo
+from plyground.policies.simple import Greedy
+from plyground.train.config import RestartTiles, TrainConfig
+from plyground.train.curriculum import curriculum_of
+from plyground.train.run import Checkpoint, Run, restore_arrays
+from plyground.train.starting import check_same
+from plyground.util.errors import PlygroundError
+from plyground.util.limits import check_memory, count_cores
+from plyground.util.pages import aligned_zeros
+from plyground.util.settings import Count, Fraction, Positive
+
+#: Moves in a slice of each thread's work: about a tenth of a second.
+_SLICE_MOVES = 150_000
+#: A start's rows count as trained this often, so that they learn at the lowest rate.
+_SETTLED = 1e7
+_NOT_NNUE = "It is not a network that nnue made, as valuenet is."
+
+
+class NNUEConfig(TrainConfig, NNUEDesign):
+    #: Of the moves to come. The network looks about 1 / (1 - discount) moves ahead.
+    discount: Annotated[Positive, Field(lt=1)] = 0.998
+    #: λ. 0 is TD(0).
+    trace_decay: Fraction = 0.5
+    #: The first layer's rate, for a whole board's value, and Adam's, for the dense layers.
+    learning_rate: Annotated[Positive, Field(le=2)] = 0.4
+    dense_rate: Annotated[Positive, Field(le=1)] = 5e-5
+    #: Both rates fall in a straight line to this fraction of themselves.
+    final_rate: Fraction = 0.02
+    restart_tiles: RestartTiles = Field(default_factory=list)
+    #: The file keeps this many rows of the first layer, those trained most. The rest are then 0.
+    max_rows: Count | None = None
+
+    def keys_of_start(self, info: ModelInfo) -> dict[str, Any]:
+        if info.kind != NNUEModel.kind:
+            raise PlygroundError(_NOT_NNUE)
+        widths = {key: info.architecture.get(key) for key in Widths.model_fields}
+        return widths | {"discount": info.discount}
+
+
+class NNUELearner:
+    def __init__(self, config: NNUEConfig) -> None:
+        self.config = config
+        self.game = game = standard_board(
+            make_game(config.env, **game_arguments(config.env, config.env_kwargs))
+        )
+        if users_reward(game) or config.env_kwargs.keys() & {"reward", "target_tile"}:
+            raise PlygroundError(
+                "nnue learns how long a game lasts, so it takes no reward or target_tile. "
+                "For those, train value-net or td."
+            )
+        check_memory("Training this network", 8 * config.table_size)
+        self.info = ModelInfo(
+            kind=NNUEModel.kind,
+            env=config.env,
+            env_kwargs=config.env_kwargs,
+            reward="survival",
+            discount=config.discount,
+            architecture=config.model_dump(mode="json", include={*NNUEDesign.model_fields}),
+        )
+        self.table = aligned_zeros(config.table_size, np.float32)
+        self.dense = aligned_zeros(config.dense_size, np.float32)
+        self.visits = aligned_zeros(ROWS, np.float32)
+        self._draw_weights()
+        rules = config.discount, config.trace_decay, curriculum_of(config, game)
+        self.players = [
+            SelfPlay(game, Descent(self._network(), self.visits), *rules)
+            for _ in range(config.workers or count_cores())
+        ]
+
+    @property
+    def model(self) -> Greedy:
+        """The player so far."""
+        return Greedy(self.game, value=NNUEValues(self.game, self.info, self._network()))
+
+    def start_from(self, model: Model) -> None:
+        if not isinstance(model, NNUEModel):
+            raise PlygroundError(_NOT_NNUE)
+        theirs = self.config.keys_of_start(model.info)
+        check_same(theirs, self.config.model_dump(include={*theirs}))
+        self.table[:], self.dense[:] = model.weights[model.places].ravel(), model.dense
+        self.visits[:] = _SETTLED * model.kept
+
+    def model_to_save(self) -> NNUEModel:
+        self._check_finite(self.table)
+        most_trained = np.argsort(-self.visits, kind="stable")[: self.config.max_rows]
+        kept = np.zeros(ROWS, np.bool_)
+        kept[most_trained] = self.visits[most_trained] > 0
+        kept[FIRST_STAGE:] = True  # These did not start at 0.
+        return NNUEModel.from_learner(self.info, self.table, kept, self.dense)
+
+    def train(self, run: Run) -> NNUEModel:
+        config, players = self.config, self.players
+        self._begin(run)
+        moves = int(min(_SLICE_MOVES, (config.steps or math.inf) // (100 * len(players)) + 1))
+        with ThreadPoolExecutor(len(players)) as threads:
+            for fraction in run.slices(self._checkpoint):
+                share = 1 - (1 - config.final_rate) * fraction
+                rates = share * config.learning_rate, share * config.dense_rate
+                jobs = [threads.submit(player.learn, moves, *rates) for player in players]
+                run.steps += sum(job.result() for job in jobs)
+                self._check_finite(self.dense)
+                if run.log_due():
+                    run.log(**self._row(run))
+        return self.model_to_save()
+
+    def _network(self) -> Network:
+        return Network(self.config, self.table, self.dense)
+
+    def _draw_weights(self) -> None:
+        """The patterns' rows start at 0, so that one that was never met says nothing."""
+        config = self.config
+        draws = np.random.default_rng(derive_seed(config.seed, "network"))
+        layers, stages = config.split(self.dense), self.table[FIRST_STAGE * config.embedding :]
+        for weights, spread in (
+            (stages, 0.01),
+            (layers["hidden_weights"], math.sqrt(2 / config.embedding)),
+            (layers["output_weights"], 0.3 / math.sqrt(config.hidden)),
+        ):
+            weights[...] = draws.normal(0, spread, weights.shape)
+        layers["hidden_bias"][:] = 0.05
+
+    def _begin(self, run: Run) -> None:
+        if checkpoint := run.restore():
+            restore_arrays(checkpoint[0], self._checkpoint()[0])
+        else:
+            for index, player in enumerate(self.players):
+                seed = derive_seed(self.config.seed, f"nnue thread {index} at step {run.steps}")
+                player.streams.counters[:] = np.random.default_rng(seed).integers(2**63, size=GAMES)
+                player.begin()
+        self.players[0].learn(0, 0.0, 0.0)  # Compiles before the clock starts.
+
+    def _checkpoint(self) -> Checkpoint:
+        arrays = {"table": self.table, "dense": self.dense, "visits": self.visits}
+        for index, player in enumerate(self.players):
+            arrays |= {f"thread{index}.{name}": array for name, array in player.arrays().items()}
+        return arrays, {}
+
+    def _row(self, run: Run) -> dict[str, float]:
+        """What the moves since the last row came to. Restarted games have no whole score."""
+        players, moves = self.players, run.steps - (run.rows[-1]["steps"] if run.rows else 0)
+        squares = sum(player.descent.counts["squared_error"].item() for player in players)
+        score = sum(player.total_score.item() for player in players)
+        games = np.sum([player.games for player in players], axis=0)
+        for player in players:
+            player.games[:] = player.total_score[:] = player.descent.counts["squared_error"] = 0
+        row = {"td_error": float(f"{math.sqrt(squares / moves):.4g}")}
+        if not (count := int(games.sum())):
+            return row
+        rates = {f"rate_{1 << e}": round(games[e:].sum() / count, 4) for e in range(11, 16)}
+        return {"games": count, "mean_score": round(score / count, 1)} | rates | row
+
+    def _check_finite(self, weights: Array) -> None:
+        if not np.isfinite([weights.min(), weights.max()]).all():
+            raise PlygroundError("Training diverged. Lower learning_rate or dense_rate.")
