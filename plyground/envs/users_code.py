@@ -22,6 +22,10 @@ _LIBRARIES = frozenset({"numba", "numpy", "plyground", *sys.stdlib_module_names}
 _LIBRARY_FOLDERS = Path(__file__).resolve().parents[1], Path(numba.__file__).resolve().parent
 #: What to write instead, by a pattern in Numba's reason or in the line that it points to.
 _WAYS_OUT = {
+    r"unify return type.*Tuple\(.*Tuple\(": (
+        "Every return must have one form. If points are a tuple, give one on every move, such as "
+        "(0, 0, 0)."
+    ),
     "UNPACK_EX": "In place of `*cells, last = state`, write `state[:-1], state[-1]`.",
     r"setitem\((tuple_of|UniTuple|Tuple)": (
         "A tuple cannot change: use plyground.replace(cells, index, value), or list(cells)."

@@ -194,6 +194,27 @@ def test_a_wrong_resample_is_refused_before_any_search(resample, complaint):
         plyground.ISMCTS(type("Wrong", (Showdown,), {"resample": resample})())
 
 
+def test_a_secret_move_must_be_resampled_too():
+    class Pennies(plyground.Game):
+        players, num_actions, observation_space = 2, 2, gym.spaces.Discrete(2)
+        initial_state, resample = tuple, keeps_it
+
+        def to_move(self, state):
+            return (0, 1, plyground.TERMINAL)[len(state)]
+
+        def is_legal(self, state, action):
+            return True
+
+        def apply(self, state, action):
+            return (*state, action), state == (action,)
+
+        def observe_as(self, state, player, out):
+            out[...] = player
+
+    with pytest.raises(PlygroundError, match="resample never changes a state"):
+        plyground.check_game(Pennies)
+
+
 def test_a_resample_that_shuffles_the_cards_where_they_lie_is_sound():
     class InPlace(Showdown):
         def resample(self, state, player, seed):

@@ -32,8 +32,10 @@ def check_resample(game: AnyGame) -> bool:
     """Raise PlygroundError at a leak. Returns whether the check had time to finish."""
     name, draws = game.env_id or type(game).__name__, random.Random(0)
     end, tested, has_changed = time.process_time() + _MOST_SECONDS, 0, False
+    played: list[Step] = []
     for _ in range(_GAMES):
         steps = list(islice(random_steps(game, draws.random, game.initial_state()), _STEPS))
+        played += draws.sample(steps, min(len(steps), 3))
         for one, other, is_own_draw in _look_alikes(game, steps, draws):
             has_changed |= is_own_draw
             if _draws_alike(game, one, other, draws):
@@ -51,9 +53,19 @@ def check_resample(game: AnyGame) -> bool:
         if time.process_time() > end:
             return False
     try:
-        return has_changed or survey_rules(game)
+        return has_changed or (_has_no_secret_move(game, played, draws) and survey_rules(game))
     except Hidden as hidden:
         raise PlygroundError(f"{name}'s resample never changes a state, but {hidden}.") from None
+
+
+def _has_no_secret_move(game: AnyGame, steps: list[Step], draws: random.Random) -> bool:
+    for state, mover, after, points in (step for step in steps if step.mover >= 0):
+        other, its_points = game.apply(state, game.random_action(state, draws.random()))
+        blind = [player for player in range(game.players) if player != mover]
+        if np.array_equal(points, its_points):
+            for pair in islice(_played_alike(game, after, other, blind, draws), 1):
+                raise Hidden(f"the mover cannot tell {brief(pair[0])} from {brief(pair[1])}")
+    return True
 
 
 def _look_alikes(
@@ -66,17 +78,17 @@ def _look_alikes(
         if state_key(drawn) != state_key(state):
             yield state, drawn, True
     if lucky := [at for at, step in enumerate(steps) if step.mover == CHANCE]:
-        pairs = list(_with_other_luck(game, steps[draws.choice(lucky)].state, draws))
-        if pairs:
-            yield *draws.choice(pairs), False
+        state, _, one, points = steps[draws.choice(lucky)]
+        other, blind = game.sample(state, draws.random()), list(range(game.players))
+        if np.array_equal(points, game.chance_points(state, other)):
+            pairs = list(_played_alike(game, one, other, blind, draws))
+            yield from ((*pair, False) for pair in draws.sample(pairs, min(len(pairs), 1)))
 
 
-def _with_other_luck(game: AnyGame, state: Any, draws: random.Random) -> Iterator[tuple[Any, Any]]:
-    """Play on from two outcomes of chance alike, for as long as some player sees no difference."""
-    one, other = (game.sample(state, draws.random()) for _ in range(2))
-    if not np.array_equal(game.chance_points(state, one), game.chance_points(state, other)):
-        return
-    blind = list(range(game.players))
+def _played_alike(
+    game: AnyGame, one: Any, other: Any, blind: list[int], draws: random.Random
+) -> Iterator[tuple[Any, Any]]:
+    """The turns of these players, as both states play on alike, while they see no difference."""
     for _ in range(_STEPS):
         blind = [player for player in blind if _sees_the_same(game, one, other, player)]
         mover = game.to_move(one)
