@@ -47,12 +47,12 @@ class FunctionModel(OwnModel):
         observations = np.asarray(observations)
         most = self.batch_sizes[-1] if self.batch_sizes else len(observations)
         starts = range(0, len(observations), most)
-        parts = [self._padded_call(observations[first : first + most]) for first in starts]
+        parts = [self.raw_outputs(observations[first : first + most]) for first in starts]
         by_action, value = map(np.concatenate, zip(*parts, strict=True))
         value = value[:, 0] if value.shape[1] == 1 else value
         return self.as_logits(by_action) if scores else by_action, value
 
-    def _padded_call(self, observations: Array) -> tuple[Array, Array]:
+    def raw_outputs(self, observations: Array) -> tuple[Array, Array]:
         count = len(observations)
         size = next((size for size in self.batch_sizes if size >= count), count)
         if size > count:
@@ -77,7 +77,8 @@ class FunctionModel(OwnModel):
                 scores, values = returned
                 return _rows(scores, count), _rows(values, count)
             rows = _rows(returned, count)
-            return (rows[:, :-1], rows[:, -1:]) if rows.shape[1] > 1 else None
+            actions = rows.shape[1] - self.value_count
+            return (rows[:, :actions], rows[:, actions:]) if actions > 0 else None
         except (TypeError, ValueError):
             return None
 

@@ -8,11 +8,12 @@ from typing import Any, cast
 import numpy as np
 
 from plyground.core.batch import Batch
-from plyground.core.evaluator import BatchedEvaluator, Evaluator, Heuristic
+from plyground.core.evaluator import BatchedEvaluator, Evaluator, Heuristic, for_all_players
 from plyground.core.game import SCORE, AnyGame, Array
 from plyground.core.shaping import observation_space_of, rewarded, unrewarded, users_observation
 from plyground.core.states import States
 from plyground.models.averaged import of_afterstates
+from plyground.models.outputs import values_needed
 from plyground.util.errors import PlygroundError, brief, check_float
 
 ValueFunction = Callable[[Array], Any]
@@ -65,12 +66,13 @@ class FunctionValues(BatchedEvaluator):
         elif count := int(batch.size[0]):
             returned = self.function(self._observations(batch.states, count))
             is_value = not isinstance(self, Heuristic)
-            if self.values_all_players:
-                batch.take_all_values(checked_values(returned, count, self.game.players), False)
-            elif is_value and _outputs(returned, count, self.game.num_actions) == "policy_value":
+            if is_value and _outputs(returned, count, self.game, True) == "policy_value":
                 critic = _model(self.function, "policy_value").evaluator(unrewarded(self.game))
-                self._critic = critic if self.of_states else critic.for_afterstates()
+                critic = critic if self.of_states else critic.for_afterstates()
+                self._critic = for_all_players(critic)
                 self.evaluate_batch(batch)
+            elif self.values_all_players:
+                batch.take_all_values(checked_values(returned, count, self.game.players), False)
             else:
                 batch.take_values(checked_values(returned, count), False)
 
@@ -102,19 +104,23 @@ def as_network(function: ValueFunction, game: AnyGame, *roles: str) -> Any:
         with suppress(Exception), np.errstate(all="ignore"):  # A real call will report any error.
             is_blank = not game.has_afterstates or users_observation(game)
             shown = np.zeros(space.shape) if is_blank else game.observation(game.initial_state())
-            outputs = _outputs(function(np.array([shown], space.dtype)), 1, game.num_actions)
+            returned = function(np.array([shown], space.dtype))
+            outputs = _outputs(returned, 1, game, as_value="policy" not in roles)
     return _model(function, outputs) if outputs in roles else None
 
 
-def _outputs(returned: Any, count: int, actions: int) -> str | None:
+def _outputs(returned: Any, count: int, game: AnyGame, as_value: bool) -> str | None:
     """What a function gave for `count` observations, as `FunctionModel` calls it, if not values."""
     is_pair = isinstance(returned, tuple | list) and len(returned) == 2
     try:
         shapes = [np.shape(part) for part in (returned if is_pair else [returned])]
     except (TypeError, ValueError):
         return None
+    actions, values = game.num_actions, values_needed(game)
+    if as_value and shapes == [(count, values)]:
+        return None
     has_scores = actions > 1 and shapes[0] == (count, actions)
-    if (is_pair and has_scores) or shapes == [(count, actions + 1)]:
+    if (is_pair and has_scores) or shapes in ([(count, actions + 1)], [(count, actions + values)]):
         return "policy_value"
     return "policy" if has_scores else None
 

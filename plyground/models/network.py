@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from gymnasium import spaces
@@ -24,7 +24,7 @@ from plyground.models.averaged import of_afterstates
 from plyground.models.dense.layers import Branches, NotDense
 from plyground.models.dense.values import dense_values
 from plyground.models.model import Model, ModelInfo, ModelValues, known_rewards
-from plyground.models.outputs import SOFTMAX, fill
+from plyground.models.outputs import SOFTMAX, fill, values_needed
 from plyground.util.errors import PlygroundError, check_bool, check_choice
 
 #: The most numbers that one call of a network is given, which bounds its memory.
@@ -45,8 +45,10 @@ class NetworkModel(Model):
     has_values = True
     #: Whether its scores are Q-values, the best legal one of which is the state's value.
     scores_are_values = False
-    #: With two players: whether values are those of the player to move, and not player 0's.
+    #: Whether its value, or the first of them, is that of the player to move, and not player 0's.
     values_the_mover = True
+    #: Its values for one observation. Where each player has its own points, a search needs all.
+    value_count = 1
     #: Whether policies that are made from now on may compile it into their searches.
     compiled = True
 
@@ -62,6 +64,10 @@ class NetworkModel(Model):
         """Whether it plays a board with its own planes, and other rows or columns."""
         return False
 
+    def for_game(self, game: AnyGame) -> Self:
+        """The model, or a copy that has found out how many values it gives in this game."""
+        return self
+
     def dense_layers(self) -> Branches:
         """The layers as they are now, if they are all that `run` computes."""
         raise NotDense
@@ -76,13 +82,18 @@ class NetworkModel(Model):
     def evaluator(self, game: AnyGame) -> Evaluator:
         if not self.has_values:
             raise PlygroundError("This network chooses actions and has no value to search with.")
-        return self._evaluator(game)
+        if (model := self.for_game(game)).value_count != values_needed(game):
+            self.observer_for(game)  # A model of another game is refused as that.
+            raise PlygroundError(_too_few_values(model, game))
+        return model._evaluator(game)
 
     def actor(self, game: AnyGame) -> Actor | None:
         if not self.has_scores:
             return None
-        critic = self.evaluator(game) if self.has_values else None
-        prior = copy.copy(critic if critic and critic.has_priors else self._evaluator(game))
+        model = self.for_game(game)
+        is_critic = self.has_values and model.value_count == values_needed(game)
+        critic = model.evaluator(game) if is_critic else None
+        prior = copy.copy(critic if critic and critic.has_priors else model._evaluator(game))
         prior.informed = False
         actor = PriorActor(prior, critic)
         actor.batched = actor.batched and self.takes_batches(_shape_of(self.observer_for(game)))
@@ -116,6 +127,15 @@ class NetworkModel(Model):
         if self.may_compile():
             compiled = dense_values(game, make_observer(self.observer_for(game)), self)
         return compiled or NetworkValues(game, self)
+
+
+def _too_few_values(model: NetworkModel, game: AnyGame) -> str:
+    has = "only the mover's value" if model.value_count == 1 else f"{model.value_count} values"
+    needs = "one"
+    if game.points_per_player:
+        needs = f"one for each of its {game.players} players, who have their own points"
+    use = " Give it as prior= or rollout=, or train alphazero." * model.has_scores
+    return f"The network gives {has}, and a search of {game.env_id} needs {needs}.{use}"
 
 
 class ForeignModel(NetworkModel):
@@ -184,7 +204,7 @@ class NetworkValues(BatchedEvaluator, ModelValues):
         BatchedEvaluator.__init__(self, game)
         ModelValues.__init__(self, game, model.info)
         self.model = model
-        self.has_priors = model.has_scores
+        self.has_priors, self.values_all_players = model.has_scores, model.value_count > 1
         self.of_states = model.info.values == "states" or not game.has_afterstates
         self.observer = model.observer_for(game)
         model.takes_batches(_shape_of(self.observer))  # Found out now, and not on a move's clock.
@@ -198,7 +218,8 @@ class NetworkValues(BatchedEvaluator, ModelValues):
         with_scores = wants_priors or model.scores_are_values
         with_values = self.informed and not model.scores_are_values
         observations = self._observations(batch.states, count)
-        scores, values = np.empty((count * with_scores, self.game.num_actions)), np.empty(count)
+        scores = np.empty((count * with_scores, self.game.num_actions))
+        values = np.empty((count, model.value_count) if self.values_all_players else count)
         rows = max(1, _INPUTS_AT_ONCE // max(1, observations[0].size))
         for part in (slice(first, first + rows) for first in range(0, count, rows)):
             given = model.run(observations[part], with_scores, with_values)
@@ -208,11 +229,12 @@ class NetworkValues(BatchedEvaluator, ModelValues):
                 fill(values[part], given[1])
         if with_scores:
             priors = batch.priors if wants_priors else np.empty_like(scores)
-            best = np.empty(count) if with_values else values
+            best = values if model.scores_are_values else np.empty(count)
             SOFTMAX.rows(scores, batch.states.masks(count), model.scores_are_values, priors, best)
         if self.informed:
-            SOFTMAX.check_finite(values)
-            batch.take_values(values, model.values_the_mover)
+            SOFTMAX.check_finite(values.ravel())
+            take = batch.take_all_values if self.values_all_players else batch.take_values
+            take(values, model.values_the_mover)
 
     def for_afterstates(self) -> Evaluator:
         return of_afterstates(self)

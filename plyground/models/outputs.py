@@ -1,10 +1,11 @@
 """A network's outputs: checking them, and turning action scores into priors."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from plyground.core.game import Array
+from plyground.core.game import AnyGame, Array
 from plyground.jit import Compiled, inline
 from plyground.util.errors import PlygroundError
 
@@ -41,6 +42,16 @@ class Softmax(Compiled):
 
 
 SOFTMAX = Softmax()
+
+
+def values_needed(game: AnyGame) -> int:
+    """For each position. Where points are single numbers, one value says what all players get."""
+    return int(game.players) if game.points_per_player else 1
+
+
+def split_rows(rows: Any, value_count: int) -> tuple[Any, Any]:
+    """The scores, and the value or the row of values, from rows that end in those."""
+    return rows[:, :-value_count], rows[:, -value_count:] if value_count > 1 else rows[:, -1]
 
 
 def fill(out: Array, given: Array) -> None:

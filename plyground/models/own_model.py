@@ -1,11 +1,14 @@
 """A network of a user's own making, whatever it is written in: what its outputs mean."""
 
-from typing import Any
+import copy
+from typing import Any, Self
 
 import numpy as np
 
-from plyground.core.game import Array
+from plyground.core.game import AnyGame, Array
+from plyground.core.shaping import observation_space_of
 from plyground.models.network import ForeignModel
+from plyground.models.outputs import values_needed
 from plyground.models.probabilities import LEAST_PROBABILITY, ScoreReading
 from plyground.util.errors import PlygroundError, check_bool, check_choice
 
@@ -36,6 +39,22 @@ class OwnModel(ForeignModel):
         self.scores_are_values = outputs == "q"
         self.values_the_mover = values == "states"
         self.reading = ScoreReading(probabilities if has_policy else False)
+
+    def for_game(self, game: AnyGame) -> Self:
+        if values_needed(game) == 1 or not self.has_values or self.scores_are_values:
+            return self
+        space = observation_space_of(self.observer_for(game))
+        with np.errstate(all="ignore"):
+            scores, values = self.raw_outputs(np.zeros((1, *(space.shape or ())), space.dtype))
+        # A row of logits that ends in values may have been split in the wrong place.
+        count = values.size + (scores.size - game.num_actions) * self.has_scores
+        model = copy.copy(self)
+        model.value_count = max(count, 1)
+        return model
+
+    def raw_outputs(self, observations: Array) -> tuple[Array, Array]:
+        """The scores and the values, just as one call of the network gives them."""
+        raise NotImplementedError
 
     def as_logits(self, scores: Array) -> Array:
         if self.reading.are_probabilities(scores, self.has_no_softmax):

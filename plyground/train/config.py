@@ -2,7 +2,7 @@
 
 import json
 from pathlib import PurePath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_serializer, model_validator
 
@@ -46,6 +46,10 @@ class TrainConfig(Settings):
     snapshots: Annotated[Natural, Field(le=1_000)] = 0
     #: A run's folder, a snapshot, a model's file or a shipped model, whose weights to begin with.
     start_from: PathText | None = None
+
+    #: Keys whose default depends on the game or the release, and what each was before it was a
+    #: key. A resumed run keeps what it began with.
+    kept_on_resume: ClassVar[dict[str, Any]] = {}
 
     def keys_of_start(self, info: ModelInfo) -> dict[str, Any]:
         """The keys that give a run this model's architecture and units."""

@@ -9,6 +9,7 @@ from typing import Any
 import pydantic
 
 from plyground.envs.registry import load_plugins
+from plyground.jit.functions import is_ours
 from plyground.train.config import TrainConfig
 from plyground.train.starting import with_start_keys
 from plyground.util.errors import PlygroundError, brief, check_choice
@@ -35,8 +36,13 @@ def register_learner(name: str, learner: Callable[..., Any] | str) -> None:
     LEARNERS[name.lower()] = learner
 
 
-def make_learner(values: Mapping[str, Any], source: str) -> tuple[Any, TrainConfig]:
-    """The learner that these keys name, and its checked config."""
+def make_learner(
+    values: Mapping[str, Any], source: str, begun: Mapping[str, Any] | None = None
+) -> tuple[Any, TrainConfig]:
+    """The learner that these keys name, and its checked config.
+
+    `begun` has the settings of the run that is being resumed.
+    """
     load_plugins()
     name = check_choice("algorithm", values.get("algorithm"), LEARNERS)
     learner = _imported(LEARNERS[name])
@@ -46,6 +52,8 @@ def make_learner(values: Mapping[str, Any], source: str) -> tuple[Any, TrainConf
     base = typed if isinstance(typed, type) and issubclass(typed, TrainConfig) else TrainConfig
     kind = pydantic.create_model("Config", __base__=base, **keys) if keys else base
     values = {**values, "algorithm": name}
+    if begun and begun.get("algorithm") == name:
+        values = {key: begun.get(key, old) for key, old in base.kept_on_resume.items()} | values
     if "data" not in kind.model_fields and values.pop("data", None) is not None:
         raise PlygroundError(
             f"{name} cannot learn from a recording, as value-net and alphazero can with `data`."
@@ -54,7 +62,8 @@ def make_learner(values: Mapping[str, Any], source: str) -> tuple[Any, TrainConf
     config = kind.check(values, source)
     if "start_from" not in keys and config.start_from:
         config = kind.check(with_start_keys(values, config), source)
-    return learner(config, **{key: getattr(config, key) for key in keys}), config
+    made = learner(config, **{key: getattr(config, key) for key in keys})
+    return made, made.config if is_ours(learner) else config  # Ours fit some keys to the game.
 
 
 def is_left_to_the_run(learner: Any, config: TrainConfig, key: str) -> bool:

@@ -75,9 +75,10 @@ def train_model(
     if budgets := overrides.keys() & {"seconds", "steps"}:  # A new budget replaces the config's.
         overrides |= dict.fromkeys({"seconds", "steps"} - budgets)
     values = read_config(config, overrides)
-    trainer, checked = make_learner(
-        values, "config" if isinstance(config, Mapping) else str(config)
-    )
+    source = "config" if isinstance(config, Mapping) else str(config)
+    has_begun = resume and (Path(out) / RUN_FILE).is_file()
+    earlier = Provenance.read(Path(out)).settings if has_begun else None
+    trainer, checked = make_learner(values, source, earlier)
     files = dict(opened.so_far().sources)
     if executor is not None and not getattr(trainer, "takes_executor", False):
         raise PlygroundError(

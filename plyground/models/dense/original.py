@@ -31,6 +31,7 @@ class Layered(Protocol):
     has_values: bool
     scores_are_values: bool
     values_the_mover: bool
+    value_count: int
 
     def dense_layers(self) -> Branches: ...
 
@@ -104,7 +105,7 @@ class Original(NetworkSync):
         if model.has_scores:
             fill(by_action := rows[:, self.scores_at :][:, : self.actions], scores)
         if with_value:
-            fill(rows[:, self.value_at], values)
+            fill(rows[:, self.value_at :][:, : model.value_count], values)
         elif self.value_at >= self.scores_at + self.actions:  # A dueling network's value.
             rows[:, self.value_at] = by_action.mean(1)
         return 0

@@ -7,7 +7,7 @@ import numpy as np
 from plyground.core.batch import Batch
 from plyground.core.evaluator import Evaluator
 from plyground.core.game import AnyGame, Array, sign_for
-from plyground.jit import inline, is_compiled
+from plyground.jit import Fixed, inline, is_compiled
 from plyground.jit.by_address import call_at
 from plyground.jit.callback import call_python
 from plyground.jit.memory import tail
@@ -42,8 +42,9 @@ def dense_values(game: AnyGame, observer: AnyGame, model: Layered) -> "DenseValu
     except NotDense:
         return None
     actions, sizes = game.num_actions * model.has_scores, [size for _, size in program.outputs]
-    fits = sizes == [actions + (model.has_values and not model.scores_are_values)]
-    if sizes == [actions, 1]:
+    values = model.value_count
+    fits = sizes == [actions + values * (model.has_values and not model.scores_are_values)]
+    if sizes == [actions, values]:
         fits = branches.is_dueling or not model.scores_are_values
     if not (fits and np.isfinite(program.weights).all()):
         return None
@@ -63,7 +64,10 @@ class DenseValues(ModelValues):
         self.scores_are_values = model.scores_are_values
         self.is_dueling = model.scores_are_values and len(program.outputs) == 2
         self.values_the_mover = model.values_the_mover
-        self.scores_at, self.value_at = program.outputs[0][0], sum(program.outputs[-1]) - 1
+        self.value_count = Fixed(model.value_count)
+        self.values_all_players = Fixed(model.value_count > 1)
+        self.scores_at = program.outputs[0][0]
+        self.value_at = sum(program.outputs[-1]) - model.value_count
         self.original = Original(model, observer, self.dense, self.scores_at, self.value_at)
         self.route = self.original.route
         self.softmax = SOFTMAX
@@ -90,6 +94,9 @@ class DenseValues(ModelValues):
                 value = self.read(state, player, row, with_scores, priors)
                 if self.informed:
                     batch.values[first + row] = value
+                    for other in range(self.value_count * self.values_all_players):
+                        own = self.read(state, other, row, False, priors)
+                        batch.all_values[first + row, other] = own
 
     def show(self, state: Any, row: int) -> None:
         self.observer.observe(state, self.observation[0, ...])
@@ -113,7 +120,8 @@ class DenseValues(ModelValues):
     def read(self, state: Any, player: int, row: int, with_scores: bool, priors: Array) -> float:
         """Write a row's priors if it has scores, and return its value to `player`."""
         game, outputs, mover = self.game, self.dense.row(row, 0), self.game.to_move(state)
-        value: Any = np.float64(outputs[self.value_at])
+        holder = max(mover, 0) if self.values_the_mover else 0
+        value: Any = np.float64(outputs[self.value_at + (player - holder) % self.value_count])
         if with_scores:
             for action in range(game.num_actions):
                 self.legal[action], priors[action] = False, outputs[self.scores_at + action]
@@ -127,7 +135,7 @@ class DenseValues(ModelValues):
             value = best if self.scores_are_values else value
         if self.informed and not np.isfinite(value):
             raise PlygroundError(DIVERGED)
-        return float(sign_for(game, max(mover, 0) if self.values_the_mover else 0, player) * value)
+        return float(sign_for(game, holder, player) * value)
 
     def for_afterstates(self) -> Evaluator:
         return of_afterstates(self)

@@ -13,7 +13,7 @@ from typing import Annotated, Any, ClassVar, Self
 import numpy as np
 from pydantic import Field, model_validator
 
-from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array
+from plyground.core.game import CHANCE, TERMINAL, AnyGame, Array, refuse_points_per_player
 from plyground.core.grid import MAX_LEVELS, Grid
 from plyground.envs.cell_readers import cell_reader
 from plyground.models.model import Model, ModelInfo
@@ -193,6 +193,7 @@ class NTupleNetwork(Model):
         if game.env_id != self.info.env:
             problem = f"The model was trained on {self.info.env}, so it cannot play {game.env_id}"
             raise _refusal(problem, game, "td-general")
+        refuse_points_per_player(game, "An n-tuple network", "Train alphazero.")
         if (shape := Grid.of(game).shape) != self.architecture.size:
             sizes = ("x".join(map(str, size)) for size in (self.architecture.size, shape))
             problem = "The network is for boards of size {}, not {}".format(*sizes)

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from plyground.core.game import Array
 from plyground.core.symmetry import DIRECTIONS, symmetries, turned_actions
+from plyground.models.outputs import split_rows
 from plyground.models.probabilities import LEAST_PROBABILITY, ScoreReading
 from plyground.models.torch.modules import evaluating, input_like, materialize, own_copy
 from plyground.models.torch.patterns import (
@@ -23,7 +24,7 @@ from plyground.models.torch.patterns import (
 )
 from plyground.models.torch.value_range import ValueRange, find_bounds
 from plyground.util.errors import PlygroundError
-from plyground.util.limits import MAX_ACTIONS, check_memory
+from plyground.util.limits import MAX_ACTIONS, MAX_PLAYERS, check_memory
 from plyground.util.settings import Count, Natural, Settings
 
 Width = Annotated[Count, Field(le=65_536)]
@@ -37,7 +38,7 @@ _SUMMARY = 8
 
 
 class NetworkDesign(Settings):
-    """A network gives a score for each of `actions`, and then one value."""
+    """A network gives a score for each of `actions`, and then its values."""
 
     #: "policy" scores are logits, and "q" scores are advantages to add to the value.
     #: "search" scores are logits that guide a search, and share all their layers with the value.
@@ -54,6 +55,10 @@ class NetworkDesign(Settings):
     classes: list[Count] = Field(default_factory=list)
     channels: Annotated[Count, Field(le=4_096)] | None = None
     blocks: Annotated[Natural, Field(le=256)] | None = None
+    #: Set if it has a value for each player, from the one to move onwards, and not just one.
+    players: Annotated[Count, Field(ge=2, le=MAX_PLAYERS)] | None = None
+    #: Whether each hidden dense layer is normalised before its activation.
+    normalize: Literal[True] | None = None
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -64,6 +69,10 @@ class NetworkDesign(Settings):
         is_board = len(self.shape) in (2, 3) and all(2 <= n <= MAX_SIDE for n in self.shape[-2:])
         if self.body == "patterns" and not (is_board and self.actions in (0, 4)):
             raise ValueError("patterns need a 2048 board, or one like it")
+        if self.players and (self.head != "search" or self.body == "patterns"):
+            raise ValueError("only alphazero's mlp, resnet or own module values every player")
+        if self.normalize and self.body not in ("mlp", "resnet"):
+            raise ValueError("normalize is for an mlp or a resnet")
         if self.body == "resnet" and not (len(self.shape) in (2, 3) and self.channels):
             raise ValueError(
                 "a resnet needs channels, and observations of the shape (planes, rows, cols) or "
@@ -73,6 +82,14 @@ class NetworkDesign(Settings):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_none=True)
+
+    @property
+    def value_count(self) -> int:
+        return self.players or 1
+
+    def split(self, outputs: Tensor) -> tuple[Tensor, Tensor]:
+        """A network's rows as their scores, and their values."""
+        return split_rows(outputs, self.value_count)
 
     @property
     def inputs(self) -> int:
@@ -92,7 +109,7 @@ class NetworkDesign(Settings):
     @property
     def weights(self) -> int:
         """About how many weights the network has."""
-        sizes = [self.inputs, *self.layers, self.actions + 1]
+        sizes = [self.inputs, *self.layers, self.actions + self.value_count]
         table = self.embedding * table_rows(*self.shape[-2:]) if self.body == "patterns" else 0
         convolutions = (self.channels or 0) * (1 + 18 * (self.blocks or 0) * (self.channels or 0))
         return table + convolutions + 2 * sum(a * b for a, b in pairwise(sizes))
@@ -118,7 +135,7 @@ def count_classes(space: Space[Any], in_boxes: bool = False) -> list[int]:
 
 
 class Network(nn.Module):
-    """From a batch of observations to rows of action scores, each ending in a value."""
+    """From a batch of observations to rows of action scores, each ending in its values."""
 
     def __init__(self, architecture: NetworkDesign) -> None:
         super().__init__()
@@ -205,7 +222,8 @@ class DenseNetwork(ScalingNetwork):
         self.width = architecture.inputs
         actions, is_shared = architecture.actions, architecture.head == "search"
         self.scores = _mlp(architecture, actions, 0.01) if actions and not is_shared else None
-        self.value = _mlp(architecture, 1 + actions * is_shared, 0.1 if is_shared else 1.0)
+        outputs = actions * is_shared + architecture.value_count
+        self.value = _mlp(architecture, outputs, 0.1 if is_shared else 1.0)
 
     def forward(self, observations: Tensor) -> Tensor:
         inputs = self.scaled(observations)
@@ -230,7 +248,7 @@ class ResidualNetwork(ScalingNetwork):
         self.stem = nn.Conv2d(math.prod(shape[:-2]) * self.levels, width, 3, padding=1)
         self.blocks = nn.ModuleList(_block(width) for _ in range(architecture.blocks or 0))
         self.summary = nn.Conv2d(width, _SUMMARY, 1)
-        self.heads = _mlp(architecture, architecture.actions + 1, 0.1)
+        self.heads = _mlp(architecture, architecture.actions + architecture.value_count, 0.1)
         # Where actions may be cells, each also gets a score from its own place on the board.
         has_cells = architecture.actions - math.prod(shape[-2:]) in (0, 1)
         self.cells = nn.Conv2d(width, 1, 1) if has_cells and architecture.actions else None
@@ -276,7 +294,7 @@ class OwnNetwork(Network):
     def find_bounds(self, observations: Array) -> tuple[float, float]:
         """The least and the most that the module's value can be."""
         inputs = torch.as_tensor(observations).float().to(input_like(self.module).device)
-        first = 0 if self.architecture.head == "q" else -1
+        first = 0 if self.architecture.head == "q" else -self.architecture.value_count
         with evaluating(self.module):
             bounds = find_bounds(self.module, lambda: self._rows(inputs)[:, first:])
             self._rows(inputs)  # Leaves nothing behind that was worked out from other weights.
@@ -293,7 +311,8 @@ class OwnNetwork(Network):
             rows = self.value_range(rows) if is_bounded else rows
             # With their mean as the value, Q-values are their own advantages.
             return torch.cat([rows, rows.mean(1, keepdim=True)], 1)
-        scores, values, reading = rows[:, :-1], rows[:, -1:], self.readings[self.training]
+        count, reading = self.architecture.value_count, self.readings[self.training]
+        scores, values = rows[:, :-count], rows[:, -count:]
         may_be_probabilities = scores.numel() and reading.verdict is not False
         is_plain = partial(has_no_softmax, self.module)
         if may_be_probabilities and reading.are_probabilities(scores.numpy(force=True), is_plain):
@@ -340,7 +359,10 @@ def q_values(outputs: Tensor) -> Tensor:
 def _mlp(architecture: NetworkDesign, outputs: int, last_gain: float) -> nn.Sequential:
     sizes, layers = [architecture.inputs, *architecture.layers], list[nn.Module]()
     for inputs, width in pairwise(sizes):
-        layers += [nn.Linear(inputs, width), nn.ReLU(inplace=True)]
+        layers.append(nn.Linear(inputs, width))
+        if architecture.normalize:  # With no bias to learn, it leaves some unit above 0.
+            layers.append(nn.LayerNorm(width, elementwise_affine=False))
+        layers.append(nn.ReLU(inplace=True))
     last = nn.Linear(sizes[-1], outputs)
     with torch.no_grad():
         last.weight *= last_gain

@@ -87,7 +87,7 @@ def _flatten(module: nn.Flatten) -> list[Layer]:
 def _layer_norm(module: nn.LayerNorm) -> list[Layer]:
     shape = tuple(module.normalized_shape)
     scaling = _affine(_own(module, "weight", 1, shape), _own(module, "bias", 0, shape))
-    return [Layer(layers.NORMALIZE, module.eps, shape), scaling]
+    return [Layer(layers.NORMALIZE, module.eps, shape)] + [scaling] * (module.weight is not None)
 
 
 def _batch_norm(module: Any) -> list[Layer]:

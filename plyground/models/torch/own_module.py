@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from plyground.core.game import AnyGame, Array
 from plyground.core.shaping import observation_space_of
 from plyground.models.dense.layers import Branches, NotDense
+from plyground.models.outputs import split_rows, values_needed
 from plyground.models.own_model import OwnModel
 from plyground.models.torch.architectures import has_no_softmax
 from plyground.models.torch.dense_layers import read_branches
@@ -28,9 +29,10 @@ class TorchModel(OwnModel):
 
     outputs: "value" (one number each), "policy" (a logit for each action), "q" (a value for
         each action) or "policy_value" (a pair of logits and values, or rows of logits that
-        each end in a value).
-    values: "afterstates" (valued for player 0) or "states" (for the player to move).
-        By default "value" is of afterstates and the others are of states.
+        each end in a value). Where each player has its own points, a value is a number for each.
+    values: "afterstates" (valued for player 0) or "states" (for the player to move). Several
+        players' values start from that player. By default "value" is of afterstates and the
+        others are of states.
     probabilities: whether the scores of "policy" or "policy_value" are probabilities, and not
         logits. By default they are if every row of them sums to 1, as after a softmax.
     reward, reward_scale, discount: the units of its values. The default reward is the env's.
@@ -69,13 +71,15 @@ class TorchModel(OwnModel):
     def guess(cls, module: nn.Module, game: AnyGame) -> Self:
         """Tell what a bare module returns by showing it one batch."""
         blank = np.zeros((2, *(observation_space_of(game).shape or ())), np.float32)
-        return cls(module, outputs=guess_outputs(module, blank, game.num_actions))
+        return cls(
+            module, outputs=guess_outputs(module, blank, game.num_actions, values_needed(game))
+        )
 
     def run(self, observations: Array, scores: bool, values: bool) -> tuple[Array, Array]:
         if len(observations) > 1 and not self.takes_batches(np.shape(observations)[1:]):
-            by_action, value = row_by_row(self.module_outputs, observations)
+            by_action, value = row_by_row(self.raw_outputs, observations)
         else:
-            by_action, value = self.module_outputs(observations)
+            by_action, value = self.raw_outputs(observations)
         return self.as_logits(by_action) if scores else by_action, value
 
     def save(self, path: PathLike, *, env: Any = None, network: str | None = None) -> None:
@@ -89,15 +93,14 @@ class TorchModel(OwnModel):
     def has_no_softmax(self) -> bool:
         return has_no_softmax(self.network)
 
-    def module_outputs(self, observations: Array) -> tuple[Array, Array]:
-        """The scores and the values, just as one call of the module gives them."""
+    def raw_outputs(self, observations: Array) -> tuple[Array, Array]:
         returned = _call(self.network, observations)
         if isinstance(returned, Tensor):
             rows = _array(returned)
             if not self._gives_both:
                 return rows, rows
-            if rows.ndim == 2 and rows.shape[1] > 1:
-                return rows[:, :-1], rows[:, -1]
+            if rows.ndim == 2 and rows.shape[1] > self.value_count:
+                return split_rows(rows, self.value_count)
         parts = returned if self._gives_both and isinstance(returned, tuple | list) else ()
         if len(parts) == 2 and all(isinstance(part, Tensor) for part in parts):
             return _array(parts[0]), _array(parts[1])
@@ -130,13 +133,20 @@ class TorchModel(OwnModel):
         return True
 
 
-def guess_outputs(module: nn.Module, batch: Array, actions: int) -> str:
+def guess_outputs(module: nn.Module, batch: Array, actions: int, values: int) -> str:
     with refusing_misfits(batch.shape):
         returned = _call(module, batch)
     each = returned.numel() / len(batch) if isinstance(returned, Tensor) else 0
-    if isinstance(returned, tuple | list) or each == actions + 1:
+    if 1 < each == values and each in (actions, actions + 1):
+        other = "policy" if each == actions else "policy_value"
+        raise PlygroundError(
+            f"The torch module's {values} outputs could be a value for each player, or hold a "
+            f'logit for each action. Say which: plyground.TorchModel(module, outputs="value"), or '
+            f'outputs="{other}".'
+        )
+    if isinstance(returned, tuple | list) or each in (actions + 1, actions + values):
         return "policy_value"
-    return "value" if each == 1 else "policy"
+    return "value" if each in (1, values) else "policy"
 
 
 def _call(module: nn.Module, observations: Array) -> Any:

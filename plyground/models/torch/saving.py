@@ -29,6 +29,7 @@ def save_module(model: Any, path: PathLike, env: Any, network: str | None) -> No
             raise PlygroundError(f"{game.env_id}'s observation is not one array, so leave out env.")
         examples, inputs = _examples(game), (observation_space_of(game), game.num_actions)
         design["actions"] = game.num_actions * model.has_scores
+        design["value_count"] = model.for_game(game).value_count
     if network is not None:
         if env is None:
             raise PlygroundError("A network's factory is given an env's spaces, so pass env too.")

@@ -9,7 +9,7 @@ from gymnasium import Space
 from pydantic import Field
 from torch import nn
 
-from plyground.core.game import Array
+from plyground.core.game import AnyGame, Array
 from plyground.models.dense.layers import AFFINE, Branches, Layer
 from plyground.models.model import Model, ModelInfo
 from plyground.models.named_networks import build_network
@@ -29,8 +29,8 @@ from plyground.models.torch.value_range import ValueRange
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
 from plyground.util.formats import check_format
-from plyground.util.limits import MAX_ACTIONS
-from plyground.util.settings import Natural, Settings
+from plyground.util.limits import MAX_ACTIONS, MAX_PLAYERS
+from plyground.util.settings import Count, Natural, Settings
 
 FORMAT = 2
 #: Beside the weights: some observations, and what the module made of them.
@@ -50,6 +50,7 @@ class ModuleDesign(Settings):
     #: How many it scores, or 0.
     actions: Annotated[Natural, Field(le=MAX_ACTIONS)]
     values_the_mover: bool
+    value_count: Annotated[Count, Field(le=MAX_PLAYERS)] = 1
     #: "search" if its logits were fitted to a search's weights.
     head: Literal["search"] | None = None
     #: As in `TorchModel`, if its user said.
@@ -88,6 +89,7 @@ class StoredModule(TorchModel):
         self.info, self.value_range = info, value_range
         self.examples, self.bounds = examples, bounds
         self.actions, self.values_the_mover = design.actions or None, design.values_the_mover
+        self.value_count = design.value_count
         if examples is not None:
             self.shape = examples.shape[1:]
             self.answers()
@@ -109,6 +111,8 @@ class StoredModule(TorchModel):
         dtype = str(input_like(module).dtype).removeprefix("torch.")
         is_fine, bounds = is_cpu_float32(module), None
         design |= {"format": FORMAT, "dtype": dtype, "tolerance": _FINE if is_fine else _COARSE}
+        if design.get("value_count") == 1:  # Earlier releases refuse a key that they do not know.
+            del design["value_count"]
         if inputs:
             (design["space"], bounds), design["num_actions"] = describe_space(inputs[0]), inputs[1]
         if examples is None:
@@ -155,6 +159,9 @@ class StoredModule(TorchModel):
         if design.format == 1 and design.head == "search":  # It learned its scores as logits.
             model.reading.verdict = False
         return model
+
+    def for_game(self, game: AnyGame) -> Self:
+        return super().for_game(game) if self.examples is None else self
 
     def takes_other_size(self, shape: tuple[int, ...]) -> bool:
         """A run that fixed its number of planes may have trained a fully convolutional module."""
@@ -215,9 +222,10 @@ class StoredModule(TorchModel):
         branches = super().dense_layers()
         if not self.value_range:
             return branches
-        size = 1 if branches.heads else (self.actions or 0) + (not self.scores_are_values)
+        values = self.value_count * (not self.scores_are_values)
+        size = self.value_count if branches.heads else (self.actions or 0) + values
         scales, shifts = np.ones(size, np.float32), np.zeros(size, np.float32)
-        first = 0 if self.scores_are_values else -1
+        first = -values
         scales[first:], shifts[first:] = self.value_range.running_map.tolist()
         last = branches.heads[-1] if branches.heads else branches.body
         last.append(Layer(AFFINE, 0.0, (size,), (scales, shifts)))
@@ -228,9 +236,11 @@ class StoredModule(TorchModel):
         assert self.examples is not None
         count = len(self.examples)
         with refusing_misfits(self.examples.shape):
-            scores, values = self.module_outputs(self.examples)
+            scores, values = self.raw_outputs(self.examples)
         parts = [(scores, self.actions or 0, "scores")] * self.has_scores
-        parts += [(values, 1, "value")] * (self.has_values and not self.scores_are_values)
+        if self.has_values and not self.scores_are_values:
+            name = "value" if self.value_count == 1 else "values, one for each player,"
+            parts.append((values, self.value_count, name))
         for part, size, name in parts:
             if part.size != count * size:
                 raise PlygroundError(

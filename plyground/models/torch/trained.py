@@ -37,6 +37,7 @@ class TrainedModel(NetworkModel):
         self.actions = design.actions or None
         self.has_scores = design.head != "value"
         self.scores_are_values = design.head == "q"
+        self.value_count = design.value_count
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Array], info: ModelInfo) -> Self:
@@ -69,15 +70,16 @@ class TrainedModel(NetworkModel):
 
     def evaluator(self, game: AnyGame) -> Evaluator:
         self.observer_for(game)  # Refuses another game, or another size of board.
-        compiled = pattern_values(game, self.network, self.info) if self.may_compile() else None
+        may_compile = self.may_compile() and not game.points_per_player
+        compiled = pattern_values(game, self.network, self.info) if may_compile else None
         return compiled or super().evaluator(game)
 
     def run(self, observations: Array, scores: bool, values: bool) -> tuple[Array, Array]:
         device = next(self.network.parameters()).device
         with torch.inference_mode():
             outputs = self.network(to_device(observations, device)).cpu()
-        by_action = q_values(outputs) if self.scores_are_values else outputs[:, :-1]
-        return by_action.numpy(), outputs[:, -1].numpy()
+        by_action, value = self.network.architecture.split(outputs)
+        return (q_values(outputs) if self.scores_are_values else by_action).numpy(), value.numpy()
 
     def may_compile(self) -> bool:
         return super().may_compile() and is_cpu_float32(self.network)

@@ -1,6 +1,6 @@
 """The keys of `alphazero`. docs/alphazero.md explains them."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
@@ -15,13 +15,15 @@ class AlphaZeroConfig(ImitatingConfig):
     #: In each worker. Unset is 128, or 16 for a plain Python game.
     envs: Batch | None = None  # type: ignore[assignment]
     discount: Annotated[Positive, Field(le=1)] = 0.997
+    normalize: bool = True
     weight_decay: Fraction = 0.01
     #: "states" learns a policy and a value. "afterstates" learns the value of each move's result.
     values: Literal["states", "afterstates"] = "states"
 
     simulations: Count = 32
+    #: In a game that hides something, the default is "puct", which alone `ismcts` has.
     selection: Literal["gumbel", "puct"] = "gumbel"
-    #: Any other options of `mcts`.
+    #: Any other options of `mcts`, or of `ismcts`.
     search: dict[str, Any] = Field(default_factory=dict)
     #: The chance that a game's first move is random. It fades as the game goes on.
     exploration: Fraction | None = None
@@ -30,6 +32,7 @@ class AlphaZeroConfig(ImitatingConfig):
     #: λ. At 0 a position learns its search's value, and at 1 what the next moves earned.
     trace_decay: Fraction = 0.25
 
+    #: The default is less where that many positions would take over 2 GB.
     replay_size: Count = 500_000
     #: Until the buffer is full, only this share of all the positions so far is kept.
     replay_share: Annotated[Positive, Field(le=1)] = 0.25
@@ -42,6 +45,8 @@ class AlphaZeroConfig(ImitatingConfig):
     eval_opponent: Spec | Annotated[list[Spec], Field(min_length=1, max_length=8)] | None = None
     #: 0 is the network alone.
     eval_simulations: Natural = 0
+
+    kept_on_resume: ClassVar[dict[str, Any]] = {"replay_size": 500_000, "normalize": False}
 
     @field_validator("search")
     @classmethod

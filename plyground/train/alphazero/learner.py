@@ -1,6 +1,7 @@
 """AlphaZero: a search improves on the network, and the network learns what the search found.
 
 `SearchPlay` plays and labels positions, and `AlphaZeroLearner` fits the network to them.
+`PerPlayerPlay` labels them with a value for each player, where each has its own points.
 """
 
 import math
@@ -15,6 +16,7 @@ from plyground.core.game import AnyGame, Array
 from plyground.core.starts import Curriculum
 from plyground.core.streams import start_streams
 from plyground.models.network import NetworkModel
+from plyground.models.outputs import values_needed
 from plyground.policies.analysis import Analyses, draw_actions
 from plyground.policies.lookahead import Lookahead
 from plyground.policies.positions import Positions
@@ -23,6 +25,8 @@ from plyground.train.alphazero.config import AlphaZeroConfig
 from plyground.train.alphazero.replay import Examples
 from plyground.train.deep.playing import (
     chance_gains,
+    from_player,
+    gains,
     move_gains,
     pause,
     restart,
@@ -51,20 +55,22 @@ class SearchPlay:
     def __init__(
         self,
         config: AlphaZeroConfig,
+        search: str,
         limit: int,
         game: AnyGame,
         model: NetworkModel,
         curriculum: Curriculum | None = None,
     ) -> None:
-        self.config, self.exploration = config, config.exploration or 0.0
+        self.config, self.model, self.exploration = config, model, config.exploration or 0.0
         self.games = Episodes(game, config.envs or 1, max_steps=limit, curriculum=curriculum)
         self.rows = np.arange(self.games.count)
         self.of_states = config.values == "states"
         options: dict[str, Any] = {"simulations": config.simulations, "selection": config.selection}
         if self.of_states:
-            options |= {"temperature": 1.0, "noise": 0.25, "least_range": 0.1}
+            options |= {"temperature": 1.0, "noise": 0.25}
+            options |= {"least_range": 0.1} if search == "mcts" else {}
         self.search = make_policy(
-            {"name": "mcts", "value": model, **options, **config.search}, game
+            {"name": search, "value": model, **options, **config.search}, game
         )
         values = model.evaluator(game)
         self.units = values.units()
@@ -99,12 +105,16 @@ class SearchPlay:
             seen |= {"observations": states.observations(count), "sign": sign}
             seen |= {"masks": masks, "weights": found.weights}
         games.move_rows(self.rows, actions)
+        return seen | self.finish_move(sign) | {"status": games.status.copy()}
+
+    def finish_move(self, sign: Array) -> dict[str, Array]:
+        """Let chance move. Returns what the move gained, and what chance did."""
+        games, states, count, seen = self.games, self.games.states, self.games.count, {}
         if not self.of_states:
             seen |= {"observations": states.observations(count), "sign": signs(states, count)}
         games.finish_all()
         seen["gain"] = sign * move_gains(self.units, games)
-        seen["luck"] = chance_gains(self.units, games)
-        return seen | {"status": games.status.copy()}
+        return seen | {"luck": chance_gains(self.units, games)}
 
     def estimates(self, found: Analyses) -> tuple[Array, Array]:
         """What each position, and each action in it, seems to be worth to the player to move."""
@@ -118,10 +128,19 @@ class SearchPlay:
         return values[self.rows, found.actions], values
 
     def label(self, seen: Mapping[str, Array]) -> Examples:
-        """λ-returns: a position's estimate, plus λ times the surprise in what came of its move."""
-        config, status = self.config, seen["status"]
-        has_sequel = status != TRUNCATED
-        has_sequel[-1] &= status[-1] != RUNNING
+        returns, afterwards = self.returns(seen)
+        if self.of_states:
+            return _examples(seen, seen["sign"] * returns)
+        has_sequel = _has_sequel(seen["status"])
+        values, none = (seen["sign"] * afterwards)[has_sequel], np.zeros((has_sequel.sum(), 0))
+        return Examples(seen["observations"][has_sequel], none, none, values)
+
+    def returns(self, seen: Mapping[str, Array]) -> tuple[Array, Array]:
+        """λ-returns: a position's estimate, plus λ times the surprise in what came of its move.
+
+        The second array has those of the afterstates.
+        """
+        config, status, has_sequel = self.config, seen["status"], _has_sequel(seen["status"])
         returns, afterwards = seen["value"].copy(), seen["luck"].copy()
         for move in reversed(range(config.window)):
             if move + 1 < config.window:
@@ -131,16 +150,55 @@ class SearchPlay:
             returns[move] += config.trace_decay * np.where(
                 counts, earned - seen["expected"][move], 0
             )
-        if self.of_states:
-            columns = seen["observations"], seen["masks"], seen["weights"], seen["sign"] * returns
-            return Examples(*(column.reshape(-1, *column.shape[2:]) for column in columns))
-        values, none = (seen["sign"] * afterwards)[has_sequel], np.zeros((has_sequel.sum(), 0))
-        return Examples(seen["observations"][has_sequel], none, none, values)
+        return returns, afterwards
+
+
+class PerPlayerPlay(SearchPlay):
+    """A search values only the mover's choices, so the other players learn by plain TD(λ).
+
+    Values have an axis of players before that of the games.
+    """
+
+    def finish_move(self, sign: Array) -> dict[str, Array]:
+        games = self.games
+        points = games.points.T.copy()
+        gain = gains(self.units, points)
+        gain[games.movers, self.rows] = move_gains(self.units, games)
+        games.finish_all()
+        later = games.points.T - points
+        luck = np.where(later, gains(self.units, later), 0.0)
+        return {"gain": gain, "luck": luck, "mover": games.movers.copy()}
+
+    def label(self, seen: Mapping[str, Array]) -> Examples:
+        movers, status, observations = seen["mover"], seen["status"], seen["observations"]
+        guesses = self.model.values(observations.reshape(-1, *observations.shape[2:]))
+        guesses = from_player(guesses.reshape(*movers.shape, -1), -movers).swapaxes(1, 2)
+        moves = np.arange(self.games.game.players)[:, None] == movers[:, None]
+        values = np.where(moves, seen["value"][:, None], guesses)
+        following = (status == RUNNING)[:, None] * np.roll(values, -1, 0)
+        one_step = seen["gain"] + self.config.discount * (seen["luck"] + following)
+        learns = ~moves & (_has_sequel(status) & seen["follows"])[:, None]
+        estimates = {"value": np.where(learns, one_step, values)}
+        estimates["expected"] = np.where(moves, seen["expected"][:, None], one_step)
+        returns = self.returns({**seen, **estimates})[0]
+        return _examples(seen, from_player(returns.swapaxes(1, 2), movers))
+
+
+def _has_sequel(status: Array) -> Array:
+    """Whether the window shows what came of each move."""
+    has_sequel: Array = status != TRUNCATED
+    has_sequel[-1] &= status[-1] != RUNNING
+    return has_sequel
+
+
+def _examples(seen: Mapping[str, Array], values: Array) -> Examples:
+    columns = seen["observations"], seen["masks"], seen["weights"], values
+    return Examples(*(column.reshape(-1, *column.shape[2:]) for column in columns))
 
 
 class AlphaZeroLearner(SearchLearner):
-    def __init__(self, config: AlphaZeroConfig) -> None:
-        super().__init__(config, SearchPlay)
+    def kind_of_play(self, game: AnyGame) -> type[SearchPlay]:
+        return PerPlayerPlay if values_needed(game) > 1 else SearchPlay
 
     def learn(self, fraction: float, rate: float) -> tuple[int, Mapping[str, float]]:
         config, played = self.config, self.self_play.play(int(self.draws.integers(2**63)))
@@ -162,14 +220,14 @@ class AlphaZeroLearner(SearchLearner):
         """One gradient step. Returns the losses."""
         observations, masks, weights, values = (to_device(one, self.device) for one in batch)
         self.network.fit_targets(batch.values)
-        outputs = self.network(observations)
-        loss = torch.nn.functional.mse_loss(outputs[:, -1], values)
+        logits, estimates = self.architecture.split(self.network(observations))
+        loss = torch.nn.functional.mse_loss(estimates, values)
         losses = {"value_loss": loss}
         if masks.numel():
-            logits = outputs[:, :-1].masked_fill(~masks, -1e9)
+            logits = logits.masked_fill(~masks, -1e9)
             losses["policy_loss"] = -(weights * logits.log_softmax(1)).sum(1).mean()
             # In units of the targets' variance, the two losses stay in balance as returns grow.
-            variance = max(float(batch.values.var()), _LEAST_VARIANCE)
+            variance = max(float(batch.values.var(0).mean()), _LEAST_VARIANCE)
             loss = losses["policy_loss"] + self.config.value_weight / variance * loss
         self.optimizer.zero_grad()
         loss.backward()  # type: ignore[no-untyped-call]

@@ -17,7 +17,7 @@ class Examples(NamedTuple):
     observations: Array
     masks: Array
     weights: Array
-    #: For the player to move, in the network's units.
+    #: In the network's units: the mover's, or a row of every player's that starts with that.
     values: Array
 
     def take(self, rows: Array) -> "Examples":
@@ -35,15 +35,17 @@ class Examples(NamedTuple):
 class ReplayBuffer:
     """Keeps the latest `share` of all that it was given, and at most `capacity` rows."""
 
-    def __init__(self, observation: Array, actions: int, capacity: int, share: float) -> None:
-        row_bytes = observation.nbytes + 5 * actions + 4
+    def __init__(
+        self, observation: Array, actions: int, capacity: int, share: float, values: int = 1
+    ) -> None:
+        row_bytes = observation.nbytes + 5 * actions + 4 * values
         check_memory(f"replay_size = {capacity:,}", 2 * capacity * row_bytes)  # And a checkpoint.
         self.capacity, self.share = capacity, share
         self.rows = Examples(
             np.zeros((capacity, *observation.shape), observation.dtype),
             np.zeros((capacity, actions), np.bool_),
             np.zeros((capacity, actions), np.float32),
-            np.zeros(capacity, np.float32),
+            np.zeros((capacity, values) if values > 1 else capacity, np.float32),
         )
         self.added = self.kept = 0
 

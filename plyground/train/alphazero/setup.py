@@ -9,16 +9,17 @@ import numpy as np
 import torch
 
 from plyground.core.episodes import NO_LIMIT
-from plyground.core.game import AnyGame, Array
+from plyground.core.game import AnyGame, Array, refuse_points_per_player
 from plyground.core.grid import FittedGrid, Grid
 from plyground.core.shaping import observation_space_of, users_observation, users_reward
+from plyground.envs.hidden.gate import hides, refuse_hidden
 from plyground.envs.interop.masked import make_batch
 from plyground.envs.registry import from_the_opening
 from plyground.envs.vector import GameVectorEnv
 from plyground.jit import is_compiled
-from plyground.planners.mcts.policy import MCTS
 from plyground.policies.grammar import name_of
 from plyground.policies.positions import Positions
+from plyground.policies.registry import make_policy
 from plyground.runs.workers import Workers
 from plyground.train.alphazero.config import AlphaZeroConfig
 from plyground.train.alphazero.replay import ReplayBuffer
@@ -29,19 +30,20 @@ from plyground.train.deep.playing import scale_for
 from plyground.train.run import Checkpoint, Run
 from plyground.util.errors import PlygroundError
 
-_OPPONENT, _EXPLORATION = "mcts:simulations=100", 0.3
+_OPPONENT_SIMULATIONS, _EXPLORATION = 100, 0.3
 
 
 class SearchLearner(Learner):
-    """`play(config, step limit, game, model, curriculum)` makes what each worker runs."""
-
     config: AlphaZeroConfig
     takes_executor = True
 
-    def __init__(self, config: AlphaZeroConfig, play: Callable[..., Play]) -> None:
+    def __init__(self, config: AlphaZeroConfig) -> None:
         of_states = config.values == "states"
         super().__init__(config, "search" if of_states else "value")
         game = self.require_game()
+        self.search_name = self._fit_search(game)
+        self.settle(replay_size=self.replay_room(config.replay_size))
+        config = self.config
         # A position costs a plain Python game far more to search, and no more to learn from.
         self.envs = config.envs or (128 if is_compiled(game) else 16)
         self.replays = config.replays or (4 if is_compiled(game) else 16)
@@ -54,7 +56,8 @@ class SearchLearner(Learner):
         )
         space, actions = observation_space_of(game), game.num_actions * of_states
         observation = np.zeros(space.shape or (), space.dtype)
-        self.replay = ReplayBuffer(observation, actions, config.replay_size, config.replay_share)
+        sizes = config.replay_size, config.replay_share, self.architecture.value_count
+        self.replay = ReplayBuffer(observation, actions, *sizes)
         is_symmetric = self.architecture.body == "patterns"
         self.grid = _symmetries_of(game) if config.symmetries and not is_symmetric else None
 
@@ -68,7 +71,8 @@ class SearchLearner(Learner):
         limit = min(
             game.players * self.eval_env.episodes.max_steps, NO_LIMIT
         )  # It counts a seat's.
-        make = partial(play, config.model_copy(update=settled), limit)
+        play = self.kind_of_play(game)
+        make = partial(play, config.model_copy(update=settled), self.search_name, limit)
         self.job = SelfPlayJob(
             game, self.model, partial(make, curriculum=curriculum_of(config, game))
         )
@@ -80,7 +84,13 @@ class SearchLearner(Learner):
         self._add_opponents(game)
         self.contender = None
         if config.eval_simulations:
-            self.contender = MCTS(game, value=self.model, simulations=config.eval_simulations)
+            search = {"name": self.search_name, "simulations": config.eval_simulations}
+            search["clairvoyant"] = config.search.get("clairvoyant", False)
+            self.contender = make_policy(search | {"value": self.model}, game)
+
+    def kind_of_play(self, game: AnyGame) -> Callable[..., Play]:
+        """Given (config, search, step limit, game, model, curriculum), what each worker runs."""
+        raise NotImplementedError
 
     @contextmanager
     def helpers(self, run: Run) -> Iterator[None]:
@@ -114,11 +124,30 @@ class SearchLearner(Learner):
         super().restore(arrays)
         self.replay.restore(below("replay.", arrays))
 
+    def _fit_search(self, game: AnyGame) -> str:
+        """The name of the search that plays this game fairly."""
+        config, way_out = self.config, 'Leave values as "states".'
+        if config.values == "afterstates":
+            refuse_points_per_player(game, 'values = "afterstates"', way_out)
+        if config.search.get("clairvoyant") or not hides(game):
+            return "mcts"
+        if not game.offers("resample"):
+            cheats = "alphazero's search would read it, and so cheat."
+            refuse_hidden(game, f"{cheats} Give the game a resample method, or train ppo or dqn.")
+        if config.values == "afterstates":
+            refuse_hidden(game, f"An afterstate shows another player's view. {way_out}")
+        self.settle(selection="puct")
+        if self.config.selection != "puct":
+            refuse_hidden(game, 'alphazero searches it with ismcts, so set selection = "puct".')
+        return "ismcts"
+
     def _add_opponents(self, game: AnyGame) -> None:
         config, given = self.config, self.config.eval_opponent
         if given is None:
             has_own = game.players == 1 or "opponent" in config.env_kwargs
-            given = [] if has_own or not is_compiled(game) else _OPPONENT
+            usual = f"{self.search_name}:simulations={_OPPONENT_SIMULATIONS}"
+            usual += ",clairvoyant=true" * bool(config.search.get("clairvoyant"))
+            given = [] if has_own or not is_compiled(game) else usual
         elif game.players == 1:
             raise PlygroundError(f"{config.env} has one player, and so no eval_opponent.")
         for index, spec in enumerate(given if isinstance(given, list) else [given]):

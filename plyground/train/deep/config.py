@@ -27,6 +27,8 @@ class DeepConfig(TrainConfig):
     blocks: Natural = 2
     #: Hidden widths. Unset is [128, 128] for an MLP, and otherwise [32].
     layers: list[Count] | None = None
+    #: Whether an mlp's or a resnet's hidden dense layers are normalised, so that none can die.
+    normalize: bool = False
     learning_rate: Annotated[Positive, Field(le=1)] = 1e-3
     #: The learning rate falls in a straight line to this fraction of itself.
     final_rate: Fraction = 0.05
@@ -57,6 +59,7 @@ class DeepConfig(TrainConfig):
         if info.kind == "torch":
             sizes = "layers", "embedding", "channels", "blocks"
             keys |= {"network": made.get("body")} | {key: made[key] for key in sizes if key in made}
+            keys["normalize"] = bool(made.get("normalize"))
         elif made.get("network"):
             keys["network"] = made["network"]
         if "observation" in info.env_kwargs:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Annotated
+from typing import Annotated, Any, ClassVar
 
 from pydantic import Field
 
@@ -35,12 +35,16 @@ class DQNConfig(DeepConfig):
     exploration: Fraction = 0.02
     exploration_fraction: Fraction = 0.2
 
+    kept_on_resume: ClassVar[dict[str, Any]] = {"replay_size": 100_000}
+
 
 class DQNLearner(SB3Learner):
     config: DQNConfig
 
     def __init__(self, config: DQNConfig) -> None:
         super().__init__(config, "q")
+        self.settle(replay_size=max(self.replay_room(config.replay_size), config.envs))
+        config = self.config
         for name in ("replay_size", "target_interval"):
             if getattr(config, name) < config.envs:
                 raise PlygroundError(f"{name} must be at least envs = {config.envs:,}.")

@@ -17,6 +17,7 @@ from torch import Tensor
 from plyground.core.game import AnyGame, Array
 from plyground.core.grid import FittedGrid
 from plyground.core.play import signs_for_player_0
+from plyground.core.states import States
 from plyground.models.network import NetworkModel, NetworkValues
 from plyground.models.torch.architectures import Network
 from plyground.models.torch.modules import evaluating, to_device
@@ -42,6 +43,14 @@ class _Afterstates(NamedTuple):
     signs: Array
 
 
+def add_up(rewards: Array, carried: Array) -> Array:
+    """Each row's reward, plus this share of the next row's sum."""
+    sums = [*rewards.astype(float).tolist(), 0.0]
+    for row, share in reversed(list(enumerate(carried.tolist()))):
+        sums[row] += share * sums[row + 1]
+    return np.array(sums[:-1])
+
+
 class Imitation:
     """It has the `begin` and `learn` of a learner, and takes the place of self-play."""
 
@@ -63,6 +72,7 @@ class Imitation:
         self.lookahead = Lookahead(values, config.batch_size * game.num_actions).moves
         try:
             self.moves = moves = read_moves(source, game)
+            self._check_cuts()
             self.returns, self.tails = self._returns(values)
         except PlygroundError as error:
             raise PlygroundError(f"Cannot learn from {source}. {error}") from None
@@ -72,9 +82,13 @@ class Imitation:
         known = self.returns[self.rows]
         self.spread = max(known.std(), _LEAST_SPREAD * np.abs(known).max()) or 1.0
 
-    def _returns(self, values: NetworkValues) -> tuple[Array, Array]:
-        """Each mover's return as far as it is known, and the weight in it of its game's cut."""
-        moves, discount, count = self.moves, self.config.discount, len(self.moves.actions)
+    @property
+    def states(self) -> States:
+        assert self.moves.states is not None
+        return self.moves.states
+
+    def _check_cuts(self) -> None:
+        moves, discount = self.moves, self.config.discount
         if moves.is_cut.all():
             raise PlygroundError("Each of its games was cut short after one move.")
         if discount == 1 and (moves.is_cut == moves.is_last).all():
@@ -82,13 +96,17 @@ class Imitation:
                 "Each of its games was cut short, so nothing shows what a whole game is worth. "
                 "Record games to their end, or set a discount below 1, such as 0.99."
             )
+
+    def _returns(self, values: NetworkValues) -> tuple[Array, Array]:
+        """Each mover's return as far as it is known, and the weight in it of its game's cut."""
+        moves, discount, count = self.moves, self.config.discount, len(self.moves.actions)
         gains, moves_again = np.zeros(count), np.zeros(count, np.bool_)
         for rows in self._in_batches(np.arange(count)):
             listed, chosen = self._expand(rows), moves.actions[rows]
             gains[rows] = listed.gains[np.arange(len(rows)), chosen]
             origins, taken = np.divmod(listed.places, self.actions)
             movers = self.lookahead.afterstates.states.movers(len(origins))
-            is_own = movers == moves.states.take(rows).movers(len(rows))[origins]
+            is_own = movers == self.states.take(rows).movers(len(rows))[origins]
             moves_again[rows[origins[is_own & (taken == chosen[origins])]]] = True
         later = values.reward_scale * moves.rewards - gains
         may_come_later = moves.has_opponent or values.game.offers("chance_points")
@@ -97,12 +115,19 @@ class Imitation:
         # The opponent's move is discounted too, and in self-play the next row may be theirs.
         carried = discount ** (1.0 + (moves.has_opponent & ~moves_again)) * ~moves.is_last
         carried[:-1] *= np.where(np.diff(moves.players), -1, 1)
-        returns = [*np.where(moves.is_cut, 0, gains + discount * later).tolist(), 0.0]
-        tails = [*moves.is_cut.astype(float).tolist(), 0.0]
-        for row, share in reversed(list(enumerate(carried.tolist()))):
-            returns[row] += share * returns[row + 1]
-            tails[row] += share * tails[row + 1]
-        return np.array(returns[:-1]), np.array(tails[:-1])
+        known = np.where(moves.is_cut, 0, gains + discount * later)
+        return add_up(known, carried), add_up(moves.is_cut, carried)
+
+    def _targets(self, rows: Array) -> Array:
+        targets: Array = (
+            self.returns[rows] + self.tails[rows] * self.cut_values[self.next_cut[rows]]
+        )
+        return targets
+
+    def _shown(self, rows: Array) -> tuple[Array, Array]:
+        """The observations and the masks."""
+        states = self.states.take(rows)
+        return states.observations(len(rows)), states.masks(len(rows))
 
     def begin(self, seed: int, steps: int) -> None:
         self.draws, self.waiting = np.random.default_rng(seed), self.rows[:0]
@@ -127,7 +152,7 @@ class Imitation:
 
     def _fit(self, rows: Array) -> dict[str, Tensor]:
         """One gradient step. Returns its metrics."""
-        targets = self.returns[rows] + self.tails[rows] * self.cut_values[self.next_cut[rows]]
+        targets = self._targets(rows)
         logits, values, weights = self._outputs(rows, targets)
         value_loss = (values - to_device(targets, self.device)).square().mean()
         policy_loss = -(weights * logits.log_softmax(1)).sum(1).mean()
@@ -140,10 +165,9 @@ class Imitation:
 
     def _outputs(self, rows: Array, targets: Array | None = None) -> tuple[Tensor, Tensor, Tensor]:
         """The network's logits and values for these rows, and the weights that go with them."""
-        states, count, grid = self.moves.states.take(rows), len(rows), self.grid
-        masks, weights = states.masks(count), self.moves.weights[rows]
+        count, grid, weights = len(rows), self.grid, self.moves.weights[rows]
         if self.of_states:
-            observations = states.observations(count)
+            observations, masks = self._shown(rows)
             if grid:
                 turns = self.draws.integers(len(grid.symmetries), size=count)
                 observations = grid.turn_observations(observations, turns)
@@ -151,8 +175,9 @@ class Imitation:
             if targets is not None:
                 self.network.fit_targets(targets)
             outputs = self.network(to_device(observations, self.device))
-            logits, values = outputs[:, :-1], outputs[:, -1]
+            logits, values = self.network.architecture.split(outputs)
         else:
+            masks = self.states.take(rows).masks(count)
             by_action = self._action_values(rows, targets)
             logits = by_action / (_TEMPERATURE * self.spread)
             values = by_action[np.arange(count), self.moves.actions[rows]]
@@ -168,9 +193,7 @@ class Imitation:
             futures = listed.signs * (targets[origins] - listed.gains[origins, actions]) / discount
             self.network.fit_targets(futures[actions == self.moves.actions[rows][origins]])
         if len(observations) < 2:  # A module may need two rows, and the loss needs a gradient.
-            observations = np.concatenate(
-                [observations, self.moves.states.observations(1).repeat(2, 0)]
-            )
+            observations = np.concatenate([observations, self.states.observations(1).repeat(2, 0)])
         if self.grid:
             turns = self.draws.integers(len(self.grid.symmetries), size=len(observations))
             observations = self.grid.turn_observations(observations, turns)
@@ -181,7 +204,7 @@ class Imitation:
 
     def _expand(self, rows: Array) -> _Afterstates:
         """It leaves the afterstates themselves in `lookahead`."""
-        states, count = self.moves.states.take(rows), len(rows)
+        states, count = self.states.take(rows), len(rows)
         gains, movers = np.zeros((count, self.actions)), states.movers(count)
         self.lookahead.expand(states, 0, count, movers, gains)
         afterstates = self.lookahead.afterstates
@@ -196,7 +219,7 @@ class Imitation:
             parts = [
                 self._outputs(rows)[1].numpy(force=True) for rows in self._in_batches(self.cuts)
             ]
-        self.cut_values = np.concatenate([*parts, [0.0]])
+        self.cut_values = np.concatenate([*parts, np.zeros_like(self.returns[:1])])
 
     def _in_batches(self, rows: Array) -> list[Array]:
         size = self.config.batch_size

@@ -23,6 +23,7 @@ from plyground.envs.vector import GameVectorEnv
 from plyground.models.model import Model, ModelInfo
 from plyground.models.named_networks import NETWORKS, build_network
 from plyground.models.network import NetworkModel, NetworkValues
+from plyground.models.outputs import values_needed
 from plyground.models.torch.architectures import (
     Head,
     Network,
@@ -37,8 +38,10 @@ from plyground.models.torch.trained import TrainedModel
 from plyground.policies.simple import greedy_actor
 from plyground.train.deep.config import DeepConfig
 from plyground.train.deep.imitation import Imitation
+from plyground.train.deep.observed_imitation import ObservedImitation
 from plyground.train.deep.own_network import describe, example_observations
 from plyground.train.deep.playing import scale_for
+from plyground.train.deep.recorded import is_learned_from_observations
 from plyground.train.deep.starting import copy_weights
 from plyground.train.run import Checkpoint, Run
 from plyground.train.starting import start_info
@@ -47,6 +50,8 @@ from plyground.util.ledger import record
 from plyground.util.limits import check_memory, count_cores
 
 _DIVERGED = "Training diverged. Lower learning_rate or reward_scale."
+#: What a replay buffer may take, unless the config gives its size.
+_REPLAY_BYTES = 2 << 30
 _NO_PATTERNS = (
     'network = "patterns" is for 2048 and games like it: a Grid with symmetries="all", the actions '
     'up, right, down and left, and an observation of its levels. Use "mlp" for {}.'
@@ -110,7 +115,20 @@ class Learner:
         keys |= {"embedding": config.embedding, "classes": count_classes(space, spreads)}
         if body == "resnet":
             keys |= {"channels": config.channels, "blocks": config.blocks}
+        if body in ("mlp", "resnet") and config.normalize:
+            keys["normalize"] = True
+        if head == "search" and self.game and values_needed(self.game) > 1:
+            keys["players"] = values_needed(self.game)
         return NetworkDesign.check(keys, "The network")
+
+    def settle(self, **keys: Any) -> None:
+        """Replace the defaults of these keys with what suits the game. The run records them."""
+        unset = {key: one for key, one in keys.items() if key not in self.config.model_fields_set}
+        self.config = self.config.model_copy(update=unset)
+
+    def replay_room(self, most: int) -> int:
+        """Fewer positions than `most` if they are large, as with thousands of actions."""
+        return min(most, _REPLAY_BYTES // self._position_bytes())
 
     def require_game(self) -> AnyGame:
         if self.game is None:
@@ -142,6 +160,7 @@ class Learner:
             outputs=design.head if design.head in ("value", "q") else "policy_value",
             actions=design.actions,
             values_the_mover=True,
+            value_count=design.value_count,
             head="search" if design.head == "search" else None,
         )
         model.weights()  # Refuses now what could not be saved later.
@@ -150,7 +169,7 @@ class Learner:
             model.value_range = network.value_range
         if self.game and self.game.reward_kind == SCORE and not users_reward(self.game):
             network.most_value = self.game.value_bound * self.info.reward_scale
-            if self.game.players == 2:
+            if self.game.players == 2 and not self.game.points_per_player:
                 network.least_value = -network.most_value
 
     def start_from(self, model: Model) -> None:
@@ -162,11 +181,12 @@ class Learner:
 
     def imitate(self, source: str, grid: FittedGrid | None = None, value_weight: float = 1) -> None:
         """Learn from this recording, and never call the subclass's `begin` and `learn`."""
-        parts = self.config, self.require_game(), self.model, self.network, self.optimizer
+        parts = self.config, (game := self.require_game()), self.model, self.network, self.optimizer
         self.check_size(
             0, self.config.batch_size * (1 if self.model.has_scores else self.num_actions)
         )
-        self.imitation = Imitation(source, *parts, grid, value_weight)
+        kind = ObservedImitation if is_learned_from_observations(game) else Imitation
+        self.imitation = kind(source, *parts, grid, value_weight)
         self.data_files[source] = self.imitation.moves.path
 
     def helpers(self, run: Run) -> AbstractContextManager[object]:
@@ -175,11 +195,13 @@ class Learner:
 
     def check_size(self, stored: int, at_once: int) -> None:
         """Refuse a run that keeps, or shows the network, more positions than memory holds."""
-        shape, architecture = self.architecture.shape, self.architecture
-        position = 8 * int(np.prod(shape)) + 8 * self.num_actions + 64
+        architecture, position = self.architecture, self._position_bytes()
         activations = 100 * architecture.activations
         size = 32 * architecture.weights + stored * position + at_once * activations
         check_memory("Training with these settings", size)
+
+    def _position_bytes(self) -> int:
+        return 8 * int(np.prod(self.architecture.shape)) + 8 * self.num_actions + 64
 
     def begin(self, seed: int, steps: int) -> None:
         """Start new games, as of this many steps."""

@@ -12,6 +12,7 @@ from plyground.envs.interop.unwrap import own_game
 from plyground.envs.registry import from_the_opening
 from plyground.envs.vector import GameVectorEnv
 from plyground.models.model import ModelInfo
+from plyground.models.outputs import values_needed
 from plyground.models.torch.own_module import TorchModel, guess_outputs
 from plyground.models.torch.saving import EXAMPLES
 from plyground.models.torch.stored_module import StoredModule
@@ -45,8 +46,10 @@ def storable(learned: Any, config: TrainConfig) -> StoredModule:
     """From the TorchModel, or the bare module, that a user's learner returned."""
     env = make_batch(config.env, 3, config.env_kwargs)
     examples, actions = example_observations(env), int(env.single_action_space.n)  # type: ignore[attr-defined]
+    game = env.game if isinstance(env, GameVectorEnv) else None
     if not isinstance(learned, TorchModel):
-        learned = TorchModel(learned, outputs=guess_outputs(learned, examples, actions))
+        values = values_needed(game) if game else 1
+        learned = TorchModel(learned, outputs=guess_outputs(learned, examples, actions, values))
     units = learned.info.model_dump(exclude={"env", "env_kwargs"}, exclude_none=True)
     return StoredModule.describing(
         learned.network,
@@ -56,5 +59,6 @@ def storable(learned: Any, config: TrainConfig) -> StoredModule:
         outputs=learned.outputs,
         actions=actions * learned.has_scores,
         values_the_mover=learned.values_the_mover,
+        value_count=learned.for_game(game).value_count if game else 1,
         probabilities=learned.reading.declared,
     )

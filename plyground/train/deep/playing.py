@@ -10,6 +10,7 @@ from plyground.core.evaluator import Units
 from plyground.core.game import TERMINAL, AnyGame, Array
 from plyground.core.play import signs_for_player_0
 from plyground.core.states import States
+from plyground.models.outputs import values_needed
 from plyground.policies.analysis import draw_actions
 from plyground.util.errors import PlygroundError
 
@@ -74,20 +75,33 @@ def gains(units: Units, points: Array) -> Array:
 
 def signs(states: States, count: int) -> Array:
     """What turns player 0's values into those of the player to move, which a network learns."""
+    if states.game.points_per_player:  # No one's points count against another.
+        return np.ones(count)
     return signs_for_player_0(states.movers(count))
+
+
+def from_player(values: Array, first: Array) -> Array:
+    """Rows of every player's values, each turned to start at this place."""
+    players = values.shape[-1]
+    return np.take_along_axis(values, (first[..., None] + np.arange(players)) % players, -1)
 
 
 def scale_for(game: AnyGame) -> float:
     """The power of ten that brings the returns of random play nearest to 1."""
     games, draws = Episodes(game, _SURVEY_GAMES), np.random.default_rng(0)
     games.streams.counters[:] = draws.integers(2**63, size=games.count)
-    rows, returns, largest = np.arange(games.count), np.zeros(games.count), 0.0
+    rows, largest = np.arange(games.count), 0.0
+    returns = np.zeros((games.count, values_needed(game)))
     restart(games, rows)
     for _ in range(_SURVEY_MOVES):
         masks = games.states.masks(games.count)[rows]
         games.step_rows(rows, draw_actions(masks, 1 - draws.random(len(rows))))
-        returns[rows] += signs_for_player_0(games.movers[rows]) * games.rewards[rows]
-        largest = max(largest, np.abs(games.rewards[rows]).max())
+        rewards = (signs_for_player_0(games.movers) * games.rewards)[:, None]
+        if game.points_per_player:
+            rewards = games.points.copy()
+            rewards[rows, games.movers[rows]] = games.rewards[rows]
+        returns[rows] += rewards[rows]
+        largest = max(largest, np.abs(rewards[rows]).max())
         if not len(rows := np.flatnonzero(games.status == RUNNING)):
             break
     size = max(math.sqrt(np.square(returns).mean()), largest) or game.value_bound

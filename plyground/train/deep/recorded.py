@@ -12,8 +12,10 @@ from plyground.core.game import CHANCE, AnyGame, Array
 from plyground.core.shaping import observation_space_of, users_observation
 from plyground.core.states import States, states_of
 from plyground.envs.action_space import reward_name
+from plyground.envs.hidden.gate import hides
 from plyground.envs.registry import game_arguments, make_game
 from plyground.jit.memory import state_key
+from plyground.models.outputs import values_needed
 from plyground.policies.stored_states import states_shown
 from plyground.report.tables import env_title
 from plyground.report.training_runs import canonical_env
@@ -40,11 +42,14 @@ class RecordedMoves(NamedTuple):
     """A row for each legal move, game by game."""
 
     path: Path
-    states: States
+    #: None where the moves are learned from the next two, as they were recorded.
+    states: States | None
+    observations: Array | None
+    masks: Array | None
     actions: Array
     #: The search's weights, or 1 for the action where it left none.
     weights: Array
-    #: The mover's, up to the next row.
+    #: The mover's, up to the next row, or a row of every player's where each has its own points.
     rewards: Array
     players: Array
     is_last: Array
@@ -54,12 +59,18 @@ class RecordedMoves(NamedTuple):
     has_opponent: bool
 
 
+def is_learned_from_observations(game: AnyGame) -> bool:
+    """Whether a recording may not show what happened between its rows, so that none is followed."""
+    return values_needed(game) > 1 or hides(game)
+
+
 def read_moves(source: str, game: AnyGame) -> RecordedMoves:
     about, arrays = read_recording(source, [*_COLUMNS, _SCORES])
     columns, path = dict(zip(_COLUMNS, arrays, strict=False)), Path(os.path.expanduser(source))
     with zipfile.ZipFile(path) as archive:
-        if "weights.npy" in archive.namelist():
-            columns["weights"] = read_recording(source, ["weights"])[1][0]
+        for name in ("weights", "points"):
+            if f"{name}.npy" in archive.namelist():
+                columns[name] = read_recording(source, [name])[1][0]
     arguments = about.get("env_kwargs")
     arguments = arguments if isinstance(arguments, dict) else {}
     recorded = _recorded_game(about.get("env"), arguments, game)
@@ -74,7 +85,13 @@ def read_moves(source: str, game: AnyGame) -> RecordedMoves:
     # An illegal move changes nothing, or else ends a game that the rules would have gone on with.
     columns = {name: column[is_legal] for name, column in columns.items()}
     is_last = np.append(np.diff(columns["episodes"]) != 0, True)
-    count = len(is_last)
+    count, actions = len(is_last), columns["actions"].astype(np.int64)
+    is_cut, rewards = is_last & ~columns["terminations"], _rewards(columns, game)
+    rows = actions, _weights(columns), rewards, columns["players"], is_last, is_cut, has_opponent
+    if is_learned_from_observations(game):
+        if recorded.arguments.get("observation") != game.arguments.get("observation"):
+            raise PlygroundError("Give `record` and the run the same --env observation.")
+        return RecordedMoves(path, None, columns["observations"], columns["masks"], *rows)
     if recorded.offers("from_observation") and not users_observation(recorded):
         states = states_shown(recorded, columns["observations"], "observations")
     else:
@@ -84,9 +101,17 @@ def read_moves(source: str, game: AnyGame) -> RecordedMoves:
             f"Its masks differ from the game's legal actions, first in game "
             f"{columns['episodes'][wrong.argmax()]}. {_WRAPPED}"
         )
-    actions, is_cut = columns["actions"].astype(np.int64), is_last & ~columns["terminations"]
-    rows = actions, _weights(columns), columns["rewards"], columns["players"], is_last, is_cut
-    return RecordedMoves(path, states.seen_through(game), *rows, has_opponent)
+    return RecordedMoves(path, states.seen_through(game), None, None, *rows)
+
+
+def _rewards(columns: Mapping[str, Array], game: AnyGame) -> Array:
+    if values_needed(game) == 1:
+        return columns["rewards"]
+    if "points" not in columns:
+        raise PlygroundError(f"It lacks every player's points. {_WRAPPED}")
+    if reward_name(game) != "score":
+        raise PlygroundError("It has the other players' points, and not their rewards.")
+    return columns["points"]
 
 
 def _recorded_game(env: object, arguments: Mapping[str, Any], game: AnyGame) -> AnyGame:
@@ -117,6 +142,8 @@ def _check_columns(columns: Mapping[str, Array], game: AnyGame) -> None:
     for name, column in columns.items():
         kinds, axes = _COLUMNS.get(name, ("f", 2))
         shape = (count, *[game.num_actions] * (axes == 2))
+        if name == "points":
+            shape = count, game.players
         if axes is None:
             shape = (count, *(observation_space_of(game).shape or ()))
         if column.dtype.kind not in kinds or column.shape != shape:
@@ -125,10 +152,13 @@ def _check_columns(columns: Mapping[str, Array], game: AnyGame) -> None:
                 f"{count:,} moves of this game the shape {shape}. {_WRAPPED}"
             )
     actions, steps = columns["actions"], np.diff(columns["episodes"].astype(np.int64))
+    players = columns["players"]
     for is_wrong, problem in (
         (not count, "It has no moves."),
         (((actions < 0) | (actions >= game.num_actions)).any(), "It has an action out of range."),
         (not np.isfinite(columns["rewards"]).all(), "Its rewards hold NaN or infinity."),
+        (not np.isfinite(columns.get("points", 0)).all(), "Its points hold NaN or infinity."),
+        (((players < 0) | (players >= game.players)).any(), "It has a player out of range."),
         ((steps < 0).any(), "Its rows are not in the order of their games."),
         (columns["terminations"][:-1][steps == 0].any(), "A game in it goes on after its end."),
     ):

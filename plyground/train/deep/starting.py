@@ -35,6 +35,12 @@ def copy_weights(source: Model, target: TrainedModel | StoredModule, env: Envs) 
         )
     if (source.info.values, source.values_the_mover) != (target.info.values, True):
         _check_same_values(source, target, env)
+    may_drop_values = isinstance(source, TrainedModel) and target.value_count == 1
+    if source.value_count != target.value_count and not may_drop_values:
+        raise PlygroundError(
+            f"Its network values {source.value_count} of the players, and this run's values "
+            f"{target.value_count}."
+        )
     check_units(source.info, target.info)
     bodies = {one.info.architecture.get("body") for one in (source, target)}
     _check_inputs(source, target.info, env, any_kind=bodies == {"patterns"})
@@ -102,8 +108,13 @@ def _rearranged(source: TrainedModel, ours: NetworkDesign) -> dict[str, Array]:
     check_same({"network": theirs.body}, {"network": ours.body})
     keys = {"patterns": ["embedding"], "resnet": ["channels", "blocks"]}.get(ours.body, [])
     check_same(dict(theirs), {key: getattr(ours, key) for key in ["layers", *keys]})
+    check_same({"normalize": bool(theirs.normalize)}, {"normalize": bool(ours.normalize)})
     if theirs.classes != ours.classes:
         raise PlygroundError("Its observations have other bounds than this run's.")
+    last = (3 if ours.normalize else 2) * len(ours.layers)
+    if theirs.players != ours.players:  # A critic keeps the mover's value, which is the first.
+        prefix = f"{'value' if ours.body == 'mlp' else 'heads'}.{last}."
+        weights |= {k: v[: ours.actions + 1] for k, v in weights.items() if k.startswith(prefix)}
     if ours.body != "mlp" or theirs.head == ours.head:
         return weights
     if theirs.head == "policy":
@@ -112,8 +123,8 @@ def _rearranged(source: TrainedModel, ours: NetworkDesign) -> dict[str, Array]:
             'set for both. With network = "resnet" or your own module, they are alike.'
         )
     # One MLP gave both. Each of the two starts as a copy, with its own rows of the last layer.
-    last = f"value.{2 * len(ours.layers)}."
     for name, array in [(k, v) for k, v in weights.items() if k.startswith("value.")]:
-        scores, value = (array[:-1], array[-1:]) if name.startswith(last) else (array, array)
+        is_last = name.startswith(f"value.{last}.")
+        scores, value = (array[:-1], array[-1:]) if is_last else (array, array)
         weights |= {f"scores{name.removeprefix('value')}": scores, name: value}
     return weights

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from plyground.core.actor import Actor
 from plyground.core.episodes import Episodes
-from plyground.core.game import Array
+from plyground.core.game import Array, refuse_points_per_player
 from plyground.core.play import signs_for_player_0
 from plyground.envs.hidden.gate import refuse_hidden
 from plyground.models.network import NetworkValues
@@ -46,6 +46,7 @@ class ValueNetLearner(Learner):
     def __init__(self, config: ValueNetConfig) -> None:
         super().__init__(config, "value")
         game = self.require_game()
+        refuse_points_per_player(game, "value-net", "Train alphazero, ppo or dqn.")
         refuse_hidden(game, "value-net picks moves by true afterstates, and would cheat. Try ppo.")
         moves = config.envs * game.num_actions
         self.check_size(moves * (config.window if config.teacher else 1), config.batch_size)

@@ -135,12 +135,13 @@ class GameVecEnv(VecEnv):
         if not any(self._options):
             self.batch.reset(seed=self._seeds)
         else:  # Each env may have options of its own, which Gymnasium's reset cannot say.
-            counters = self.episodes.streams.counters.copy()
+            counters, seats = self.episodes.streams.counters.copy(), self.episodes.seats.copy()
             self.batch.reset(seed=self._seeds)
             for index, (seed, options) in enumerate(zip(self._seeds, self._options, strict=True)):
                 if options:
-                    word = counters[index]
+                    word, self.episodes.seats[index] = counters[index], seats[index]
                     if seed is not None:
+                        self.episodes.seed_seats(index, seed)
                         word = stream_seed(seeding.np_random(seed)[0])
                     # A counter of 0 is a stream that was never seeded.
                     self.episodes.streams.seed(index, word or stream_seed(self.batch.np_random))

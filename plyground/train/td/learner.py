@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import Array
+from plyground.core.game import Array, refuse_points_per_player
 from plyground.core.grid import Grid
 from plyground.core.shaping import users_observation
 from plyground.core.streams import derive_seed
@@ -51,6 +51,7 @@ class TDLearner:
             raise PlygroundError(f"td needs a game's rules, which {config.env} hides. Try ppo.")
         self.config = config
         self.game = game = make_game(config.env, **game_arguments(config.env, config.env_kwargs))
+        refuse_points_per_player(game, "td", "Train alphazero, ppo or dqn.")
         refuse_hidden(game, "td picks moves by their true afterstates, and would cheat. Try ppo.")
         plan, starts = design(config, game), given_starts(config, game)
         size = math.prod(plan.architecture.weights_shape)
