@@ -55,7 +55,7 @@ class Gifts(plyground.Game):
 GIFTS = [[6, 6, 9], [2, 8, 4], [3, 4, 0]]
 
 
-class Guess(plyground.Game):
+class Coins(plyground.Game):
     """Chance deals each of two a coin. Each in turn scores by naming its own, or double by naming
     the other's, which it cannot see and which is a one three times in four."""
 
@@ -92,7 +92,7 @@ class Guess(plyground.Game):
         out[:] = coins is not None and coins[player], moves > 0, moves > 1
 
 
-class FairGuess(Guess):
+class FairCoins(Coins):
     def resample(self, state, player, seed):
         coins = list(state[0])
         coins[1 - player] = int(seed % 4 > 0)
@@ -112,7 +112,7 @@ class ManyGifts(Gifts):
         return super().apply(state, int(action > 7))
 
 
-for kind in (Gifts, Guess, FairGuess, ManyGifts):
+for kind in (Gifts, Coins, FairCoins, ManyGifts):
     plyground.register_game(f"{kind.__name__}-v0", kind)
 
 
@@ -210,9 +210,9 @@ def test_a_critic_of_one_value_guides_a_search_and_is_no_value(config, tmp_path)
 @pytest.mark.parametrize("config", ["alphazero", "ppo", "dqn"])
 def test_learners_see_only_their_own_coin(config, tmp_path):
     if config == "alphazero":
-        train(tmp_path, env := "FairGuess-v0", simulations=24, replays=4, eval_simulations=2)
+        train(tmp_path, env := "FairCoins-v0", simulations=24, replays=4, eval_simulations=2)
     else:
-        sb3_run(config, tmp_path, env := "Guess-v0", steps=3_072)
+        sb3_run(config, tmp_path, env := "Coins-v0", steps=3_072)
     player = plyground.make_policy(str(tmp_path), env)
     # Naming the other's coin would always earn 2. Without seeing it, a one is the best guess.
     coins = [(0, 0), (0, 1), (1, 0), (1, 1)]
@@ -222,8 +222,8 @@ def test_learners_see_only_their_own_coin(config, tmp_path):
 @pytest.mark.parametrize(
     ("config", "keys", "message"),
     [
-        ("alphazero", {"env": "Guess-v0"}, "resample method, or train ppo"),
-        ("alphazero", {"env": "FairGuess-v0", "selection": "gumbel"}, "ismcts"),
+        ("alphazero", {"env": "Coins-v0"}, "resample method, or train ppo"),
+        ("alphazero", {"env": "FairCoins-v0", "selection": "gumbel"}, "ismcts"),
         ("alphazero", {"env": "Leduc-v0", "values": "afterstates"}, "another player's view"),
         ("alphazero", {"env": "Gifts-v0", "values": "afterstates"}, "has 3 players"),
         ("alphazero", {"env": "Gifts-v0", "network": nn.Linear(4, 2)}, "must"),
