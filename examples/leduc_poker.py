@@ -87,5 +87,8 @@ class Leduc(plyground.Game, plyground.Compiled):
             lines.append(f"Round {stage + 1}: {moves[stage]} move(s), {raises[stage]} raise(s)")
         return "\n".join(lines)
 
+    def render_text(self, state):
+        return "\n\n".join(f"Player {n}\n{self.render_text_as(state, n)}" for n in range(2))
+
 
 plyground.register_game("Leduc-v0", Leduc)

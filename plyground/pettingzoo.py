@@ -1,4 +1,4 @@
-"""Any two-player game as a PettingZoo AEC env, for self-play. It needs the `pettingzoo` extra."""
+"""Any game of several players as a PettingZoo AEC env. It needs the `pettingzoo` extra."""
 
 import copy
 from typing import TYPE_CHECKING, Any
@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import gymnasium as gym
 import numpy as np
 
-from plyground.core.game import TERMINAL, AnyGame, sign_for
+from plyground.core.game import TERMINAL, AnyGame
 from plyground.core.play import Playthrough
+from plyground.core.points import points_of
 from plyground.core.shaping import UsersReward, make_observer, make_reward
 from plyground.envs.env import RENDER_MODES, check_render_mode, illegal_action, window_for
 from plyground.envs.hidden.gate import audit_for, refuse_hidden
@@ -21,7 +22,7 @@ else:
 
 __all__ = ["aec_env"]
 
-_WOULD_SHOW = "A game has one observation, and aec_env would show the mover's to both agents."
+_WOULD_SHOW = "With no observe_as, aec_env would show the mover's observation to every agent."
 
 
 def aec_env(
@@ -32,36 +33,38 @@ def aec_env(
     max_illegal_moves: int = 100,
     **arguments: Any,
 ) -> "GameAECEnv":
-    """A registered two-player game, with that game's `arguments`, as an AEC env.
+    """A registered game of several players, with that game's `arguments`, as an AEC env.
 
-    The agents are `player_0` and `player_1`. Each sees a dict of the game's `observation` and an
-    `action_mask`, which is empty out of turn. A game with hidden information is refused.
+    The agents are `player_0`, `player_1` and so on. Each sees a dict of its `observation` and an
+    `action_mask`, which is empty out of turn, and is rewarded with its own points. A game with
+    hidden information needs `observe_as`.
 
-    on_illegal: "ignore" has the same agent move again, "terminate" loses it the game, and "raise"
-        raises.
+    on_illegal: "ignore" has the same agent move again, "terminate" ends the game and costs it a
+        point, and "raise" raises.
     max_illegal_moves: so many in a row truncate the game.
     """
     return GameAECEnv(make_game(id, **arguments), render_mode, on_illegal, max_illegal_moves)
 
 
 class GameAECEnv(AECEnv):  # type: ignore[misc]
-    """The agents are `player_0` and `player_1`, and one's points are the other's loss.
+    """The agents are `player_0`, `player_1` and so on, each rewarded with its own points.
 
     ## Observations
-    A dict of the game's `observation` and an int8 `action_mask`, which is empty out of turn.
+    A dict of the agent's `observation` and an int8 `action_mask`, which is empty out of turn.
 
     ## Illegal actions
     One changes nothing and the same agent moves again; `max_illegal_moves` in a row truncate.
-    With `on_illegal="terminate"` it loses the game by one point, and "raise" raises.
+    With `on_illegal="terminate"` it ends the game and costs one point, and "raise" raises.
     """
 
     def __init__(
         self, game: AnyGame, render_mode: str | None, on_illegal: str, max_illegal_moves: int
     ) -> None:
         super().__init__()
-        if game.players != 2:
+        if game.players == 1:
             raise PlygroundError(f"{game.env_id} has one player. Make it with gymnasium.make.")
-        refuse_hidden(game, _WOULD_SHOW)
+        if not game.offers("observe_as"):
+            refuse_hidden(game, _WOULD_SHOW)
         self.game = game
         self._observer, self._reward = make_observer(game), make_reward(game)
         self._audit = audit_for(game, _WOULD_SHOW)
@@ -74,7 +77,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
             "render_fps": 2,
             "is_parallelizable": False,
         }
-        self.possible_agents = ["player_0", "player_1"]
+        self.possible_agents = [f"player_{seat}" for seat in range(game.players)]
         self.observation_spaces = {
             agent: gym.spaces.Dict(
                 observation=copy.deepcopy(self._observer.observation_space),
@@ -85,7 +88,8 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self.action_spaces = {
             agent: gym.spaces.Discrete(game.num_actions) for agent in self.possible_agents
         }
-        self.state_space = copy.deepcopy(self._observer.observation_space)
+        if not game.declares_hidden():
+            self.state_space = copy.deepcopy(self._observer.observation_space)
         self._generator = np.random.default_rng()
         self._window = window_for(self.render_mode, game)
         self._was_reset = False
@@ -124,7 +128,7 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         legal = self._played.allows(action)
         if not legal and self.on_illegal == "raise":
             raise illegal_action(self.game, self.position, action)
-        bonus = self._bonus(action) if legal and isinstance(self._reward, UsersReward) else 0.0
+        bonus = self._bonus(action) if legal and isinstance(self._reward, UsersReward) else ()
         if legal:
             self._played.play(action)
         elif self.on_illegal == "terminate":
@@ -136,17 +140,23 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
 
     @property
     def position(self) -> Any:
-        """The game's own state, for the methods of `game` and for `Policy.act`."""
+        """The game's own state, hidden parts and all, for `game`'s methods and `Policy.act`."""
         return self._played.state
 
     def observe(self, agent: str) -> dict[str, Any]:
         self._require_reset()
-        in_turn = self.game.to_move(self.position) == self.possible_agents.index(agent)
-        mask = self.game.action_mask(self.position) & in_turn
-        return {"observation": self.state(), "action_mask": mask.astype(np.int8)}
+        seat = self.possible_agents.index(agent)
+        mask = self.game.action_mask(self.position) & (self.game.to_move(self.position) == seat)
+        seen = self._observer.observation_for(self.position, seat)[()]
+        return {"observation": seen, "action_mask": mask.astype(np.int8)}
 
     def state(self) -> Any:
         self._require_reset()
+        if self.game.declares_hidden():
+            raise NotImplementedError(
+                f"{self.game.env_id} has hidden information, so no one observation is its state. "
+                "For a central critic, stack what observe(agent) gives each agent."
+            )
         return self._observer.observation(self.position)[()]
 
     def render(self) -> Any:
@@ -167,18 +177,19 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
     def _draw(self) -> float:
         return self._generator.random()
 
-    def _bonus(self, action: int) -> float:
-        """What a user's reward gives player 0 for this move, beyond its points."""
-        afterstate, points = self.game.apply(self.position, action)
-        reward = self._reward.of_move(self.position, action, afterstate, float(points))
-        return sign_for(self.game, self._played.mover, 0) * float(reward - points)
+    def _bonus(self, action: int) -> tuple[tuple[int, float], ...]:
+        """The seats that a user's reward pays for this move beyond its points, and how much."""
+        afterstate, won = self.game.apply(self.position, action)
+        points = points_of(self.game, won, mover := self._played.mover)
+        bonus = float(self._reward.of_move(self.position, action, afterstate, points) - points)
+        return (mover, bonus), *[(1 - mover, -bonus)] * (not self.game.points_per_player)
 
-    def _hand_out(self, has_moved: bool, bonus: float = 0.0) -> None:
+    def _hand_out(self, has_moved: bool, bonus: tuple[tuple[int, float], ...] = ()) -> None:
         """Each agent's reward and score, and the turn."""
         played, seats = self._played, list(enumerate(self.possible_agents))
         self.rewards = {agent: played.reward(seat) if has_moved else 0.0 for seat, agent in seats}
-        for seat, agent in seats:
-            self.rewards[agent] += sign_for(self.game, 0, seat) * bonus
+        for seat, amount in bonus:
+            self.rewards[self.possible_agents[seat]] += amount
         self.infos = {agent: {"score": played.score(seat)} for seat, agent in seats}
         self.terminations = dict.fromkeys(self.agents, played.mover == TERMINAL)
         if played.mover != TERMINAL:

@@ -9,7 +9,7 @@ import typer
 from plyground.cli import options as o
 from plyground.cli.output import print_json
 from plyground.core.game import AnyGame
-from plyground.core.view import view_for
+from plyground.core.view import SeatView, adviser_for, view_for
 from plyground.envs.pasting.parsing import parse_position
 from plyground.envs.registry import game_arguments, make_game, resolve_id
 from plyground.policies.analysis import Analysis
@@ -38,7 +38,7 @@ def command(
 ) -> None:
     """Give each action's value in one position, and the best action."""
     game = make_game(env, **game_arguments(resolve_id(env), o.env_arguments(env_kwargs)))
-    spec = policy or view_for(game).adviser
+    spec = policy or adviser_for(game)
     player = make_policy(spec, game)
     if position == "-":
         state = parse_position(game, _read_input(), "Standard input")
@@ -50,7 +50,8 @@ def command(
     if as_json:
         print_json(_as_json(game, analysis))
     else:
-        print(*map(printable, position_text(view_for(game), state).split("\n")), sep="\n")
+        view = SeatView(game, game.to_move(state)) if game.declares_hidden() else view_for(game)
+        print(*map(printable, position_text(view, state).split("\n")), sep="\n")
         print(f"\n{_as_text(game, analysis, spec)}")
 
 

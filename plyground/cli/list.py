@@ -20,6 +20,7 @@ def command(imports: o.Imports = None) -> None:
         _entry(id, _summary(registration.factory), _options(registration.factory))
     _entry("any of them", 'max_illegal_moves=100, on_illegal="ignore"')
     _entry("two players", 'opponent="random", seat="random"')
+    _entry("more players", 'opponent="random", seat="rotate"')
     _entry("Gymnasium's", "Any env with discrete actions, such as FrozenLake-v1.")
     print("\nPolicies (name:key=value,key=value, or the path of a model)")
     for name, factory in POLICIES.items():

@@ -9,8 +9,8 @@ from plyground.cli.experiments import run_and_print
 from plyground.evaluate.config import TournamentConfig
 from plyground.evaluate.tournaments import tournament
 
-TwoPlayerEnv = Annotated[
-    str | None, typer.Argument(metavar="ENV", help="A two-player env's id, such as Isolation-v0.")
+Env = Annotated[
+    str | None, typer.Argument(metavar="ENV", help="A game for two or more, such as Isolation-v0.")
 ]
 Specs = Annotated[
     list[str] | None,
@@ -21,11 +21,12 @@ Opponents = Annotated[
     typer.Option(
         "--opponent",
         metavar="SPEC",
-        help="The policies play these, and not each other. Repeatable.",
+        help="The policies play a table of this, and not each other. Repeatable.",
     ),
 ]
 Games = Annotated[
-    int | None, o.count_option("Games for each pair, rounded up to an even number. Default: 100.")
+    int | None,
+    o.count_option("Games for each pair, or at larger tables for each policy. Default: 100."),
 ]
 SecondsPerMove = Annotated[
     float | None, typer.Option(metavar="T", help="A move that takes longer loses the game.")
@@ -34,12 +35,15 @@ Margin = Annotated[
     float | None,
     typer.Option(metavar="T", help="Seconds that planners leave unused. Default: a third."),
 ]
-OpeningMoves = Annotated[int | None, o.count_option("Random moves to start a game. Default: 2.")]
+OpeningMoves = Annotated[
+    int | None,
+    o.count_option("Random moves to start a game. Default: one a player, or none in card games."),
+]
 MaxMoves = Annotated[int | None, o.count_option("Cut a game short after this many more moves.")]
 
 
 def command(
-    env: TwoPlayerEnv = None,
+    env: Env = None,
     specs: Specs = None,
     opponents: Opponents = None,
     games: Games = None,
@@ -60,7 +64,7 @@ def command(
     as_json: o.Json = False,
     imports: o.Imports = None,
 ) -> None:
-    """Play policies against each other from both seats, and rate them."""
+    """Play policies against each other from every seat, and rank them."""
     flags = o.given(env=env, games=games, seed=seed, workers=workers, max_moves=max_moves)
     flags |= o.given(seconds_per_move=seconds_per_move, margin=margin, opening_moves=opening_moves)
     flags |= o.given(opponents=opponents or None, side_by_side=side_by_side)

@@ -6,7 +6,7 @@ from collections import defaultdict
 from plyground.core.game import TERMINAL
 from plyground.core.grid import kept_with
 from plyground.core.planes import random_states
-from plyground.core.sketch import Cell
+from plyground.core.sketch import PIECE_COLOURS, Cell
 from plyground.core.view import GameView
 
 _MOVES_SEEN = 60
@@ -14,7 +14,11 @@ _MOVES_SEEN = 60
 
 def pieces_of(view: GameView) -> list[list[Cell]]:
     """For each player, the pieces that its moves put on the board, and no other player's do."""
-    pieces: list[list[Cell]] = kept_with(view.game, "pieces", lambda _: _find(view))
+    game = view.game
+    if game.players > 1 and not view.cells(next(iter(random_states(game)))):
+        # With no board, a colour still helps the eye to tell many players apart.
+        return [[Cell(piece=own)] * (game.players > 2) for own in PIECE_COLOURS[: game.players]]
+    pieces: list[list[Cell]] = kept_with(game, "pieces", lambda _: _find(view))
     return pieces
 
 
@@ -23,8 +27,7 @@ def _find(view: GameView) -> list[list[Cell]]:
     placed_by, looks = defaultdict[str, set[int]](set), {}
     turns = (state for state in random_states(game) if game.to_move(state) >= 0)
     for state in itertools.islice(turns, _MOVES_SEEN if game.players > 1 else 0):
-        if not (before := view.cells(state)):
-            break
+        before = view.cells(state)
         after = game.apply(state, game.legal_actions(state)[0])[0]
         if game.to_move(after) == TERMINAL:
             continue

@@ -10,7 +10,10 @@ from plyground.util.errors import PlygroundError, brief
 
 BOARD, EMPTY, INK, MARK = "#c5ccd6", "#dde2e9", "#1f2933", "#f2c037"
 #: Blue and orange first, which colour-blind readers can tell apart.
-PIECE_COLOURS = ("#1f6fb2", "#e07b24", "#59636f", "#13865f", "#a12c72")
+PIECE_COLOURS = (
+    *("#1f6fb2", "#e07b24", "#59636f", "#13865f", "#a12c72", "#d9bb2b", "#6f4bc4", "#c42f2f"),
+    *("#4cc3d9", "#7a4a1e", "#9ccc4f", "#f29cc0", "#14264f", "#ffffff", "#4d5c0f", "#b9aaf2"),
+)
 #: Lightness falls as tiles grow, so the order survives in greyscale.
 TILE_COLOURS = (
     *(EMPTY, "#fdfaf0", "#fbf0cd", "#fbdc96", "#f9c068", "#f59e4c", "#e8703a", "#d9503f"),

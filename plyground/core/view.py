@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 import re
+import string
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
@@ -30,6 +31,8 @@ from plyground.util.errors import PlygroundError, brief
 
 #: A larger grid is more likely an image than a board, and is shown as the game's text.
 _MOST_CELLS = 1024
+#: More levels than this, and than players, are more likely tiles than pieces.
+_KINDS_OF_PIECE = 5
 _STEPS = dict(zip(DIRECTIONS, [(-1, 0), (0, 1), (1, 0), (0, -1)], strict=True))
 
 
@@ -56,8 +59,12 @@ class GameView:
         if level and self.grid.levels <= 3:
             index = level % self.grid.levels - 1
             return Cell(piece=PIECE_COLOURS[index], symbol="XO"[index])
-        if level and self.grid.levels <= len(PIECE_COLOURS) + 1 and self.game.players > 1:
-            return Cell(text=str(level), piece=PIECE_COLOURS[level % self.grid.levels - 1])
+        players = self.game.players
+        if level and players > 1 and self.grid.levels <= max(players, _KINDS_OF_PIECE) + 1:
+            index = level % self.grid.levels - 1
+            # A piece numbered 1 would be taken for player 1's.
+            text = string.ascii_uppercase[index] if players > 2 else str(level)
+            return Cell(text=text, piece=PIECE_COLOURS[index], symbol=str(level) * (players > 2))
         stretch = max(1, len(TILE_COLOURS) // self.grid.levels)
         return tile(stretch * (level % self.grid.levels), str(level))
 
@@ -129,6 +136,8 @@ class GameView:
     @functools.cached_property
     def grid(self) -> FittedGrid | None:
         """The game's grid, if it has one."""
+        if self.game.declares_hidden() and "grid" not in self.game.env_extras:
+            return None  # Its observation is one player's, and no picture of the game.
         # A game that declared none is shown as text if anything hinders working one out.
         with suppress(NoGrid if "grid" in self.game.env_extras else Exception):
             return Grid.of(self.game) if self.game.env_extras else None
@@ -154,25 +163,59 @@ class GameView:
         numbers = self.grid.numbers(state)
         if not self._swaps:
             return numbers
-        swapped = np.reshape([self._swaps.get(n, n) for n in numbers.flat], numbers.shape)
+        turned = [numbers]
+        for _ in range(self.game.players - 1):
+            turned.append(
+                np.reshape([self._swaps.get(n, n) for n in turned[-1].flat], numbers.shape)
+            )
         if (mover := self.game.to_move(state)) < 0:  # It is seen as the board before it was.
             before = getattr(self, "_before", numbers)
-            mover = (swapped == before).sum() > (numbers == before).sum()
-        self._before = swapped if mover else numbers
+            mover = int(np.argmax([(one == before).sum() for one in turned]))
+        self._before: Array = turned[mover]
         return self._before
 
     @functools.cached_property
     def _swaps(self) -> dict[int, int]:
-        """The levels that trade places as the turn passes, in a grid of "mine" and "theirs"."""
+        """What each level was before the turn passed, in a grid of "mine" and "theirs"."""
         assert self.grid
         game, changes = self.game, Counter[tuple[int, int]]()
-        for one, other in itertools.pairwise(random_states(game) if game.players == 2 else ()):
-            if game.to_move(one) >= 0 and game.to_move(other) == 1 - game.to_move(one):
+        for one, other in itertools.pairwise(random_states(game) if game.players > 1 else ()):
+            if (mover := game.to_move(one)) >= 0 and game.to_move(other) == (
+                mover + 1
+            ) % game.players:
                 pairs = zip(self.grid.numbers(one).flat, self.grid.numbers(other).flat, strict=True)
                 changes.update((int(old), int(new)) for old, new in pairs)
         usual = dict(sorted(changes, key=changes.__getitem__))
         moving = [(old, new) for old, new in usual.items() if old and new and usual.get(new) != new]
         return {**dict(moving), **{new: old for old, new in moving}}
+
+
+class SeatView(GameView):
+    """What one player sees of a game that hides something. It draws no cells from the state."""
+
+    def __init__(self, game: AnyGame, seat: int) -> None:
+        super().__init__(game)
+        self.seat = seat
+
+    def cells(self, state: Any) -> Rows:
+        return []
+
+    def name(self, action: int) -> str:
+        return view_for(self.game).name(action)
+
+
+def text_of(view: GameView, state: Any) -> str:
+    """What stands in place of the cells, where a view has none."""
+    if isinstance(view, SeatView):
+        return view.game.render_text_as(state, view.seat)
+    return view.game.render_text(state)
+
+
+def adviser_for(game: AnyGame) -> str:
+    """The view's `adviser`, or the search that plays fair where the usual one could not."""
+    adviser = view_for(game).adviser
+    is_unfair = adviser == GameView.adviser and game.declares_hidden()
+    return "ismcts" if is_unfair and game.offers("resample") else adviser
 
 
 def view_for(game: AnyGame) -> GameView:

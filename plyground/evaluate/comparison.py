@@ -95,10 +95,11 @@ def compare(
 
             tasks = [(label, s) for label in labelled for s in range(seed, seed + games)]
             records, failures = run.gather(tasks, keep)
-        two_player = players[0].policy.game.players == 2
+        game = players[0].game
+        two_player = game.players == 2 and not game.points_per_player
         mark_repeats(records, two_player, job.env.kwargs)
         own = games_by_policy(records)
-        stretches = players[0].stretches if any(game.stretch for game in records) else None
+        stretches = players[0].stretches if any(one.stretch for one in records) else None
         return run.finish(
             Comparison,
             failures,
@@ -119,4 +120,5 @@ def compare(
             games=records,
             groups=members,
             two_player=two_player,
+            players=int(game.players),
         )

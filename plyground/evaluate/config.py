@@ -93,7 +93,7 @@ class TournamentConfig(GamesConfig):
 
     #: With these, `policies` play them and not each other. Alone, they play each other.
     opponents: Policies = Field(default_factory=list)
-    opening_moves: Natural = 2
+    opening_moves: Natural | None = None
     margin: float | None = None
 
     def arguments(self) -> dict[str, Any]:

@@ -20,6 +20,7 @@ from plyground.evaluate import faults
 from plyground.evaluate.loop import GameInPlay, Seat
 from plyground.evaluate.moves import PlayedMoves
 from plyground.evaluate.player import MOVES_IN_A_CALL, AnyEnv, Player, Playout
+from plyground.evaluate.scoreboard import Scoreboard
 from plyground.evaluate.trails import Trail, TrailedGame
 from plyground.policies.analysis import Analyses
 from plyground.policies.positions import Positions
@@ -41,7 +42,7 @@ class EnvGame(GameInPlay):
         self.reward = self._rewards = 0.0
         self.terminated = self.truncated = False
         self._inner = inner if isinstance(inner := env.unwrapped, GameEnv) else None
-        self._trail = Trail(player.game, player.label, self.seed) if player.keeps_trails else None
+        self._trail: Trail | None = None
         self._shown: Any = None
         self._before: Any = None
         self._began = time.perf_counter()
@@ -52,6 +53,9 @@ class EnvGame(GameInPlay):
 
     def start(self) -> None:
         self.observation = self.env.reset(seed=self.seed, **self._options)[0]
+        self.scoreboard, player = Scoreboard(self.env), self.player
+        if player.keeps_trails:
+            self._trail = Trail(player.game, player.label, self.seed, seat_in(self.env))
         self._digest_observation()
         if self.player.game.to_move(self.state) == TERMINAL:
             self.terminated, self.seat = True, None
@@ -90,9 +94,10 @@ class EnvGame(GameInPlay):
             steps = inner.episodes.steps[0] - steps
             player.checks.after_move(inner, action, is_legal, int(steps), terminated or truncated)
         if trail and has_frame:
-            trail.add(arrived_action(self.env, action), self._before, score)
+            trail.add(arrived_action(self.env, action), self._before, score, self.scoreboard.totals)
         elif trail:
             trail.add(action)
+        self.scoreboard.update()
         faults.check_finite(reward := float(given), "reward", self.seed)
         self.reward, self._rewards, self.moves = reward, self._rewards + reward, self.moves + 1
         self._digest = with_action(self._digest, int(action))
@@ -114,7 +119,8 @@ class EnvGame(GameInPlay):
         self.player.settle(record, self._before, state, episodes)
         if self.env is not self.player.env:
             self.player.supply.give_back(self.env)
-        trail = self._trail and self._trail.finish(state, score, self.terminated)
+        totals = self.scoreboard.totals
+        trail = self._trail and self._trail.finish(state, score, totals, self.terminated)
         return TrailedGame(record, trail)
 
     def failure(self, error: BaseException) -> Failure:
@@ -158,10 +164,16 @@ def reporting_moves(
     after = states_of(seen, [live_state(game.env, seen) for game in games])
     led_to = rewards, terminations, truncations, after
     shown_after = [copy.deepcopy(game.observation) for game in games]
+    boards = [game.scoreboard for game in games]
+    points = np.array([one.last for one in boards]), np.array([one.totals for one in boards])
     assert player.on_moves
     player.on_moves(
-        PlayedMoves(seeds, moves, positions, found, *led_to, movers, shown, shown_after)
+        PlayedMoves(seeds, moves, positions, found, *led_to, movers, *points, shown, shown_after)
     )
+
+
+def seat_in(env: AnyEnv) -> int:
+    return int(inner.episodes.seats[0]) if isinstance(inner := env.unwrapped, GameEnv) else 0
 
 
 def game_score(env: AnyEnv, rewards: float) -> float:

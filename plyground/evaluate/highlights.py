@@ -12,8 +12,9 @@ import numpy as np
 
 from plyground.envs.interop.unwrap import live_state
 from plyground.evaluate import faults, trails
-from plyground.evaluate.env_game import arrived_action, game_score, take_step
+from plyground.evaluate.env_game import arrived_action, game_score, seat_in, take_step
 from plyground.evaluate.player import MOVES_IN_A_CALL, Player
+from plyground.evaluate.scoreboard import Scoreboard
 from plyground.runs.journal import Journal
 from plyground.runs.records.comparison import GameRecord
 from plyground.runs.records.replays import Recorder, Replay
@@ -66,7 +67,7 @@ def _repeat(player: Player, game: GameRecord, trail: str | None) -> Replay:
     end = min(game.moves, trails.MAX_TRAIL_MOVES)
     env.reset(seed=game.seed)
     policy.seed(game.seed)
-    recorder = Recorder(player.game, player.label, game.seed)
+    recorder = Recorder(player.game, player.label, game.seed, seat=seat_in(env))
     shown = _REPLAY_CHARACTERS // max(16, len(recorder.scene.frame(live_state(env, player.game))))
     first = recorder.replay.first_move = recorder.replay.moves = max(0, end - shown)
     playout = None if trail else player.playout
@@ -74,14 +75,15 @@ def _repeat(player: Player, game: GameRecord, trail: str | None) -> Replay:
     for done in range(0, first, MOVES_IN_A_CALL):
         if playout:
             playout.play(min(MOVES_IN_A_CALL, first - done), 0)
-    score = game_score(env, 0.0)
+    score, scoreboard = game_score(env, 0.0), Scoreboard(env)
     for move in range(first if playout else 0, end):
         state = live_state(env, player.game)
         action = policy.act(state) if playout else actions[move]
         if move >= first:
-            recorder.show(state, score)
+            recorder.show(state, score, scoreboard.totals)
         score = take_step(env, action, score)[0]
+        scoreboard.update()
         if move >= first:
             recorder.choose(arrived_action(env, action))
-    recorder.show(live_state(env, player.game), score)
+    recorder.show(live_state(env, player.game), score, scoreboard.totals)
     return recorder.replay

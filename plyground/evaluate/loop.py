@@ -1,4 +1,4 @@
-"""The loop that plays a policy's games, a pair's matches and the moves that are graded.
+"""The loop that plays a policy's games, a tournament's matches and the moves that are graded.
 
 A game that is played alone is the only one in the loop. Among others it has random streams of its
 own, and so is the same game.
@@ -189,7 +189,8 @@ class Loop:
                 continue
             if not (spare := self._spare.setdefault(seat.label, [])):
                 spare.append(copy.deepcopy(seat.policy))
-                spare[-1].warm_up(game.shown())
+                if game.seat:
+                    spare[-1].warm_up(game.shown())
             seat.policy = spare.pop()
             game.reseed(seat)
         return game

@@ -35,9 +35,14 @@ class PlayedMoves:
     after: States
     #: Who moved. Through wrappers, `positions` does not know.
     players: Array
+    #: Where each player has its own points: all of theirs, for this step and for the game so far.
+    points: Array
+    totals: Array
     #: What the envs returned before and after the moves, if each game has an env of its own.
     shown: list[Any] | None = None
     shown_after: list[Any] | None = None
+    #: Without those, where players see apart: whose view the env would give of a game's end.
+    viewers: Array | None = None
 
 
 MovesCallback = Callable[[PlayedMoves], None]

@@ -170,7 +170,7 @@ class Player:
         faults.check_finite(score := record.score, "score", record.seed)
         if episodes:
             record.illegal_moves = int(episodes.illegal_steps[row])
-            record.forfeited = self.game.players == 2 and bool(episodes.illegal_runs[row])
+            record.forfeited = self.game.players > 1 and bool(episodes.illegal_runs[row])
             record.seat = int(episodes.seats[row])
             if self._has_chance:  # Each seed's game is a sample of its own.
                 record.digest = record.seed
@@ -180,7 +180,10 @@ class Player:
         if episodes and record.forfeited:
             worst = self._forfeit_score
             is_own = episodes.movers[row] == episodes.seats[row]  # In self-play, perhaps not.
-            score = min(score, worst) if is_own else max(score, -worst)
+            if is_own:
+                score = min(score, worst)
+            elif not self.game.points_per_player:
+                score = max(score, -worst)
         record.score = int(score) if float(score).is_integer() else float(score)
         if name := self.game.statistic_name:
             record.statistics[name] = self.game.statistic(state)
@@ -207,14 +210,15 @@ class Player:
 
 
 def forfeit_score(game: AnyGame) -> float:
-    """The worst loss in a two-player game: by its `value_bound`, or else in random games."""
-    if math.isfinite(game.value_bound):
+    """The worst score of a player among others: by `value_bound`, or else in random games."""
+    if math.isfinite(game.value_bound) and not game.points_per_player:
         return -game.value_bound
-    draw, largest = random.Random(0).random, 0.0
+    draw, scores = random.Random(0).random, list[float]()
     for _ in range(_SAMPLED_GAMES):
         (played := Playthrough(game, draw)).play_at_random(draw, _SAMPLED_MOVES)
-        largest = max(largest, abs(played.score(0)))
-    return -(largest or 1.0)
+        scores += map(played.score, range(game.players))
+    # Players with points of their own may all gain in every random game, and yet could gain none.
+    return min(0.0, *scores) if game.points_per_player else min(scores) or -1.0
 
 
 def make_seeded(label: str, spec: Any, env: Any, defaults: Mapping[str, Any]) -> Policy:

@@ -36,6 +36,7 @@ class StepperGames:
         self._seeds, self._seconds = np.zeros(count, np.int64), np.zeros(count)
         self._latency, self._seconds_alone = Latency(), np.zeros(count)
         self._digests = np.zeros(count, np.int64)
+        self._totals = np.zeros_like(self.episodes.points)
         self._streams = start_streams(self._seeds)
         self._tasks: dict[int, tuple[str, int]] = {}
         self._trails: dict[int, Trail] = {}
@@ -58,6 +59,8 @@ class StepperGames:
         if self._trails:
             self._extend_trails(rows.tolist(), actions.tolist())
         episodes.step_rows(rows, actions)
+        if player.game.points_per_player:
+            self._totals[rows] += episodes.points[rows]
         rewards, status = episodes.rewards[rows], episodes.status[rows]
         is_refused = self._raises_on_illegal and episodes.illegal_runs[rows].any()
         if is_refused or not np.isfinite(rewards).all():
@@ -66,9 +69,9 @@ class StepperGames:
         if player.on_moves and found:
             ends, after = ((status & TERMINATED) > 0, is_cut), self._states_in(rows)
             seeds, movers = self._seeds[rows], positions.states.movers(len(rows))
-            player.on_moves(
-                PlayedMoves(seeds, moves, positions, found, rewards, *ends, after, movers)
-            )
+            led_to = rewards, *ends, after, movers, episodes.points[rows], self._totals[rows]
+            viewers = self._viewers(rows, after, ends[0] | is_cut)
+            player.on_moves(PlayedMoves(seeds, moves, positions, found, *led_to, viewers=viewers))
         self._elapsed[rows] += (time.perf_counter() - started) / len(rows)
         row = rows[moves.argmax()]
         player.long_games.check(player.label, self._seeds[row], moves.max() + 1, self._elapsed[row])
@@ -89,9 +92,10 @@ class StepperGames:
         episodes.streams.counters[rows] = [stream_seed(np_random(seed)[0]) for seed in seeds]
         episodes.seed_seats(rows, seeds)
         episodes.restart_rows(rows)
+        self._totals[rows] = episodes.points[rows]
         if player.keeps_trails:
             for row, seed in zip(rows.tolist(), seeds, strict=True):
-                self._trails[row] = Trail(player.game, player.label, seed)
+                self._trails[row] = Trail(player.game, player.label, seed, int(episodes.seats[row]))
         is_over = self._states_in(rows).movers(len(rows)) < 0
         return [self._finish(row, True, None) for row in rows[is_over].tolist()]
 
@@ -102,10 +106,19 @@ class StepperGames:
         self.episodes.states.write_rows(rows, states)
         return states
 
+    def _viewers(self, rows: Array, after: States, has_ended: Array) -> Array | None:
+        if not self.player.game.offers("observe_as"):
+            return None
+        viewers = after.movers(len(rows)).astype(np.int64)
+        for place in np.flatnonzero(has_ended).tolist():
+            viewers[place] = self.episodes.viewer(int(rows[place]), int(viewers[place]))
+        return viewers
+
     def _extend_trails(self, rows: list[int], actions: list[int]) -> None:
         for row, action in zip(rows, actions, strict=True):
             if (trail := self._trails[row]).has_frames:
-                trail.add(action, self.episodes.states.get(row), self.episodes.scores[row])
+                state, score = self.episodes.states.get(row), self.episodes.scores[row]
+                trail.add(action, state, score, self._totals[row])
             else:
                 trail.add(action)
 
@@ -118,4 +131,5 @@ class StepperGames:
         record.digest = int(self._digests[row])
         record.seconds_alone = float(self._seconds_alone[row])
         self.player.settle(record, before, state, episodes, row)
-        return task, TrailedGame(record, trail and trail.finish(state, score, terminated))
+        shown = trail and trail.finish(state, score, self._totals[row], terminated)
+        return task, TrailedGame(record, shown)

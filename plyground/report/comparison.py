@@ -39,7 +39,7 @@ def comparison_report(folder: Path, groups: Groups | None) -> Document:
     summary = f"Every policy played the same {games:,} seeds, from {result.seed:,}"
     summary += f", for at most {result.max_moves:,} moves" if result.max_moves else ""
     summary += "."
-    summary += f" {opponent_text(result)}" * result.two_player
+    summary += f" {opponent_text(result)}" * (result.players > 1)
     if result.seconds_per_move:
         summary += f" {tables.budget_note(result.seconds_per_move)}"
     # The median of the games that a policy finished would be no fair sample either.
@@ -94,7 +94,7 @@ def _plots(stored: Comparison, result: Comparison, training: list[Series]) -> li
 
 def _explained(replay: replays.Replay, stored: Comparison) -> replays.Replay:
     """With what the results know of it."""
-    replay.opponent = opponent_name(stored) * stored.two_player
+    replay.opponent = opponent_name(stored) * (stored.players > 1)
     game = next(
         (g for g in stored.games if (g.policy, g.seed) == (replay.policy, replay.seed)), None
     )
@@ -102,6 +102,7 @@ def _explained(replay: replays.Replay, stored: Comparison) -> replays.Replay:
         return replay
     if game.forfeited:
         replay.ending = f"{game.policy} forfeits by an illegal move"
+        replay.finished = False  # Or the page would name a winner by the points.
     elif game.truncated and replay.first_move + len(replay.actions) == game.moves:
         is_ours = game.moves == stored.max_moves
         replay.ending = (

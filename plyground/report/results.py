@@ -55,9 +55,11 @@ class Comparison(ComparisonRecord):
 class Tournament(TournamentRecord):
     """What `tournament` returns. Print it for the tables; index it by label or position.
 
-    `policies` has a `Standing` for each policy. `pairs` has how each `a` did against each `b`, in
-    `wins`, `draws`, `losses`, `score` and `ci95`. `games` has the rows of games.csv, and `forfeits`
-    those lost by time or an illegal move. Read `notes` and `failures` before you trust the numbers.
+    `policies` has a `Standing` for each policy. In a two-player, zero-sum game, `pairs` has how
+    each `a` did against each `b`, in `wins`, `draws`, `losses`, `score` and `ci95`. Where points
+    say more than who won, `meetings` has a `Meeting` for each two that shared a table. `games` has
+    the rows of games.csv, and `forfeits` those lost by time or an illegal move. Read `notes` and
+    `failures` before you trust the numbers.
     """
 
     def __str__(self) -> str:
@@ -67,6 +69,9 @@ class Tournament(TournamentRecord):
         return notebook_html(*_tournament_tables(self))
 
     def __repr__(self) -> str:
+        if not self.is_rated:
+            means = {one.spec: tables.number(one.mean_points) for one in self.policies}
+            return short_repr(self, "mean points", means)
         scores = {
             one.spec: "-" if one.score is None else f"{one.score:.0%}" for one in self.policies
         }
@@ -107,13 +112,21 @@ def opponent_name(result: ComparisonRecord) -> str:
 
 
 def opponent_text(result: ComparisonRecord) -> str:
-    """Whom the policies of a two-player comparison played, and what their scores mean."""
-    seat = result.env_kwargs.get("seat", "random")
-    seats = "from a seat that the seed picks" if seat == "random" else f"as player {seat}"
-    text = f"Each policy played the opponent {opponent_name(result)}, {seats}. "
+    """Whom the policies of a comparison played, if anyone, and what their scores mean."""
+    if result.players == 1:
+        return ""
+    seat = result.env_kwargs.get("seat")
+    seat = seat if seat is not None else "random" if result.players == 2 else "rotate"
+    seats = {"random": "from a seat that the seed picks", "rotate": "from each seat in turn"}
+    whom = f"the opponent {opponent_name(result)}"
+    if result.players > 2:
+        whom = f"with {opponent_name(result)} in the other {result.players - 1} seats"
+    text = f"Each policy played {whom}, {seats.get(seat, f'as player {seat}')}. "
+    if not result.two_player:
+        return text + "A score is the policy's own points."
     if {game.score for game in result.games} <= {-1, 0, 1}:
         return text + "A score is 1 for a win, 0 for a draw and -1 for a loss."
-    return text + "A score is the policy's points less its opponent's."
+    return text + "A score is the policy's points, which its opponent loses."
 
 
 def group_listings(stored: Comparison) -> list[Listing]:
@@ -145,13 +158,13 @@ def _comparison_tables(stored: Comparison) -> _Shown:
     if result.pairs:
         pairs = tables.pairs_table(with_telling_pairs(result, series))
         listings.append(Listing("Paired differences, on the same seeds", pairs, 2))
-    about = [opponent_text(result)] if result.two_player else []
+    about = [opponent_text(result)] * (result.players > 1)
     title = f"{tables.env_title(result.env, result.env_kwargs)}, seeds from {result.seed}"
     return title, listings + group_listings(stored), about + tables.notes(result)
 
 
 def _tournament_tables(result: Tournament) -> _Shown:
-    listings = [crosstables.standings(result), crosstables.cross_listing(result)]
+    listings = [crosstables.standings(result), *crosstables.head_to_head(result)]
     if result.forfeits:
         listings.append(crosstables.forfeits_listing(result, _FORFEITS_SHOWN))
     title = f"{tables.env_title(result.env, result.env_kwargs)}, {crosstables.rules_text(result)}"

@@ -170,7 +170,8 @@ class Experiment:
         for task, outcome in self.play([task for task in tasks if task not in done], keep):
             done[task] = outcome
             if self.progress:
-                self.show(len(done) / len(tasks), printable(" against ".join(sorted(task[:-1]))))
+                playing = " against ".join(sorted(set(task[:-1])))
+                self.show(len(done) / len(tasks), printable(playing))
         failures = [done[task] for task in tasks if isinstance(done[task], Failure)]
         return [done[task] for task in tasks if not isinstance(done[task], Failure)], failures
 

@@ -12,7 +12,7 @@ RESULTS = {
 }
 _FIGURES = {
     "compare": ("strength", "scores", "tiles", "differences"),
-    "tournament": ("ratings", "cross"),
+    "tournament": ("ratings", "cross", "points", "wins"),
     "grade": ("mistakes",),
     "pass-rates": ("passes",),
     "tune": ("progress", "weights"),

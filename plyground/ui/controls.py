@@ -2,11 +2,13 @@
 
 import time
 
+import numpy as np
+
 from plyground.core.pieces import pieces_of
 from plyground.core.symmetry import DIRECTIONS
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
-from plyground.ui.moments import Moment, Screen, value_bars
+from plyground.ui.moments import Moment, Screen, points_text, value_bars
 from plyground.ui.session import Session
 from plyground.util.limits import MAX_SEED
 
@@ -21,8 +23,11 @@ def moment_of(session: Session, title: str, analysis: Analysis | None = None) ->
     whose = f" of player {session.seat}" * has_others
     facts = [f"Move {session.moves:,}{whose}", f"Seed {session.seed}"]
     moment = Moment(session.view, session.state, session.score, title, facts)
+    # What the others have scored may be among what the game hides.
+    totals = session.scoreboard.totals if session.is_over or not session.is_private else np.zeros(0)
     for seat, pieces in enumerate(pieces_of(session.view) if has_others else ()):
-        moment.players.append((pieces, f"Player {seat}: {session.name(seat)}"))
+        points = f" ({points_text(totals[seat])})" if totals.any() else ""
+        moment.players.append((pieces, f"Player {seat}{points}: {session.name(seat)}"))
     if analysis:
         moment.selected, moment.bars = analysis.action, value_bars(session.view, analysis)
     if session.is_over:
@@ -31,13 +36,13 @@ def moment_of(session: Session, title: str, analysis: Analysis | None = None) ->
 
 
 class Playing:
-    """A person plays, with hints from `adviser`."""
+    """A person plays, with hints from `adviser` if there is one."""
 
     hint: Analysis | None
     selected: int | None
     message: str
 
-    def __init__(self, session: Session, adviser: Policy, screen: Screen) -> None:
+    def __init__(self, session: Session, adviser: Policy | None, screen: Screen) -> None:
         self.session = session
         self.adviser = adviser
         self.screen = screen
@@ -54,7 +59,9 @@ class Playing:
 
     def _press(self, key: str | int) -> None:
         session, view = self.session, self.session.view
-        if key == "u" and session.undo():
+        if key == "u" and session.is_private:  # You would know what you could not have known.
+            self.message = "No undo in this game"
+        elif key == "u" and session.undo():
             self._start_turn()
         elif key == "u":
             self.message = "Nothing to undo"
@@ -63,7 +70,9 @@ class Playing:
             self._start_turn()
         elif session.is_over:
             return
-        elif key == "h":
+        elif key == "h" and self.adviser is None:
+            self.message = "No hints without --hint"
+        elif key == "h" and self.adviser is not None:
             self._show("Thinking...")
             self.hint = self.adviser.analyze_state(session.state)
             self.message = f"Hint: {session.view.name(self.hint.action)}"
@@ -83,10 +92,11 @@ class Playing:
         if action not in session.game.legal_actions(session.state):
             self.message = f"Cannot move {session.view.name(action)}"
             return
-        if session.game.players == 2:
-            after, _ = session.game.apply(session.state, action)
+        if session.game.players > 1:
             waiting = moment_of(session, session.title)
-            waiting.state, waiting.message = after, "Thinking..."
+            waiting.message = "Thinking..."
+            if not session.is_private:  # It may have only the observation of the next to move.
+                waiting.state = session.game.apply(session.state, action)[0]
             self.screen.show(waiting)
         session.step(action, undoable=True)
         self._start_turn()
@@ -108,7 +118,8 @@ class Playing:
         view = self.session.view
         usual = ["arrows or WASD choose", "enter plays"]
         controls = view.controls or (["arrows or WASD move"] if view.directions else usual)
-        moment.keys = [*controls, "h hint, u undo", "n new game, q quit"]
+        helps = ["h hint"] * (self.adviser is not None) + ["u undo"] * (not self.session.is_private)
+        moment.keys = [*controls, ", ".join(helps), "n new game, q quit"]
         self.screen.show(moment)
 
 

@@ -48,6 +48,10 @@ class Screen(Protocol):
         """
 
 
+def points_text(points: float) -> str:
+    return f"{round(points, 6):z,.15g} point" + "s" * bool(abs(points) != 1)
+
+
 def value_text(value: float, largest: float) -> str:
     """With about five significant digits of the largest value beside it."""
     if not math.isfinite(value) or abs(value) >= 1e12:

@@ -4,9 +4,9 @@ import textwrap
 
 from PIL import Image, ImageDraw
 
-from plyground.core.drawing import MUTED, PAGE, font
-from plyground.core.sketch import INK, rgb
-from plyground.core.view import picture_of
+from plyground.core.drawing import MUTED, PAGE, font, text_frame
+from plyground.core.sketch import INK, ink_for, rgb
+from plyground.core.view import SeatView, picture_of, text_of
 from plyground.ui.moments import Moment
 from plyground.util.text import printable
 
@@ -19,6 +19,8 @@ _PLAIN = "DejaVuSans"
 def board_picture(moment: Moment, slid: float = 0.0) -> Image.Image:
     """The game's own `render_image`, or else its view with the selected action marked."""
     game, state, score = moment.view.game, moment.state, moment.score
+    if isinstance(moment.view, SeatView):
+        return Image.fromarray(text_frame(f"{text_of(moment.view, state)}\n\nscore {score:g}"))
     if game.offers("render_image"):
         return Image.fromarray(game.render_image(state, score)).convert("RGB")
     return Image.fromarray(picture_of(game, state, score, moment.selected, slid))
@@ -39,10 +41,10 @@ def with_panel(board: Image.Image, moment: Moment) -> Image.Image:
         y += 21
     for pieces, name in moment.players:
         for number, cell in enumerate(pieces):
-            draw.ellipse(
-                (left + 18 * number, y + 2, left + 18 * number + 14, y + 16), rgb(cell.piece)
-            )
-        x, text = left + 18 * len(pieces) + 2 * bool(pieces), printable(name)
+            x = left + 18 * number
+            draw.ellipse((x, y + 1, x + 16, y + 17), rgb(cell.piece), _BAR)
+            draw.text((x + 8.5, y + 9), cell.text[:1], ink_for(cell), font(11), "mm")
+        x, text = left + 18 * len(pieces) + 4 * bool(pieces), printable(name)
         text = text if len(text) <= _NAME_LENGTH else text[: _NAME_LENGTH - 1] + "…"
         draw.text((x, y), text, INK, font(15, _PLAIN))
         y += 21

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from plyground.core.view import GameView, sketch_of
+from plyground.core.view import GameView, SeatView, sketch_of, text_of
 
 
 def position_text(view: GameView, state: Any) -> str:
     """The game's own text, or else its drawn board. A raw state would tell a person nothing."""
-    if view.game.offers("render_text"):
-        return view.game.render_text(state)
+    if isinstance(view, SeatView) or view.game.offers("render_text"):
+        return text_of(view, state)
     if not (sketch := sketch_of(view, state)):
         return ""
     (beside, below), rows = sketch.labels, [[cell.mark for cell in row] for row in sketch.rows]

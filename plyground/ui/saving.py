@@ -42,15 +42,15 @@ def moves_of(
 def save_page(
     session: Session, moves: Iterator[Analysis], policy: Policy, label: str, path: Path
 ) -> None:
-    recorder = Recorder(session.game, label, session.seed, session.moves)
+    recorder = Recorder(session.game, label, session.seed, session.moves, session.seat)
     for analysis in moves:
-        recorder.show(session.state, session.score)
+        recorder.show(session.state, session.score, session.scoreboard.totals)
         recorder.choose(analysis.action, analysis)
-    recorder.show(session.state, session.score)
+    recorder.show(session.state, session.score, session.scoreboard.totals)
     replay = recorder.replay
     replay.finished, replay.units = session.is_over and not session.is_cut, _units(policy)
-    replay.units += ", for the player to move" * bool(replay.units and session.game.players == 2)
-    replay.opponent = session.opponent * (session.game.players == 2)
+    replay.units += ", for the player to move" * bool(replay.units and session.game.players > 1)
+    replay.opponent = session.opponent * (session.game.players > 1)
     if not replay.finished:
         replay.ending = (
             "Cut short by the env" if session.is_cut else "The game goes on past --max-moves"

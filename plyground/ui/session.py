@@ -1,18 +1,21 @@
 """A game in progress, with undo."""
 
+import copy
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 from plyground.core.game import TERMINAL
-from plyground.core.view import view_for
+from plyground.core.view import GameView, SeatView, view_for
 from plyground.envs.env import GameEnv
 from plyground.envs.interop.unwrap import find_game, live_state
 from plyground.envs.pasting.parsing import parse_position
-from plyground.evaluate.env_game import take_step
+from plyground.evaluate.env_game import seat_in, take_step
+from plyground.evaluate.scoreboard import Scoreboard
 from plyground.policies.grammar import name_of
 from plyground.report.tables import env_title
 from plyground.runs.portable import EnvRecipe
+from plyground.runs.records.matches import win_shares
 from plyground.util.errors import PlygroundError, check_int
 from plyground.util.files import read_text
 from plyground.util.limits import MAX_SEED
@@ -22,6 +25,8 @@ class Session:
     """With the same seed and actions, it is the game that `compare` plays.
 
     With the file of a `position`, each game starts there, from the seat that is to move.
+    A game that hides something is shown as its own seat sees it. `is_private` says that it does,
+    where the game itself does not.
     """
 
     def __init__(
@@ -31,6 +36,7 @@ class Session:
         seed: int,
         position: Path | None = None,
         player: str = "you",
+        is_private: bool = False,
     ) -> None:
         recipe = EnvRecipe(env, env_kwargs)
         self.title = env_title(recipe.id, recipe.kwargs)
@@ -39,7 +45,7 @@ class Session:
         self.opponent = name_of(recipe.kwargs.get("opponent", "random"))
         self.env = recipe.make()
         self.game = find_game(self.env)
-        self.view = view_for(self.game)
+        self.is_private = self.game.has_rules and (is_private or self.game.declares_hidden())
         inner = self.env.unwrapped
         self._episodes = inner.episodes if isinstance(inner, GameEnv) else None
         if position and not self._episodes:
@@ -53,7 +59,7 @@ class Session:
 
     @property
     def seat(self) -> int:
-        return int(self._episodes.seats[0]) if self._episodes else 0
+        return seat_in(self.env)
 
     def restart(self, seed: int) -> None:
         self.seed = check_int("seed", seed, 0, MAX_SEED)
@@ -62,6 +68,10 @@ class Session:
         if self._episodes and self._start is not None:
             self._episodes.start(0, self._start)
             self.score = 0.0
+        self.view: GameView = view_for(self.game)
+        if self.is_private:
+            self.view = SeatView(self.game, self.seat)
+        self.scoreboard = Scoreboard(self.env)
         self.moves = 0
         self.is_over = self.game.to_move(self.state) == TERMINAL
         #: Whether it is over by the env's limit, and not by its rules.
@@ -73,6 +83,7 @@ class Session:
         if undoable:
             self._history.append((action, self._snapshot()))
         self.score, terminated, truncated = take_step(self.env, action, self.score)
+        self.scoreboard.update()
         self.moves += 1
         self.is_over, self.is_cut = terminated or truncated, truncated and not terminated
 
@@ -82,7 +93,7 @@ class Session:
             return False
         _, snapshot = self._history.pop()
         if episodes := self._episodes:
-            state, saved, self.score = snapshot
+            state, saved, self.score, self.scoreboard = snapshot
             for array, before in saved:
                 array[:] = before
             episodes.states.put(0, state)
@@ -100,13 +111,18 @@ class Session:
     def outcome(self, named: bool = False) -> str:
         if self.game.players == 1 or self.game.to_move(self.state) != TERMINAL:
             return "Game over"
-        winner = self.seat if self.score > 0 else 1 - self.seat
-        who = f" ({self.name(winner)})" * named
-        return f"Player {winner}{who} wins" if self.score else "A draw"
+        points = self.scoreboard.totals.tolist()
+        points = points or [self.score if seat == self.seat else -self.score for seat in (0, 1)]
+        winners = [seat for seat, share in enumerate(win_shares(points)) if share]
+        if len(winners) == len(points):
+            return "Game over" if self.game.points_per_player else "A draw"
+        *others, last = (f"{seat}" + f" ({self.name(seat)})" * named for seat in winners)
+        return f"Players {', '.join(others)} and {last} win" if others else f"Player {last} wins"
 
     def _snapshot(self) -> Any:
         if episodes := self._episodes:
             counts = episodes.steps, episodes.illegal_steps, episodes.illegal_runs
             changing = episodes.streams.counters, episodes.scores, *counts
-            return self.state, [(array, array.copy()) for array in changing], self.score
+            saved = [(array, array.copy()) for array in changing]
+            return self.state, saved, self.score, copy.copy(self.scoreboard)
         return None

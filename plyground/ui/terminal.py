@@ -12,11 +12,11 @@ from rich.table import Table
 from rich.text import Text
 
 from plyground.core.sketch import MARK, Cell, Sketch, ink_for, rgb
-from plyground.core.view import sketch_of
+from plyground.core.view import sketch_of, text_of
 from plyground.ui.keyboard import keyboard
 from plyground.ui.moments import Moment
 from plyground.util.errors import PlygroundError
-from plyground.util.text import printable
+from plyground.util.text import printable, wrapped
 
 _BAR_WIDTH, _PANEL_WIDTH, _ROOMY_WIDTH = 12, 30, 8
 
@@ -52,8 +52,11 @@ class TerminalScreen:
 
     def _board(self, moment: Moment) -> list[Text]:
         if not (sketch := sketch_of(moment.view, moment.state, moment.selected)):
-            text = moment.view.game.render_text(moment.state)
-            return [Text(printable(line)) for line in text.expandtabs().split("\n")]
+            text = text_of(moment.view, moment.state)
+            room = self._console.width
+            if max(map(len, text.split("\n"))) > room:  # A shorter line may be a row of a board.
+                room = max(_PANEL_WIDTH, room - _PANEL_WIDTH)
+            return [Text(printable(line)) for line in wrapped(text, room)]
         (beside, below), marked = sketch.labels, sketch.places().get(moment.selected)
         width, height = self._cell_size(sketch)
         margin, lines = max((len(label) + 1 for label in beside), default=0), []

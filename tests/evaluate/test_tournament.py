@@ -162,8 +162,9 @@ def test_a_plain_game_with_chance_is_scored_by_its_points_and_replays():
     game = Scramble(2, 1)
     assert result["alphabeta"].score > 0.5
     for match in result.games:
-        end = matches.replay(game, match.seed, match.actions)[-1]
-        assert (game.to_move(end) == TERMINAL) == (match.ending == "finished")
+        *_, end = matches.replay(game, match.seed, match.actions)
+        assert (end.mover == TERMINAL) == (match.ending == "finished")
+        assert match.points == (end.score(0), -end.score(0))
 
 
 def test_ratings_recover_the_strengths_behind_a_table():

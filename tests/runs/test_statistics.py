@@ -46,7 +46,7 @@ def from_scores(scores, **fields):
 def from_matches(results, ending="finished", **fields):
     """`results` has, for each pair, a's result in each opening from the two seats."""
     games = [
-        Match(*seats, seed, result, ending, [seed], (0.0, 0.0))
+        Match(seats, seed, (result, 1 - result), ending, [seed], (0.0, 0.0))
         for (a, b), openings in results.items()
         for seed, (first, second) in enumerate(openings)
         for seats, result in (((a, b), first), ((b, a), 1 - second))

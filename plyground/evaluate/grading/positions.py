@@ -235,7 +235,8 @@ def read_positions(game: AnyGame, path: PathLike) -> SolvedPositions:
     if not found:
         raise PlygroundError(f"{path} has no positions. A line is like {_EXAMPLE}.")
     found = {n: replace(found[n], game=own) for n, own in sorted(_games(moves).items())}
-    return SolvedPositions(found, game.players == 2, os.fspath(path), digest.hexdigest()[:16])
+    is_duel = game.players == 2 and not game.points_per_player
+    return SolvedPositions(found, is_duel, os.fspath(path), digest.hexdigest()[:16])
 
 
 def _parse(game: AnyGame, line: str) -> tuple[_Moves, SolvedPosition]:

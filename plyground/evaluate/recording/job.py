@@ -78,8 +78,8 @@ class RecordingJob(GamesJob):
     ) -> None:
         opponent = env_kwargs.get("opponent")
         self.has_both_seats = isinstance(opponent, str) and opponent == "self"
-        if self.has_both_seats and env_kwargs.get("seat", "random") != "random":
-            raise PlygroundError("With opponent='self' the policy has both seats: give no seat.")
+        if self.has_both_seats and env_kwargs.get("seat") not in (None, "random"):
+            raise PlygroundError("With opponent='self' the policy has every seat: give no seat.")
         arguments = {**env_kwargs, "opponent": "random"} if self.has_both_seats else env_kwargs
         super().__init__(EnvRecipe(env, arguments), policy, **options)
         self.env_kwargs = self.env.kwargs | ({"opponent": "self"} if self.has_both_seats else {})
@@ -103,7 +103,9 @@ class RecordingJob(GamesJob):
         policy = self.recorded.policy
         agent = policy.agent if isinstance(policy, Adapter) else policy
         has_targets = plays_its_search(agent) and not isinstance(agent, AgentPolicy | Random)
-        return row_type(self.recorded.env.observation_space, policy.game.num_actions, has_targets)
+        space, game = self.recorded.env.observation_space, self.recorded.game
+        scorers = game.players if game.points_per_player else 0
+        return row_type(space, policy.game.num_actions, has_targets, scorers)
 
     def prepare(self, folder: Path, free_space: Sequence[FreeSpace], games: int) -> None:
         self.folder, self.free_space, self.games = folder, free_space, games

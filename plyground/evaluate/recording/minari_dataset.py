@@ -22,7 +22,12 @@ from plyground.util.scratch import scratch_folder
 #: HDF5 spends about this on an episode, however short.
 _EPISODE_BYTES = 20_000
 _STEPS = "actions", "rewards", "terminations", "truncations"
-_INFOS = {"players": "player", "weights": "weights", "root_values": "root_value"}
+_INFOS = {
+    "players": "player",
+    "weights": "weights",
+    "root_values": "root_value",
+    "points": "points",
+}
 
 
 class MinariDataset:
@@ -105,7 +110,7 @@ def _spec_of(job: RecordingJob) -> EnvSpec | None:
     """What `recover_environment` will make the env from, if it can."""
     env = job.recorded.env
     spec = (env.env if isinstance(env, KeepLastStep) else env).spec
-    reason = "it has no spec" if spec is None else "no lone env has both seats"
+    reason = "it has no spec" if spec is None else "no lone env has every seat"
     if spec and not job.has_both_seats:
         try:
             gym.make(EnvSpec.from_json(spec.to_json())).close()

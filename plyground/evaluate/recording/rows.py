@@ -20,14 +20,18 @@ from plyground.evaluate.moves import PlayedMoves
 from plyground.runs.records.comparison import GameRecord
 from plyground.util.errors import PlygroundError, brief
 
-#: Marks the row after a game's last move, which has only an observation and a mask.
+#: Marks the row after a game's last move, which has an observation, a mask and total points.
 IS_FINAL = "is_final"
 
 
-def row_type(observations: Space[Any], actions: int, has_targets: bool) -> np.dtype[np.void]:
+def row_type(
+    observations: Space[Any], actions: int, has_targets: bool, scorers: int = 0
+) -> np.dtype[np.void]:
+    """`scorers` is the number of players, if each has its own points."""
     fields: list[Any] = [("observations", _space_type(observations)), ("masks", "?", (actions,))]
     fields += [("actions", "<i8"), ("rewards", "<f8"), ("terminations", "?"), ("truncations", "?")]
     fields += [("players", "<i8"), (IS_FINAL, "?")]
+    fields += [("points", "<f8", (scorers,))] * bool(scorers)
     targets = [("weights", "<f4", (actions,)), ("root_values", "<f8")]
     return np.dtype(fields + targets if has_targets else fields)
 
@@ -60,22 +64,27 @@ def rows_of(
     rows = np.zeros(count + len(ended), kind)
     moves, finals = rows[:count], rows[count:]
 
-    def show(out: Array, states: States, shown: Sequence[Any] | None) -> None:
+    def show(
+        out: Array, states: States, shown: Sequence[Any] | None, viewers: Array | None = None
+    ) -> None:
         out["masks"] = states.masks(len(out))
         if shown is None:
             own = states.seen_through(game) if game and game is not states.game else states
-            out["observations"] = own.observations(len(out))
+            out["observations"] = own.observations(len(out), viewers)
         else:
             _fill(out["observations"], space, shown)
 
     show(moves, moved.positions.states, moved.shown)
     if len(ended):
         shown = moved.shown_after and [moved.shown_after[row] for row in ended]
-        show(finals, moved.after.take(ended), shown)
+        viewers = None if moved.viewers is None else moved.viewers[ended]
+        show(finals, moved.after.take(ended), shown, viewers)
         finals[IS_FINAL] = True
     moves["actions"], moves["rewards"] = moved.found.actions, moved.rewards
     moves["terminations"], moves["truncations"] = moved.terminations, moved.truncations
     moves["players"] = moved.players
+    if "points" in (kind.names or ()):
+        moves["points"], finals["points"] = moved.points, moved.totals[ended]
     if "weights" in (kind.names or ()):
         moves["weights"], moves["root_values"] = moved.found.weights, moved.found.root_values
     return rows, np.concatenate([moved.seeds, moved.seeds[ended]])
@@ -194,7 +203,10 @@ def columns(games: Sequence[SpilledGame], kind: np.dtype[np.void]) -> dict[str, 
         for index, game in enumerate(records)
         for first in range(0, game.moves, BUFFER_BYTES // 8)
     )
-    return {name: stored(name) for name in kind.names or () if name != IS_FINAL} | {
+    arrays = {name: stored(name) for name in kind.names or () if name != IS_FINAL}
+    if "points" in arrays:
+        arrays["games/points"] = stored("points", is_final=True)
+    return arrays | {
         "episodes": Column((total,), np.dtype("<i8"), episodes),
         "games/seeds": listed([game.seed for game in records], "<i8"),
         "games/scores": listed([game.score for game in records], "<f8"),

@@ -35,7 +35,7 @@ class Recording(Mapping[str, Array]):
 
     @property
     def games(self) -> dict[str, Array]:
-        """`seeds`, `scores` and `final_observations`, which `episodes` indexes."""
+        """`seeds`, `scores`, `final_observations` and perhaps `points`, which `episodes` indexes."""
         names = [name for name in self._arrays if name.startswith("games/")]
         return {name.removeprefix("games/"): self._arrays[name] for name in names}
 
@@ -84,8 +84,9 @@ def record(
 
     A row has the `observations` and `masks` before the move, its `actions`, the `rewards`,
     `terminations` and `truncations` that the step gave, and its `episodes` and `players`. A search
-    adds `weights` and `root_values`. With `env_kwargs={"opponent": "self"}` the policy moves for
-    both players. docs/recording.md says exactly what each holds.
+    adds `weights` and `root_values`, and a game with points for each player adds those as `points`.
+    With `env_kwargs={"opponent": "self"}` the policy moves for every player. docs/recording.md says
+    exactly what each holds.
 
     `out`, an .npz, or `minari`, a dataset's id, takes the rows in place of memory. An existing one
     is replaced only with `force`. A recording that will not fit is refused, with its size. If the

@@ -1,7 +1,7 @@
 // The boards of a scene, as runs/records/scenes.py stores it. `draw(moment)` shows a frame, where a moment has:
 //   frame, action   the position, and the action taken from it (undefined at the end)
 //   options         a Map from each action to its value, its text in brief, and its worth from 0 to 1
-//   last            the move that led here, if it is to be marked: the frame before, its player and its action
+//   last            the moves that led here, if they are to be marked: the frame before, their players, and a lone one's action
 //   from            when stepping forward: the frame and action before, and the time to take
 
 function element(tag, className = "", text = "") {
@@ -101,11 +101,11 @@ class CellBoard {
     return places;
   }
 
-  // Where a move was made: the cell of its action, or else wherever its player has a new piece.
-  playedAt(looks, { frame, player, action }) {
+  // Where a move was made: the cell of its action, or else wherever its players have a new piece.
+  playedAt(looks, { frame, players, action }) {
     const before = frame === undefined ? undefined : this.read(frame);
     const changed = [...looks.keys()].filter((i) => !looks[i].isBlank && looks[i] !== before?.[i]);
-    const own = changed.filter((i) => this.scene.pieces?.[player].includes(looks[i].piece));
+    const own = changed.filter((i) => players.some((player) => this.scene.pieces?.[player].includes(looks[i].piece)));
     const isAimed = (i) => action !== undefined && this.actionAt(looks[i], i) === action;
     const aimed = own.find(isAimed) ?? changed.find(isAimed);
     return aimed !== undefined ? [aimed] : before ? own : [];

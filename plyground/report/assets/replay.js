@@ -44,7 +44,8 @@ function describe() {
   const span = first || moves > last ? `Moves ${spell(first)} to ${spell(last)}${total}` : `${spell(moves)} moves`;
   const whose = seat === null ? "" : showsEveryPlayer() ? " by all players" : " by the policy";
   const opening = replay.opening ? `The opening, to move ${replay.opening}, was random.` : "";
-  byId("about").replaceChildren(...unbroken(`${span}${whose}. ${ending()}. ${opening} ${replay.note}`));
+  const view = replay.is_private ? `Positions are shown as ${seat === null ? "the player" : `player ${seat}`} sees them.` : "";
+  byId("about").replaceChildren(...unbroken(`${span}${whose}. ${ending()}. ${opening} ${view} ${replay.note}`));
   const policy = element("b");
   policy.append(...unbroken(replay.policy));
   byId("title").replaceChildren(policy, ...unbroken(`: ${replay.title}, seed ${replay.seed}`));
@@ -57,12 +58,21 @@ function describe() {
 
 function players() {
   const most = replay.movers.reduce((a, b) => Math.max(a, b), Math.max(1, replay.seat));
-  return replay.seat === null ? [] : [...Array(replay.scene.pieces?.length ?? most + 1).keys()];
+  return replay.seat === null ? [] : [...Array(replay.players || (replay.scene.pieces?.length ?? most + 1)).keys()];
 }
 
 // A tournament's replay has a frame for each move. Another has one for each of the policy's.
 const showsEveryPlayer = () => !replay.replies.length;
-const nameOf = (player) => (player === replay.seat ? replay.policy : replay.opponent || "its opponent");
+const nameOf = (player) => replay.names[player] ?? (player === replay.seat ? replay.policy : replay.opponent || "its opponent");
+const listed = (items) => new Intl.ListFormat("en-GB").format(items.map(String));
+const pointsText = (points) => `${spell(points)} point${Math.abs(points) === 1 ? "" : "s"}`;
+
+// Every player's points at a frame, unless they say no more than who has won.
+function pointsAt(index) {
+  if (replay.points.length) return replay.points.length === replay.frames.length ? replay.points[index] : [];
+  if (players().length !== 2 || replay.scores.every((score) => [-1, 0, 1].includes(score))) return [];
+  return players().map((player) => (player === replay.seat ? 1 : -1) * replay.scores[index]);
+}
 
 // Text that may wrap anywhere but inside a number.
 function unbroken(text) {
@@ -72,16 +82,20 @@ function unbroken(text) {
 
 function discsOf(player) {
   return (replay.scene.pieces?.[player] ?? []).map((colour) => {
-    const disc = element("i", "disc");
-    disc.style.backgroundColor = colour;
+    const [, text = "", , ink = ""] = replay.scene.palette?.find((look) => look[2] === colour) ?? [];
+    const disc = element("i", "disc", players().length > 2 ? text.slice(0, 1) : "");
+    Object.assign(disc.style, { backgroundColor: colour, color: ink });
     return disc;
   });
 }
 
 function keyFor(player) {
   const item = element("li");
-  const role = showsEveryPlayer() ? "" : player === replay.seat ? " (the policy)" : " (its opponent)";
-  item.append(...discsOf(player), `Player ${player}${role}: `, ...unbroken(nameOf(player)));
+  const other = players().length === 2 ? " (its opponent)" : "";
+  const role = showsEveryPlayer() ? "" : player === replay.seat ? " (the policy)" : other;
+  const name = element("span");
+  name.append(...discsOf(player), `Player ${player}${role}: `, ...unbroken(nameOf(player)));
+  item.append(name, element("data"));
   return item;
 }
 
@@ -89,9 +103,12 @@ function ending() {
   const score = replay.scores.at(-1);
   if (!replay.finished) return replay.ending || "The replay stops before the game's end";
   const start = replay.ending || "Game over";
-  if (players().length !== 2) return `${start}. Final score ${spell(score)}`;
-  const winner = score > 0 ? replay.seat : 1 - replay.seat;
-  return `${start}. ${score ? `${nameOf(winner)} wins, as player ${winner}` : "A draw"}`;
+  const byScore = players().length !== 2 ? [] : score ? [score > 0 ? replay.seat : 1 - replay.seat] : [0, 1];
+  const winners = replay.winners.length ? replay.winners : byScore;
+  if (!winners.length) return `${start}. Final score ${spell(score)}`;
+  if (winners.length === players().length) return `${start}. ${score ? `Every player has ${pointsText(score)}` : "A draw"}`;
+  if (winners.length > 1) return `${start}. Players ${listed(winners)} share the win`;
+  return `${start}. ${nameOf(winners[0])} wins, as player ${winners[0]}`;
 }
 
 // A bare "3" would name nothing on a board whose actions are its columns or rows.
@@ -106,21 +123,25 @@ function lastMove(index) {
   const frame = replay.frames[index - 1];
   if (showsEveryPlayer()) {
     const action = replay.actions[index - 1];
-    return { frame, action, player: replay.movers[index - 1], name: replay.action_names[action] };
+    return { frame, action, players: [replay.movers[index - 1]], name: replay.action_names[action] };
   }
   const name = replay.replies[index];
   const action = name ? Number(Object.keys(replay.action_names).find((key) => replay.action_names[key] === name)) : undefined;
-  return { frame, action, player: players().find((player) => player !== replay.seat), name };
+  return { frame, action, players: players().filter((player) => player !== replay.seat), name };
 }
 
 function showTurn(index, last) {
   const [action, mover] = [replay.actions[index], replay.movers[index]];
   const turn = mover === undefined ? ["–"] : [...discsOf(mover), `Player ${mover}`];
   byId("score").replaceChildren(...(replay.seat === null ? [spell(replay.scores[index])] : turn));
-  [...byId("players").children].forEach((item, n) => item.classList.toggle("moving", n === mover));
+  const points = pointsAt(index);
+  [...byId("players").children].forEach((item, n) => {
+    item.classList.toggle("moving", n === mover);
+    item.lastChild.textContent = n in points ? pointsText(points[n]) : "";
+  });
   byId("move").textContent = spell(replay.first_move + index);
   byId("reply").hidden = replay.seat === null || !(showsEveryPlayer() || replay.replies.some(Boolean));
-  const played = last?.name ? [...discsOf(last.player), `Player ${last.player} played ${spoken(last.name)}`] : [];
+  const played = last?.name ? [...discsOf(last.players[0]), `Player ${last.players[0]} played ${spoken(last.name)}`] : [];
   byId("reply").replaceChildren(...played);
   const lead = replay.first_move + index < replay.opening ? "Random opening" : "Next";
   const next = action === undefined ? unbroken(ending()) : [`${lead}: ${spoken(replay.action_names[action])}`];

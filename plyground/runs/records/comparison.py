@@ -50,7 +50,7 @@ class GameRecord:
     truncated: bool = False
     #: The game's own columns, such as `max_tile`.
     statistics: dict[str, int | float] = field(default_factory=dict)
-    #: How many of its moves were illegal, and whether that lost it a two-player game.
+    #: How many of its moves were illegal, and whether that lost it a game against others.
     illegal_moves: int = 0
     forfeited: bool = False
     #: Whether `seconds` is its share of the time of batches.
@@ -97,7 +97,7 @@ class PolicySummary:
     runs: int = 1
     tile_ci95: dict[str, Interval] = field(default_factory=dict)
     illegal_moves: int = 0
-    #: Two-player games that an illegal move lost.
+    #: Games against others that an illegal move lost.
     forfeits: int = 0
     #: Games in which the policy raised. With any, it has no rates and is in no pair.
     failed: int = 0
@@ -160,11 +160,13 @@ class ComparisonRecord(Record):
     groups: dict[str, list[str]] = field(default_factory=dict)
     #: What a reader must know to trust the numbers.
     notes: list[str] = field(default_factory=list)
-    #: Whether a game can be lost to an opponent, though none may have been.
+    #: Whether one opponent gains what the policy loses, though it may have lost no game.
     two_player: bool = False
+    players: int = 1
 
     def __post_init__(self) -> None:
         """Work out the intervals and the count of failures from the games."""
+        self.players = 2 if self.two_player else self.players
         games = games_by_policy(self.games)
         for policy in self.policies:
             policy.failed = sum(failure.policy == policy.spec for failure in self.failures)
@@ -192,7 +194,7 @@ class ComparisonRecord(Record):
         # a deterministic game's score is exact.
         for games, is_b in ((a, False), (b, True)):
             (distinct,) = without_repeated_seeds(games)
-            if self.two_player and len(distinct) < len(games):
+            if self.players > 1 and len(distinct) < len(games):
                 scores = list(seed_scores(distinct).values())
                 mean, own = float(np.mean(scores)), scale.mean(scores)
                 margins = own and (mean - own[0], own[1] - mean)

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,9 @@ from typing import Any
 import pydantic
 
 from plyground.core.game import CHANCE, AnyGame
+from plyground.core.view import SeatView
 from plyground.policies.analysis import Analysis
+from plyground.runs.records.matches import win_shares
 from plyground.runs.records.scenes import Scene, upgraded
 from plyground.runs.records.stored import MAX_RESULTS_BYTES
 from plyground.util.errors import PlygroundError
@@ -36,7 +38,7 @@ class Replay:
     moves: int = 0
     #: Whether the last frame is the end of the game.
     finished: bool = False
-    #: In a two-player game, the player that `policy` and `scores` belong to.
+    #: In a game of several players, the one that `policy` and `scores` belong to.
     seat: int | None = None
     frames: list[str] = field(default_factory=list)
     scores: list[float] = field(default_factory=list)
@@ -47,7 +49,7 @@ class Replay:
     #: Beside `values`, if the policy counts visits; and what the values measure.
     visits: list[list[int]] = field(default_factory=list)
     units: str = ""
-    #: In a two-player game: the other's label, and who chose each action.
+    #: With several players: the others' label, and who chose each action.
     opponent: str = ""
     movers: list[int] = field(default_factory=list)
     #: Where the opponent's moves have no frames, the name of the one before each frame, if known.
@@ -57,32 +59,63 @@ class Replay:
     #: Why the game stopped, if not by its rules; and what else a reader should know.
     ending: str = ""
     note: str = ""
+    #: How many play, if several do, and each one's label, if the others' are not all `opponent`.
+    players: int = 0
+    names: list[str] = field(default_factory=list)
+    #: Every player's points at each frame, if `scores` do not tell them, and who has the most.
+    points: list[list[float]] = field(default_factory=list)
+    winners: list[int] = field(default_factory=list)
+    #: Whether the frames show only what `seat` sees.
+    is_private: bool = False
 
     def __post_init__(self) -> None:
         self.scene, self.frames = upgraded(self.scene, self.frames, self.actions)
 
 
 class Recorder:
-    """Call `show` for every position, and `choose` between each and the next."""
+    """Call `show` for every position, and `choose` between each and the next.
+
+    The positions are those of one `seat`, by default the first to move, unless it `shows_all`. A
+    game that hides something is shown as that seat sees it, or to a spectator of all the moves
+    whole, if the game has a way to show that.
+    """
 
     def __init__(
-        self, game: AnyGame, policy: str, seed: int, first_move: int = 0, finds_replies: bool = True
+        self,
+        game: AnyGame,
+        policy: str,
+        seed: int,
+        first_move: int = 0,
+        seat: int | None = None,
+        shows_all: bool = False,
     ) -> None:
         self.game = game
-        self._finds_replies = finds_replies and game.players == 2
-        self.scene = Scene(game)
+        self._finds_replies = not shows_all and game.players > 1
+        can_show_all = game.offers("render_text") or {"view", "grid"} & game.env_extras.keys()
+        is_private = game.has_rules and game.declares_hidden() and not (shows_all and can_show_all)
+        self.scene = Scene(game, SeatView(game, seat or 0) if is_private else None)
         self.replay = Replay(policy, seed, self.scene.description, "", first_move, first_move)
+        self.replay.is_private = is_private
+        if game.players > 1:
+            self.replay.players, self.replay.seat = int(game.players), seat
         # Values are most of a page's size where there are many actions.
         self._digits = 7 if game.num_actions <= 8 else 5
 
-    def show(self, state: Any, score: float) -> None:
-        if self.game.players == 2 and not self.replay.frames:
-            self.replay.seat = max(0, int(self.game.to_move(state)))
+    def show(self, state: Any, score: float, points: Iterable[float] = ()) -> None:
+        replay = self.replay
+        if replay.players and replay.seat is None:
+            replay.seat = max(0, int(self.game.to_move(state)))
         if self._finds_replies:
-            self.replay.replies.append(self._reply(state))
-        self.replay.frames.append(self.scene.frame(state))
+            replay.replies.append(self._reply(state))
+        replay.frames.append(self.scene.frame(state))
         self._shown = state
-        self.replay.scores.append(int(score) if float(score).is_integer() else float(score))
+        replay.scores.append(_brief(score))
+        points = list(map(_brief, points))
+        if len(points) > 1 and all(map(math.isfinite, points)):
+            replay.points.append(points)
+            replay.winners = [seat for seat, share in enumerate(win_shares(points)) if share]
+        elif replay.points:
+            replay.points, replay.winners = [], []
 
     def choose(self, action: int, analysis: Analysis | None = None) -> None:
         replay, values = self.replay, analysis.values if analysis else {}
@@ -90,7 +123,7 @@ class Recorder:
             replay.frames[-1] = self.scene.frame(self._shown, int(action))
         replay.actions.append(int(action))
         replay.moves += 1
-        if self.game.players == 2:
+        if replay.players:
             replay.movers.append(int(self.game.to_move(self._shown)))
         if analysis:
             replay.options.append([int(option) for option in values])
@@ -105,6 +138,8 @@ class Recorder:
     def _reply(self, state: Any) -> str:
         """An env does not say what its opponent did. It is known if just one move leads here."""
         game, replay = self.game, self.replay
+        if game.players > 2 or replay.is_private:
+            return ""
         if not replay.actions:
             before = game.initial_state()
         elif 0 <= (action := replay.actions[-1]) < game.num_actions and game.is_legal(
@@ -126,6 +161,10 @@ class Recorder:
 
     def _rounded(self, value: float) -> float | None:
         return float(f"{value:.{self._digits}g}") if math.isfinite(value) else None
+
+
+def _brief(score: float) -> float:
+    return int(score) if float(score).is_integer() else float(score)
 
 
 def write_replays(folder: Path, replays: Sequence[Replay]) -> None:

@@ -24,7 +24,7 @@ from plyground.core.sketch import (
     tile,
 )
 from plyground.core.symmetry import DIRECTIONS
-from plyground.core.view import GameView, sketch_of, view_for
+from plyground.core.view import GameView, sketch_of, text_of, view_for
 from plyground.util.errors import PlygroundError
 
 #: The script indexes a frame by UTF-16 units, so its characters stay below the surrogates.
@@ -71,8 +71,8 @@ class _Palette(dict[Cell, str]):
 class Scene:
     """Turns one game's states into frames. `description` is complete for the frames so far."""
 
-    def __init__(self, game: AnyGame) -> None:
-        self.view = view_for(game)
+    def __init__(self, game: AnyGame, view: GameView | None = None) -> None:
+        self.view = view or view_for(game)
         self._palette = _Palette(self.view.directions)
         self.description = self._palette.scene
         if any(pieces := pieces_of(self.view)):
@@ -84,7 +84,7 @@ class Scene:
         if self._palette and action is None:  # The short way, once the scene is known.
             return self._palette.spell(self.view.cells(state)) + str(self.view.caption(state))
         sketch = sketch_of(self.view, state, action)
-        return self._palette.frame(sketch) if sketch else self.view.game.render_text(state)
+        return self._palette.frame(sketch) if sketch else text_of(self.view, state)
 
 
 def upgraded(

@@ -10,20 +10,17 @@ from typing import Any, Self
 import numpy as np
 
 from plyground.core.game import Array
+from plyground.runs.records.deals import Deals
 from plyground.runs.records.failures import Failure
+from plyground.runs.records.match_rows import read_matches, write_matches
 from plyground.runs.records.matches import ILLEGAL, MAX_MOVES, TIMEOUT, Match, RefereedMatch
 from plyground.runs.records.openings import Openings
 from plyground.runs.records.ratings import fit_ratings, rating_intervals
 from plyground.runs.records.statistics import Interval
-from plyground.runs.records.stored import GAMES_FILE, Record, find_policy, read_csv, write_csv
+from plyground.runs.records.stored import GAMES_FILE, Record, find_policy
 from plyground.runs.records.timing import Timing, speeds
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
-
-_COLUMNS = (
-    *("first", "second", "seed", "result", "ending", "moves"),
-    *("first_seconds", "second_seconds", "actions"),
-)
 
 
 @dataclass
@@ -33,13 +30,14 @@ class Standing:
     #: The policy's label, which is its spec unless it was given another.
     spec: str
     games: int
+    #: Counted for each seat that it had. A win that it shared is a draw.
     wins: int
     draws: int
     losses: int
-    #: The share of the points, a draw being half. None if the policy raised in any game.
+    #: Its share of wins, a tie sharing one. None if the policy raised in any game.
     score: float | None
     ci95: Interval | None
-    #: In Elo points, with a mean of 0.
+    #: In Elo points, with a mean of 0. None for a game that Elo does not fit.
     rating: float | None = None
     rating_ci95: Interval | None = None
     timeouts: int = 0
@@ -60,11 +58,14 @@ class Standing:
     repeats: int = 0
     #: Its throughput, if it played side by side.
     moves_per_second: float | None = None
+    #: The game's own points, for each seat that it had.
+    mean_points: float | None = None
+    points_ci95: Interval | None = None
 
 
 @dataclass
 class Pairing:
-    """How a did against b, from both seats."""
+    """How a did against b, from both seats of a two-player, zero-sum game."""
 
     a: str
     b: str
@@ -78,10 +79,25 @@ class Pairing:
 
 
 @dataclass
+class Meeting:
+    """How a scored in the games in which b also had a seat."""
+
+    a: str
+    b: str
+    games: int
+    mean_points: float
+    points_ci95: Interval | None
+    #: Its points less b's.
+    lead: float
+    lead_ci95: Interval | None
+
+
+@dataclass
 class Forfeit:
     """A game that `policy` lost by a "timeout" or an "illegal" move, after `move` moves."""
 
     policy: str
+    #: With more than two seats, the labels of all the others.
     opponent: str
     seed: int
     seat: int
@@ -111,6 +127,11 @@ class TournamentRecord(Record):
     notes: list[str] = field(default_factory=list)
     #: Whether the rules have chance, so that games which look alike are still samples of their own.
     has_chance: bool = False
+    players: int = 2
+    #: As the game has them.
+    points_per_player: bool = False
+    hidden_information: bool = False
+    meetings: list[Meeting] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         """Work out the scores, ratings and intervals from the games of those that never raised."""
@@ -118,28 +139,56 @@ class TournamentRecord(Record):
             one.failed = sum(self._blames(failure, one.spec) for failure in self.failures)
             if one.failed:
                 one.score = one.ci95 = one.rating = one.rating_ci95 = None
+                one.mean_points = one.points_ci95 = None
         failed = {one.spec for one in self.policies if one.failed}
         self.pairs = [pair for pair in self.pairs if not {pair.a, pair.b} & failed]
-        games = [game for game in self.games if not {game.first, game.second} & failed]
-        if not self.games or len(games) != sum(pair.games for pair in self.pairs):
+        games = [game for game in self.games if failed.isdisjoint(game.policies)]
+        if not self.games or (self.is_duel and len(games) != sum(p.games for p in self.pairs)):
             return
-        results = defaultdict[str, list[float]](list)
-        for game in games:
-            results[game.first].append(game.result)
-            results[game.second].append(1 - game.result)
-        cut = Counter(x for g in games if g.ending == MAX_MOVES for x in (g.first, g.second))
+        results = _results_by_policy(games)
+        played = Counter(label for game in games for label in set(game.policies))
+        cut = Counter(x for game in games if game.ending == MAX_MOVES for x in set(game.policies))
         for one in (one for one in self.policies if not one.failed):
-            vars(one).update(_record(results[one.spec]), truncated=cut[one.spec])
-            one.ci95 = one.rating = one.rating_ci95 = None
+            vars(one).update(_record(results[one.spec]), games=played[one.spec])
+            one.ci95 = one.rating = one.rating_ci95 = one.mean_points = one.points_ci95 = None
+            one.truncated = cut[one.spec]
+        self.meetings = []
         if games:
+            self._average(games, [one for one in self.policies if played[one.spec]])
+        if games and self.is_duel:
             self._rate(games)
 
+    @property
+    def is_duel(self) -> bool:
+        """Whether its game is for two, of whom one loses what the other gains."""
+        return self.players == 2 and not self.points_per_player
+
+    @property
+    def has_margins(self) -> bool:
+        """Whether the points say more than who won."""
+        return not self.is_duel or any(abs(x) not in (0, 1) for g in self.games for x in g.points)
+
+    @property
+    def is_rated(self) -> bool:
+        """Elo counts wins. Where players bet, the one who wins most often may lose the most."""
+        return self.is_duel and not (self.hidden_information and self.has_margins)
+
     def _blames(self, failure: Failure, label: str) -> bool:
-        """A crash that does not show whose turn it was names both players."""
-        if failure.policy == label or label not in failure.policy:
+        """A crash that does not show whose turn it was names all the players."""
+        if any(failure.policy == one.spec for one in self.policies):
             return failure.policy == label
-        others = [one.spec for one in self.policies]
-        return any(failure.policy in (f"{label} or {b}", f"{b} or {label}") for b in others)
+        return f" or {label} or " in f" or {failure.policy} or "
+
+    def _average(self, games: Sequence[Match], standings: Sequence[Standing]) -> None:
+        deals, has_margins = Deals(games, self.opening_moves, self.has_chance), self.has_margins
+        for one in standings if not self.is_duel else ():
+            (one.score, one.ci95), one.repeats = deals.win_share(one.spec), deals.repeats(one.spec)
+        for one in standings if all(game.points for game in games) else ():
+            one.mean_points, one.points_ci95 = deals.points(a := one.spec)
+            shared = deals.companions(a) if has_margins else {}
+            for b in (other.spec for other in standings if other.spec in shared):
+                figures = *deals.points(a, shared[b]), *deals.lead(a, b, shared[b])
+                self.meetings.append(Meeting(a, b, len(shared[b]), *figures))
 
     def _rate(self, games: Sequence[Match]) -> None:
         place = self._places()
@@ -147,13 +196,14 @@ class TournamentRecord(Record):
         for pair in self.pairs:
             pair.ci95 = openings.pairing_interval(place[pair.a], place[pair.b])
             pair.repeats = int(openings.repeats[place[pair.a], place[pair.b]])
-        points = self.points()
-        ratings = fit_ratings(points).tolist()
-        intervals = rating_intervals(points, openings.trials(), openings.luck())
         for label, n in place.items():
             one = self[label]
             one.ci95, one.repeats = openings.score_interval(n), int(openings.repeats[n].sum())
-            one.rating, one.rating_ci95 = ratings[n], intervals[n]
+        if self.is_rated:
+            ratings = fit_ratings(points := self.points()).tolist()
+            intervals = rating_intervals(points, openings.trials(), openings.luck())
+            for label, n in place.items():
+                self[label].rating, self[label].rating_ci95 = ratings[n], intervals[n]
 
     def _places(self) -> dict[str, int]:
         met = {label for pair in self.pairs for label in (pair.a, pair.b)}
@@ -172,85 +222,70 @@ class TournamentRecord(Record):
         return find_policy(self.policies, policy)
 
     def write(self, folder: Path) -> None:
-        rows = (
-            [
-                *(game.first, game.second, game.seed, f"{game.result:g}", game.ending),
-                *(len(game.actions), *(f"{seconds:.6g}" for seconds in game.seconds)),
-                " ".join(map(str, game.actions)),
-            ]
-            for game in self.games
-        )
-        write_csv(folder / GAMES_FILE, _COLUMNS, rows, labels=(0, 1))
+        write_matches(folder / GAMES_FILE, self.games, self.players)
         super().write(folder)
 
     @classmethod
     def _read(cls, folder: PathLike) -> Self:
         stored, path = super()._read(folder), Path(folder) / GAMES_FILE
-        try:
-            return replace(stored, games=read_csv(path, _COLUMNS, _parse_match))
-        except KeyError as error:
-            raise PlygroundError(f"{path} and results.json disagree about {error}.") from None
+        games = read_matches(path, stored.players)
+        seated = {label for game in games for label in game.policies}
+        if strangers := seated - {one.spec for one in stored.policies}:
+            raise PlygroundError(f"{path} and results.json disagree about {min(strangers)!r}.")
+        return replace(stored, games=games)
 
 
 def tally(
-    details: Mapping[str, Mapping[str, Any]], played: Sequence[RefereedMatch]
+    details: Mapping[str, Mapping[str, Any]], played: Sequence[RefereedMatch], is_duel: bool = True
 ) -> tuple[list[Standing], list[Pairing], list[Forfeit]]:
     """Sum up the games. `details` has each label's own fields of `Standing`.
 
-    Their record adds the ratings and intervals.
+    Their record adds the points, ratings and intervals.
     """
-    against = defaultdict[tuple[str, str], list[float]](list)
+    against = defaultdict[tuple[str, ...], list[float]](list)
     timings, slowest = defaultdict[str, list[Timing]](list), defaultdict[str, float](float)
     forfeits = []
     for game in played:
-        match = game.match
-        labels = match.first, match.second
-        for seat, result in enumerate((match.result, 1 - match.result)):
-            own, other = labels[seat], labels[1 - seat]
-            against[own, other].append(result)
+        match, labels = game.match, game.match.policies
+        for seat, own in enumerate(labels):
+            if is_duel:
+                against[own, labels[1 - seat]].append(match.results[seat])
             alone = game.seconds_alone[seat] if game.seconds_alone else None
             times = match.seconds[seat], game.side_by_side[seat], alone
             timings[own].append(Timing(game.moves[seat], *times))
             slowest[own] = max(slowest[own], game.slowest[seat])
-            if result == 0 and match.ending in (TIMEOUT, ILLEGAL):
-                where = match.seed, seat, len(match.actions)
-                forfeits.append(Forfeit(own, other, *where, match.ending, game.detail))
+        for foul in game.fouls:
+            others = "; ".join(dict.fromkeys(labels[: foul.seat] + labels[foul.seat + 1 :]))
+            forfeits.append(Forfeit(labels[foul.seat], others, match.seed, *foul))
 
-    standings = []
+    standings, results = [], _results_by_policy([game.match for game in played])
     for label, own_fields in details.items():
-        results = [result for other in details for result in against[label, other]]
         standing = Standing(
-            label, ci95=None, **_record(results), **own_fields, **speeds(timings[label])
+            label, ci95=None, **_record(results[label]), **own_fields, **speeds(timings[label])
         )
         reasons = [forfeit.reason for forfeit in forfeits if forfeit.policy == label]
         standing.timeouts, standing.illegal_moves = reasons.count(TIMEOUT), reasons.count(ILLEGAL)
-        if results and not standing.side_by_side:
+        if results[label] and not standing.side_by_side:
             standing.slowest_ms = 1e3 * slowest[label]
         standings.append(standing)
     met = (pair for pair in itertools.combinations(details, 2) if against[pair])
     return standings, [Pairing(*pair, **_record(against[pair])) for pair in met], forfeits
 
 
+def _results_by_policy(games: Sequence[Match]) -> defaultdict[str, list[float]]:
+    results = defaultdict[str, list[float]](list)
+    for game in games:
+        for label, result in zip(game.policies, game.results, strict=True):
+            results[label].append(result)
+    return results
+
+
 def _record(results: list[float]) -> dict[str, Any]:
-    games = len(results)
+    games, wins, losses = len(results), results.count(1), results.count(0)
     return {
         "games": games,
-        "wins": results.count(1),
-        "draws": results.count(0.5),
-        "losses": results.count(0),
+        "wins": wins,
+        "draws": games - wins - losses,
+        "losses": losses,
         "score": sum(results) / games if games else None,
     }
-
-
-def _parse_match(row: dict[str, str]) -> Match:
-    if (result := float(row["result"])) not in (0, 0.5, 1):
-        raise ValueError(f"result {result}")
-    return Match(
-        row["first"].removeprefix("'"),
-        row["second"].removeprefix("'"),
-        int(row["seed"]),
-        result,
-        row["ending"],
-        [int(action) for action in row["actions"].split()],
-        (float(row["first_seconds"]), float(row["second_seconds"])),
-    )
