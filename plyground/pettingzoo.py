@@ -22,6 +22,8 @@ else:
 
 __all__ = ["aec_env"]
 
+#: Seats, each with an amount.
+_Payments = tuple[tuple[int, float], ...]
 _WOULD_SHOW = "With no observe_as, aec_env would show the mover's observation to every agent."
 
 
@@ -112,7 +114,11 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self.truncations = dict.fromkeys(self.agents, False)
         self._played = Playthrough(self.game, self._draw, state)
         self._illegal_run, self._was_reset = 0, True
-        self._hand_out(has_moved=True)
+        dealt = tuple(enumerate(map(self._played.score, range(self.game.players))))
+        # PettingZoo pays nothing at a reset, so what the deal scored waits for the first step.
+        is_over = self._played.mover == TERMINAL
+        self._owed: _Payments = () if is_over else dealt
+        self._hand_out(has_moved=is_over)
 
     def step(self, action: Any) -> None:
         self._require_reset()
@@ -136,7 +142,8 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
         self._illegal_run = 0 if legal else self._illegal_run + 1
         self.truncations = dict.fromkeys(self.agents, self._illegal_run >= self.max_illegal_moves)
         self._cumulative_rewards[agent] = 0.0
-        self._hand_out(has_moved=legal or self.on_illegal == "terminate", bonus=bonus)
+        self._hand_out(has_moved=legal or self.on_illegal == "terminate", bonus=bonus + self._owed)
+        self._owed = ()
 
     @property
     def position(self) -> Any:
@@ -177,14 +184,14 @@ class GameAECEnv(AECEnv):  # type: ignore[misc]
     def _draw(self) -> float:
         return self._generator.random()
 
-    def _bonus(self, action: int) -> tuple[tuple[int, float], ...]:
+    def _bonus(self, action: int) -> _Payments:
         """The seats that a user's reward pays for this move beyond its points, and how much."""
         afterstate, won = self.game.apply(self.position, action)
         points = points_of(self.game, won, mover := self._played.mover)
         bonus = float(self._reward.of_move(self.position, action, afterstate, points) - points)
         return (mover, bonus), *[(1 - mover, -bonus)] * (not self.game.points_per_player)
 
-    def _hand_out(self, has_moved: bool, bonus: tuple[tuple[int, float], ...] = ()) -> None:
+    def _hand_out(self, has_moved: bool, bonus: _Payments = ()) -> None:
         """Each agent's reward and score, and the turn."""
         played, seats = self._played, list(enumerate(self.possible_agents))
         self.rewards = {agent: played.reward(seat) if has_moved else 0.0 for seat, agent in seats}

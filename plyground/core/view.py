@@ -165,9 +165,8 @@ class GameView:
             return numbers
         turned = [numbers]
         for _ in range(self.game.players - 1):
-            turned.append(
-                np.reshape([self._swaps.get(n, n) for n in turned[-1].flat], numbers.shape)
-            )
+            swapped = [self._swaps.get(n, n) for n in turned[-1].flat]
+            turned.append(np.reshape(swapped, numbers.shape))
         if (mover := self.game.to_move(state)) < 0:  # It is seen as the board before it was.
             before = getattr(self, "_before", numbers)
             mover = int(np.argmax([(one == before).sum() for one in turned]))
@@ -180,9 +179,8 @@ class GameView:
         assert self.grid
         game, changes = self.game, Counter[tuple[int, int]]()
         for one, other in itertools.pairwise(random_states(game) if game.players > 1 else ()):
-            if (mover := game.to_move(one)) >= 0 and game.to_move(other) == (
-                mover + 1
-            ) % game.players:
+            mover = game.to_move(one)
+            if mover >= 0 and game.to_move(other) == (mover + 1) % game.players:
                 pairs = zip(self.grid.numbers(one).flat, self.grid.numbers(other).flat, strict=True)
                 changes.update((int(old), int(new)) for old, new in pairs)
         usual = dict(sorted(changes, key=changes.__getitem__))

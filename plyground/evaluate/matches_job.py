@@ -28,7 +28,7 @@ from plyground.util.errors import PlygroundError
 from plyground.util.global_generators import global_generators_seeded
 from plyground.util.limits import MAX_SIDE_BY_SIDE
 
-_OPENING_DRAWS = 1_000
+_OPENING_DRAWS, _FORCED_MOVES = 1_000, 20
 #: For all the copies of a planner that one worker holds.
 _COPIES_BYTES = 256 << 20
 
@@ -91,9 +91,11 @@ class MatchesJob(RulesJob):
         return find_game(env)
 
     def first_state(self) -> Any:
+        """One with a choice, if that comes soon: a search may compile nothing for a forced move."""
+        game = self.game
         for seed in range(self.first_seed, self.first_seed + _OPENING_DRAWS):
-            if (match := self.opening(seed)).mover >= 0:
-                return match.state
+            if states := self.opening(seed).play_at_random(random.Random(0).random, _FORCED_MOVES):
+                return next((one for one in states if len(game.legal_actions(one)) > 1), states[0])
         raise PlygroundError(f"Games of {self.game.env_id} end before any player has moved.")
 
     def opening(self, seed: int) -> Playthrough:

@@ -35,7 +35,7 @@ class Recording(Mapping[str, Array]):
 
     @property
     def games(self) -> dict[str, Array]:
-        """`seeds`, `scores`, `final_observations` and perhaps `points`, which `episodes` indexes."""
+        """`seeds`, `scores`, `final_observations` and any `points`, which `episodes` indexes."""
         names = [name for name in self._arrays if name.startswith("games/")]
         return {name.removeprefix("games/"): self._arrays[name] for name in names}
 

@@ -3,14 +3,17 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from statistics import fmean
 
 import numpy as np
 
+from plyground.core.game import Array
 from plyground.runs.records.matches import MAX_MOVES, TIMEOUT, Match
 from plyground.runs.records.repeats import is_deterministic
 from plyground.runs.records.statistics import Interval, Scale, around
 
 Estimate = tuple[float, Interval | None]
+_Measure = Callable[[Match], Sequence[float]]
 _SHARES = Scale(0, 1, is_closed=True)
 
 
@@ -45,31 +48,20 @@ class Deals:
         return self._mean(label, games or self._games[label], _points, self._scale)
 
     def lead(self, label: str, other: str, games: Sequence[Match]) -> Estimate:
-        """Its mean points less the other's, deal by deal, in games in which both played."""
-        ours, theirs = (_by_deal(one, games, _points) for one in (label, other))
-        leads = {seed: np.mean(ours[seed]) - np.mean(theirs[seed]) for seed in ours}
-        lead = float(np.mean(list(leads.values())))
-        bounds = self._scale.difference([leads[seed] for seed in self._new_deals(games)])
-        return lead, around(lead, self._scale.clip_difference(bounds))
+        """Its mean points less the other's, in games in which both played."""
+        deals = self._new_deals(games)
+        (ours, own), (theirs, others) = (_sampled(x, games, _points, deals) for x in (label, other))
+        bounds = self._scale.clip_difference(
+            _holding(self._scale, own, others).difference(own - others)
+        )
+        return ours - theirs, around(ours - theirs, bounds)
 
     def _mean(
-        self,
-        label: str,
-        games: Sequence[Match],
-        measure: Callable[[Match], Sequence[float]],
-        scale: Scale,
+        self, label: str, games: Sequence[Match], measure: _Measure, scale: Scale
     ) -> Estimate:
-        by_deal, new = _by_deal(label, games, measure), self._new_deals(games)
-        mean = float(np.mean([value for own in by_deal.values() for value in own]))
-        if len(new) < 2:
-            return mean, None
-        totals, seats = np.array([(sum(by_deal[seed]), len(by_deal[seed])) for seed in new]).T
-        # A deal in which it had more seats weighs more in the mean, and so in its error.
-        centre = totals.sum() / seats.sum()
-        weighted = centre + (totals - centre * seats) / seats.mean()
-        low, high = min(scale.low, weighted.min()), max(scale.high, weighted.max())
-        bounds = scale.clip(replace(scale, low=low, high=high).mean(weighted))
-        return mean, around(mean, bounds and (float(bounds[0]), float(bounds[1])))
+        mean, samples = _sampled(label, games, measure, self._new_deals(games))
+        bounds = scale.clip(_holding(scale, samples).mean(samples))
+        return mean, around(mean, bounds)
 
     def _new_deals(self, games: Iterable[Match]) -> list[int]:
         return sorted({game.seed for game in games if not self._is_repeat(game)})
@@ -82,14 +74,25 @@ def _points(game: Match) -> Sequence[float]:
     return game.points
 
 
-def _by_deal(
-    label: str, games: Iterable[Match], measure: Callable[[Match], Sequence[float]]
-) -> dict[int, list[float]]:
-    found = defaultdict[int, list[float]](list)
+def _sampled(
+    label: str, games: Iterable[Match], measure: _Measure, deals: Sequence[int]
+) -> tuple[float, Array]:
+    """The mean over all its seats, and each of these deals as one sample of that mean."""
+    by_deal = defaultdict[int, list[float]](list)
     for game in games:
         seats = zip(game.policies, measure(game), strict=True)
-        found[game.seed] += [value for seated, value in seats if seated == label]
-    return found
+        by_deal[game.seed] += [value for seated, value in seats if seated == label]
+    totals, counts = np.array([(sum(by_deal[seed]), len(by_deal[seed])) for seed in deals]).T
+    # A deal in which it had more seats weighs more in the mean, and so in its error.
+    centre = totals.sum() / counts.sum()
+    samples = centre + (totals - centre * counts) / counts.mean()
+    return fmean(value for own in by_deal.values() for value in own), samples
+
+
+def _holding(scale: Scale, *samples: Array) -> Scale:
+    """Weighing may take a sample a little past the range of the scores."""
+    low, high = float(np.min(samples)), float(np.max(samples))
+    return replace(scale, low=min(scale.low, low), high=max(scale.high, high))
 
 
 def _repeated(games: Iterable[Match], moves: int) -> set[tuple[tuple[str, ...], int]]:
