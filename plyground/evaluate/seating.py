@@ -8,6 +8,8 @@ from collections.abc import Iterator, Sequence
 from plyground.core.streams import derive_seed
 from plyground.runs.records.matches import Fixture
 
+_SHUFFLES = 4
+
 
 def rotations(table: Sequence[str], seed: int) -> list[Fixture]:
     """Rotations that look alike, as with a, b, a, b, would be the same game, and are given once."""
@@ -27,10 +29,14 @@ def one_against_a_table(
 def mixed_tables(labels: Sequence[str], seats: int, games: int, seed: int) -> list[Fixture]:
     """Whole rounds, until each entrant has played so many games. Each table has its own deal."""
     fixtures: list[Fixture] = []
-    played = Counter(dict.fromkeys(labels, 0))
+    played, orders = Counter(dict.fromkeys(labels, 0)), Counter[Fixture]()
     while min(played.values()) < games:
-        for table in _round(labels, seats, random.Random(derive_seed(seed, "seating"))):
-            fixtures += (own := rotations(table, seed))
+        draws = random.Random(derive_seed(seed, "seating"))
+        for table in _round(labels, seats, draws):
+            # Rotation keeps each player's neighbours and partners, so take a seldom used order.
+            shuffled = (min(rotations(draws.sample(table, seats), 0)) for _ in range(_SHUFFLES))
+            orders[order := min(shuffled, key=orders.__getitem__)] += 1
+            fixtures += (own := rotations(order[:-1], seed))
             played.update(dict.fromkeys(table, len(own)))
             seed += 1
     # Games of the same policies share a worker's batches if they come together.
@@ -40,6 +46,4 @@ def mixed_tables(labels: Sequence[str], seats: int, games: int, seed: int) -> li
 def _round(labels: Sequence[str], seats: int, draws: random.Random) -> Iterator[list[str]]:
     """The fewest tables that give every entrant as many seats as every other."""
     queue = draws.sample(labels, len(labels)) * (seats // math.gcd(seats, len(labels)))
-    for first in range(0, len(queue), seats):
-        # Rotation alone would keep each player's neighbours, and so its partners.
-        yield draws.sample(queue[first : first + seats], seats)
+    return (queue[first : first + seats] for first in range(0, len(queue), seats))

@@ -65,7 +65,7 @@ def test_the_luck_of_the_deal_cancels_with_more_as_many_or_fewer_entrants_than_s
 
 def test_partners_change_and_share_their_wins():
     result = play(
-        {"none": picking(0), "two": picking(2)}, rules={"players": 4, "teams": 2}, games=60
+        {"none": picking(0), "two": picking(2)}, rules={"players": 4, "teams": 2}, games=24
     )
     assert {game.results for game in result.games} == {(0.5, 0, 0.5, 0), (0, 0.5, 0, 0.5)}
     assert {game.policies[0] == game.policies[2] for game in result.games} == {True, False}
