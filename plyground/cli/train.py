@@ -3,10 +3,12 @@
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 from plyground.cli import options as o
 from plyground.models.model import Model
 from plyground.runs.cluster import connect
+from plyground.train.summary import beside_random
 from plyground.train.training import train_model
 from plyground.util.settings import read_config
 
@@ -37,6 +39,7 @@ def command(
             progress=True,
             executor=executor,
         )
+    print(beside_random(model, Path(out)))
     if not isinstance(model, Model) or model.kind == "module":  # A spec cannot name it.
         return print(f"Wrote {out}.")
     words = ["plyground", "compare", model.info.env, str(out)]

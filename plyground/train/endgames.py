@@ -21,6 +21,7 @@ from plyground.games.game2048.endgames.network import Steering, SteeringNetwork
 from plyground.games.game2048.endgames.ranks import Ranks
 from plyground.models.model import Model, ModelInfo
 from plyground.train.config import TrainConfig
+from plyground.train.health import fault_in_tables
 from plyground.train.run import Checkpoint, Run, restore_arrays
 from plyground.train.starting import check_same
 from plyground.util.errors import PlygroundError
@@ -89,13 +90,12 @@ class EndgamesLearner:
             check_disk("This run", run.folder, self.most_bytes)
         with ThreadPoolExecutor(self.workers) as threads:
             run.prepare(self._build(threads), self._checkpoint)
+            run.watch(lambda: fault_in_tables(self.weights))
             self._learn(run, threads)
         return self.model_to_save()
 
     def model_to_save(self) -> EndgameModel:
         config = self.config
-        if not np.isfinite([self.weights.min(), self.weights.max()]).all():
-            raise PlygroundError("Training diverged. Lower learning_rate.")
         design = config.model_dump(mode="json", include={*Steering.model_fields, "tables"})
         info = ModelInfo(
             kind=EndgameModel.kind,

@@ -8,6 +8,7 @@ from plyground.models.loading import load_model
 from plyground.models.model import Model
 from plyground.policies.kinds import Kind, is_instance, kind_of
 from plyground.train.config import TrainConfig
+from plyground.train.health import FindFault
 from plyground.util import opened
 from plyground.util.errors import PlygroundError
 from plyground.util.tensors import read_header
@@ -15,10 +16,20 @@ from plyground.util.tensors import read_header
 _TORCH_MODEL = "plyground.models.torch.own_module", "TorchModel"
 
 
+def is_users_torch_model(learned: Any) -> bool:
+    return is_instance(learned, *_TORCH_MODEL) and learned.kind != "module"
+
+
+def faults_of(model: Any, config: TrainConfig) -> FindFault:
+    """For a TorchModel."""
+    from plyground.train.deep.network_faults import NetworkFaults
+
+    return NetworkFaults(model, config)
+
+
 def as_stored(learned: Any, config: TrainConfig) -> Model | None:
     """What a learner has learned as a model that has a file, or None if it cannot have one."""
-    is_torch_model = is_instance(learned, *_TORCH_MODEL) and learned.kind != "module"
-    if is_torch_model or kind_of(learned) is Kind.TORCH_MODULE:
+    if is_users_torch_model(learned) or kind_of(learned) is Kind.TORCH_MODULE:
         from plyground.train.deep.own_network import storable
 
         return storable(learned, config)

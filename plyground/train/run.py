@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Executor
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -19,11 +19,12 @@ from plyground.policies.kinds import is_instance
 from plyground.runs.records.progress import FINAL_PROGRESS_FILE, PROGRESS_FILE
 from plyground.train.config import TrainConfig
 from plyground.train.grader import Grader
+from plyground.train.health import FindFault, Health
 from plyground.train.snapshots import Snapshots, discard_snapshots
-from plyground.util.errors import PlygroundError, brief
+from plyground.util.errors import PlygroundError, RunFailed, brief
 from plyground.util.files import write_text
 from plyground.util.progress import Report
-from plyground.util.tensors import read_tensors, write_tensors
+from plyground.util.tensors import read_header, read_tensors, write_tensors
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
 _ROWS = 100
@@ -65,6 +66,7 @@ class Run:
         self._grader = grader
         self._snapshots = snapshots
         self._contents: Callable[[], Checkpoint] | None = None
+        self._health = Health()
         self._beside_a_model = False
         self._slice_started = time.perf_counter()
         self._note = ""
@@ -93,6 +95,27 @@ class Run:
         except (KeyError, TypeError, ValueError, OverflowError) as error:
             raise PlygroundError(f"{path} is not a training checkpoint ({error!r}).") from None
 
+    def watch(self, find_fault: FindFault) -> None:
+        """Have the learner examined now and then, and before anything of it is saved."""
+        self._health = Health(find_fault)
+
+    def fail(self, cause: str) -> NoReturn:
+        """Stop the run for this reason, and save nothing more."""
+        self._health.cause, path = cause, self.folder / CHECKPOINT_FILE
+        kept = "It had not yet saved a checkpoint."
+        if path.exists():
+            steps = read_spent(read_header(path), path)[1]
+            kept = f"Its last sound checkpoint, of step {steps:,}, is kept in {self.folder}."
+        raise RunFailed(f"{self.config.algorithm} failed at step {self.steps:,}. {cause} {kept}")
+
+    def examine(self, is_last: bool = False) -> bool:
+        """Whether the learner is sound. If it has failed for certain, the run fails."""
+        self._health.read(self.rows, is_last)
+        self._health.look(is_last)
+        if self._health.cause:
+            self.fail(self._health.cause)
+        return self._health.is_sound
+
     def slices(self, snapshot: Callable[[], Checkpoint] | None = None) -> Iterator[float]:
         """Yield the fraction spent until it is 1 or the callback says stop, saving checkpoints.
 
@@ -103,12 +126,15 @@ class Run:
         discard_snapshots(self.folder, after=self.steps)
         if self._snapshots:
             self._snapshots.check_room(self.folder, self.fraction)
+        self._health.look()
         with _deferred_signals() as signals:
             while goes_on and self.fraction < 1 and not signals:
                 logged, self._slice_started = len(self.rows), time.perf_counter()
                 last_logged_at, begun_at = self._logged_fraction, self.fraction
                 yield begun_at
                 self._count_time()
+                if self.fraction >= 1 or self._is_examination_due(logged):
+                    self.examine(is_last=self.fraction >= 1)
                 try:
                     self._grade(last_logged_at)
                     self._take_snapshot(begun_at)
@@ -122,6 +148,8 @@ class Run:
                     saved_at = self.seconds
             if signals and saved_at != self.seconds:
                 self.checkpoint()
+            if not (goes_on or signals):
+                self.examine(is_last=not self.examine())
 
     def prepare(
         self, work: Iterable[tuple[float, str]], contents: Callable[[], Checkpoint]
@@ -175,6 +203,12 @@ class Run:
                 print(f"Cannot update {PROGRESS_FILE} ({reason}). {outcome}", file=sys.stderr)
             self._warned = True
 
+    def _is_examination_due(self, rows_before: int) -> bool:
+        if len(self.rows) == rows_before:
+            return False
+        self._health.read(self.rows, is_last=False)
+        return bool(self._health.cause) or self._health.is_due(self.seconds)
+
     def _grade(self, last_logged_at: float) -> None:
         if self._grader is None:
             return
@@ -190,6 +224,7 @@ class Run:
             self._snapshots
             and self.fraction < 1
             and self._snapshots.is_due(begun_at, self.fraction)
+            and self.examine()
         ):
             self._snapshots.save(self.folder, self.steps)
 
@@ -204,8 +239,8 @@ class Run:
         self._slice_started = now
 
     def checkpoint(self) -> None:
-        """Save now, if `slices` was given a way to."""
-        if contents := self.checkpoint_contents():
+        """Save now, if `slices` was given a way to and the learner is sound."""
+        if self._contents and self.examine() and (contents := self.checkpoint_contents()):
             tensors, header = contents
             header |= {"beside_a_model": self._beside_a_model}
             write_tensors(self.folder / CHECKPOINT_FILE, tensors, header)

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from plyground.jit.functions import is_ours
 from plyground.models.loading import load_model
 from plyground.models.model import MODEL_FILE, Model
 from plyground.policies.kinds import Kind, kind_of
@@ -28,14 +29,20 @@ from plyground.train.extending import (
     is_finished,
 )
 from plyground.train.grader import Grader
-from plyground.train.learned import as_stored, model_getter, start_learner
+from plyground.train.learned import (
+    as_stored,
+    faults_of,
+    is_users_torch_model,
+    model_getter,
+    start_learner,
+)
 from plyground.train.registry import is_left_to_the_run, make_learner
 from plyground.train.resume_file import RESUME_FILE, write_resume_file
 from plyground.train.run import CHECKPOINT_FILE, Callback, Run
 from plyground.train.snapshots import Snapshots
 from plyground.train.starting import naming_the_start, start_path
 from plyground.util import opened
-from plyground.util.errors import PlygroundError, brief
+from plyground.util.errors import PlygroundError, RunFailed, brief
 from plyground.util.files import PathLike
 from plyground.util.progress import progress_bar
 from plyground.util.settings import read_config
@@ -124,9 +131,22 @@ def train_model(
                 if has_only_weights(folder):
                     start_learner(trainer, checked, folder / MODEL_FILE)
                     run.restore()
-                learned = trainer.train(run)
+                learned = _train(trainer, run)
         model: Model = _finish(run, learned, snapshots)
     return model
+
+
+def _train(trainer: Any, run: Run) -> Any:
+    model = None if is_ours(type(trainer)) else getattr(trainer, "model", None)
+    if is_users_torch_model(model):
+        run.watch(faults_of(model, run.config))
+    try:
+        return trainer.train(run)
+    except RunFailed:
+        raise
+    except Exception:  # Weights that have diverged often trip something else first.
+        run.examine()
+        raise
 
 
 def _outside(start: Path, out: Path) -> Path:
@@ -171,9 +191,14 @@ def _same_code(
 
 def _finish(run: Run, learned: Any, snapshots: Snapshots | None) -> Any:
     run.write_progress(final=True)
-    if kind_of(learned) is not Kind.MODEL:  # It may get no file, and then only this brings it back.
-        run.checkpoint()
-    if (model := as_stored(learned, run.config)) is not None:
+    try:
+        if (model := as_stored(learned, run.config)) is not None and model is not learned:
+            run.watch(faults_of(model, run.config))
+            run.examine(is_last=True)
+    finally:
+        if kind_of(learned) is not Kind.MODEL:  # It may get no file, and then only this keeps it.
+            run.checkpoint()
+    if model is not None:
         if snapshots:
             snapshots.save(run.folder, run.steps, model)
         model.save(run.folder / MODEL_FILE)

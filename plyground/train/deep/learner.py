@@ -1,5 +1,6 @@
 """What the torch learners share: the network, the training loop, evaluation and the logs."""
 
+import math
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -38,18 +39,19 @@ from plyground.models.torch.trained import TrainedModel
 from plyground.policies.simple import greedy_actor
 from plyground.train.deep.config import DeepConfig
 from plyground.train.deep.imitation import Imitation
+from plyground.train.deep.network_faults import RATES, NetworkFaults
 from plyground.train.deep.observed_imitation import ObservedImitation
 from plyground.train.deep.own_network import describe, example_observations
 from plyground.train.deep.playing import scale_for
 from plyground.train.deep.recorded import is_learned_from_observations
 from plyground.train.deep.starting import copy_weights
+from plyground.train.health import diverged
 from plyground.train.run import Checkpoint, Run
 from plyground.train.starting import start_info
 from plyground.util.errors import PlygroundError, brief, import_extra
 from plyground.util.ledger import record
 from plyground.util.limits import check_memory, count_cores
 
-_DIVERGED = "Training diverged. Lower learning_rate or reward_scale."
 #: What a replay buffer may take, unless the config gives its size.
 _REPLAY_BYTES = 2 << 30
 _NO_PATTERNS = (
@@ -213,8 +215,7 @@ class Learner:
 
     def train(self, run: Run) -> NetworkModel:
         config = self.config
-        # A user's module may hold infinities from the start, as in a mask.
-        finite = [one for one in self.model.network.parameters() if one.isfinite().all()]
+        run.watch(NetworkFaults(self.model, config))
         with _torch_settings(config.workers or count_cores()), ExitStack() as stack:
             if checkpoint := run.restore():
                 self.restore(checkpoint[0])
@@ -233,8 +234,9 @@ class Learner:
                 rate = config.learning_rate * (1 - (1 - config.final_rate) * fraction)
                 steps, metrics = source.learn(fraction, rate)
                 run.steps += steps
-                if not np.isfinite(list(metrics.values())).all():
-                    raise PlygroundError(_DIVERGED)
+                for name, value in metrics.items():
+                    if not math.isfinite(value):
+                        run.fail(diverged(f"Its {name} is {value}", RATES).cause)
                 if not run.log_due():
                     continue
                 row = self._games_played() | {k: float(f"{v:.4g}") for k, v in metrics.items()}
@@ -243,8 +245,6 @@ class Learner:
                 run.log(**row)
                 for name, value in row.items() if board else ():
                     board.add_scalar(name, value, run.steps)  # type: ignore[union-attr]
-        if not all(weights.isfinite().all() for weights in finite):
-            raise PlygroundError(_DIVERGED)
         self.model.network.zero_grad()
         self.model.network.eval()
         self.model.to_cpu()

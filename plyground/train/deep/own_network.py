@@ -1,5 +1,7 @@
 """A user's torch module as the model of a run."""
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -31,15 +33,19 @@ def describe(env: Envs, config: TrainConfig) -> dict[str, Any]:
     return {"env": config.env, "env_kwargs": arguments, "reward": reward}
 
 
+def random_play(env: Envs) -> Iterator[tuple[Array, Array]]:
+    """The observations and the masks after each step, for ever."""
+    info, draws = env.reset(seed=0)[1], np.random.default_rng(0)
+    while True:
+        legal = info["action_mask"]
+        observations, *_, info = env.step((legal * (1 + draws.random(legal.shape))).argmax(1))
+        yield np.array(observations), info["action_mask"]
+
+
 def example_observations(env: Envs) -> Array:
     """From ever later in random games, since their first boards alone would show little."""
-    info, draws, examples = env.reset(seed=0)[1], np.random.default_rng(0), []
-    for index in range(EXAMPLES):
-        for _ in range(_MOVES_APART):
-            legal = info["action_mask"]
-            observations, *_, info = env.step((legal * (1 + draws.random(legal.shape))).argmax(1))
-        examples.append(np.array(observations[index % env.num_envs]))
-    return np.array(examples)
+    steps = islice(random_play(env), _MOVES_APART - 1, _MOVES_APART * EXAMPLES, _MOVES_APART)
+    return np.array([shown[index % env.num_envs] for index, (shown, _) in enumerate(steps)])
 
 
 def storable(learned: Any, config: TrainConfig) -> StoredModule:

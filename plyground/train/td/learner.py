@@ -20,6 +20,7 @@ from plyground.models.model import Model
 from plyground.models.ntuple.model import NTupleNetwork, TileTuples
 from plyground.policies.simple import Greedy
 from plyground.train.curriculum import given_starts
+from plyground.train.health import fault_in_tables
 from plyground.train.run import Checkpoint, Run, restore_arrays
 from plyground.train.td.config import TDConfig
 from plyground.train.td.design import design
@@ -105,8 +106,6 @@ class TDLearner:
 
     def model_to_save(self) -> NTupleNetwork:
         """The network as it plays now. It shares its weights with the one that learns."""
-        if not np.isfinite([self.network.weights.min(), self.network.weights.max()]).all():
-            raise PlygroundError("Training diverged. Lower learning_rate or coherence_rate.")
         if not self.has_tiles:
             return self.network
         saved = copy.copy(self.network)
@@ -120,6 +119,8 @@ class TDLearner:
     def train(self, run: Run) -> NTupleNetwork:
         config = self.config
         self._begin(run)
+        weights, rates = self.network.weights, "learning_rate or coherence_rate"
+        run.watch(lambda: fault_in_tables(weights, run.steps * (run.fraction >= 1), rates))
         with ThreadPoolExecutor(len(self.players)) as threads:
             for fraction in run.slices(self._checkpoint):
                 if fraction >= config.promote_at:
