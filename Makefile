@@ -37,5 +37,5 @@ $(VENV)/.core: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,docs,minari]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[dev,docs,minari,openspiel]"
 	touch $@ $(VENV)/.core

@@ -54,6 +54,7 @@ from plyground.util.version import __version__ as __version__
 if TYPE_CHECKING:
     from plyground.envs.checking import check_game as check_game
     from plyground.evaluate.comparison import compare as compare
+    from plyground.evaluate.grading.best_response import exploitability as exploitability
     from plyground.evaluate.grading.grades import grade as grade
     from plyground.evaluate.passes.rates import pass_rates as pass_rates
     from plyground.evaluate.recording.trajectories import record as record

@@ -17,6 +17,13 @@ Reference = Annotated[
     str | None,
     typer.Option(metavar="SPEC", help="A policy that values each move. Default: solve the game."),
 ]
+Exploitability = Annotated[
+    bool | None,
+    typer.Option(
+        "--exploitability/--no-exploitability",
+        help="Measure what a best response gains. Default: where the solver has no values.",
+    ),
+]
 Games = Annotated[
     int | None, o.count_option("With no file, draw a position from so many games. Default: 1,000.")
 ]
@@ -30,9 +37,12 @@ def command(
     specs: o.Specs = None,
     positions: PositionsFile = None,
     reference: Reference = None,
+    exploitability: Exploitability = None,
     games: Games = None,
     seed: o.Seed = None,
-    max_states: Annotated[int | None, o.count_option("Refuse to solve a larger game.")] = None,
+    max_states: Annotated[
+        int | None, o.count_option("Refuse to solve or walk a larger game.")
+    ] = None,
     workers: o.WorkerCount = None,
     out: o.Out = None,
     env_kwargs: o.EnvKwargs = None,
@@ -45,10 +55,11 @@ def command(
     as_json: o.Json = False,
     imports: o.Imports = None,
 ) -> None:
-    """Measure policies' mistake rate and regret against exact values, or a reference's."""
+    """Measure policies' mistake rate and regret, or their exploitability."""
     flags = o.given(env=env, policies=specs or [], positions=positions, games=games, seed=seed)
     flags |= o.given(max_states=max_states, workers=workers, side_by_side=side_by_side)
     flags |= o.given(seconds_per_move=seconds_per_move, reference=reference)
+    flags |= o.given(exploitability=exploitability)
     flags["env_kwargs"] = o.env_arguments(env_kwargs)
     folder = {"out": out, "report": report, "resume": resume, "force": force}
     run_and_print(grade, cluster, as_json, **flags, **folder)

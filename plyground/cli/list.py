@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from plyground.cli import options as o
-from plyground.envs.registry import GAMES, heuristic_names, load_plugins
+from plyground.envs.registry import GAMES, heuristic_names, listed_ids, load_plugins
 from plyground.policies.names import POLICIES
 from plyground.policies.values import REWARDS_ONLY
 from plyground.util.settings import shipped_configs
@@ -16,8 +16,9 @@ def command(imports: o.Imports = None) -> None:
     """Show the envs, policies, heuristics and configs, with their options."""
     load_plugins()
     print("Envs (--env key=value)")
-    for id, registration in GAMES.items():
-        _entry(id, _summary(registration.factory), _options(registration.factory))
+    for id in listed_ids():
+        _entry(id, _summary(GAMES[id].factory), _options(GAMES[id].factory))
+    _entry("OpenSpiel/NAME-v0", "OpenSpiel's games and their parameters, with the openspiel extra.")
     _entry("any of them", 'max_illegal_moves=100, on_illegal="ignore"')
     _entry("two players", 'opponent="random", seat="random"')
     _entry("more players", 'opponent="random", seat="rotate"')
@@ -26,7 +27,7 @@ def command(imports: o.Imports = None) -> None:
     for name, factory in POLICIES.items():
         _entry(name, _summary(factory), _options(factory))
     print("\nHeuristics (value=name, or a sum such as value=a+2*b)")
-    for id in GAMES:
+    for id in listed_ids():
         _entry(id, ", ".join([*heuristic_names(id), REWARDS_ONLY]))
     print("\nConfigs")
     for name, path in shipped_configs().items():

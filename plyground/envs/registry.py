@@ -55,6 +55,8 @@ class Registration:
 
 
 GAMES: dict[str, Registration] = {}
+#: The optional modules that register a namespace's games, imported when one is first asked for.
+_NAMESPACES = {"openspiel": "plyground.openspiel"}
 
 
 def register_game(
@@ -305,6 +307,9 @@ def resolve_id(name: str) -> str:
     module, _, name = name.rpartition(":")
     if module:
         import_module(module)
+    namespace = name.lower().rpartition("/")[0]
+    if namespace in _NAMESPACES:
+        importlib.import_module(_NAMESPACES[namespace])
     if name not in GAMES:
         load_plugins()
     known = [*GAMES, *gym.registry]
@@ -314,7 +319,13 @@ def resolve_id(name: str) -> str:
         if id in _INHERITANCE.inherited and id not in GAMES:
             GAMES[id] = pickle.loads(_INHERITANCE.inherited[id])
         return id
-    return check_choice("env", name, [*GAMES, *_close(name, known)])
+    return check_choice("env", name, [*listed_ids(namespace), *_close(name, known)])
+
+
+def listed_ids(namespace: str = "") -> list[str]:
+    """The games' ids, but for those of other optional namespaces than this, which are many."""
+    others = _NAMESPACES.keys() - {namespace}
+    return [id for id in GAMES if id.lower().rpartition("/")[0] not in others]
 
 
 def _close(name: str, known: list[str]) -> list[str]:

@@ -29,6 +29,7 @@ from plyground.jit.vectors import (
     store,
 )
 from plyground.planners.rollouts import Rollouts, RunningRollouts
+from plyground.planners.whole_rollouts import WholeRollouts, can_play_whole
 
 #: Fewer rollouts at once are as quick without lanes. Seeded searches depend on this number.
 _LEAST_ROLLOUTS = 16
@@ -216,4 +217,5 @@ def make_rollouts(
             return LaneRollouts(rules, starts, evaluator, horizon, repeats)
         if at_once == 1 and searches >= 2 * _LEAST_ROLLOUTS and is_compiled(rules):
             return _OneForEachSearch(rules, starts, evaluator, horizon, repeats)
-    return Rollouts(starts, actor, evaluator, horizon, repeats)
+    kind = WholeRollouts if can_play_whole(actor, evaluator, horizon) else Rollouts
+    return kind(starts, actor, evaluator, horizon, repeats)

@@ -7,11 +7,14 @@ from pathlib import Path
 from plyground.report import figures, tables
 from plyground.report.boards import Board, Gallery, TableLine
 from plyground.report.document import Document, Plot
+from plyground.report.exploitability import exploitability_report
 from plyground.report.markup import notebook_html
 from plyground.report.results import short_repr
 from plyground.report.tables import Listing
 from plyground.runs.records.comparison import Pair
+from plyground.runs.records.exploitability import MEASURE
 from plyground.runs.records.grading import CostlyMove, Grade, GradingRecord
+from plyground.runs.records.stored import read_results
 
 _NOTES = {
     "side_by_side": tables.SIDE_BY_SIDE_NOTE,
@@ -46,6 +49,8 @@ class Grading(GradingRecord):
 
 
 def grading_report(folder: Path) -> Document:
+    if read_results(folder).get("measure") == MEASURE:
+        return exploitability_report(folder)
     result = Grading._read(folder)
     main, *listings = _listings(result)
     if result.failures:

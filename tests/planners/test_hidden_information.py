@@ -156,7 +156,7 @@ def test_other_doors_to_the_true_state():
         lambda: Own(Guess()),
         lambda: make_policy("book", Guess(delay=5)),
         lambda: plyground.solve("Guess-v0"),
-        lambda: plyground.grade("Guess-v0", ["random"], workers=1),
+        lambda: plyground.grade("Guess-v0", ["random"], exploitability=False, workers=1),
         lambda: plyground.check_game("Guess-v0"),
         lambda: plyground.compare("Guess-v0", ["random", "mcts"], games=1, workers=1),
         lambda: gym.make("Bluff-v0", opponent="mcts"),

@@ -1,4 +1,4 @@
-"""`grade`: each policy's mistake rate and regret on the same positions."""
+"""`grade`: each policy's mistake rate and regret on the same positions, or its exploitability."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,8 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from plyground.envs.hidden.gate import hides
 from plyground.evaluate.evaluation import Evaluation, checked_budget
 from plyground.evaluate.grading.costliest import costliest_moves
+from plyground.evaluate.grading.exploitability_job import ExploitabilityJob, grade_exploitability
 from plyground.evaluate.grading.job import GradingJob
 from plyground.evaluate.grading.positions import (
     SolvedPositions,
@@ -21,6 +23,7 @@ from plyground.evaluate.grading.positions import (
 )
 from plyground.evaluate.grading.recorded import is_recording, read_recorded
 from plyground.evaluate.grading.reference import Reference
+from plyground.report.exploitability import Exploitabilities
 from plyground.report.grades import Grading
 from plyground.runs.portable import EnvRecipe, label_policies
 from plyground.runs.records.grading import (
@@ -34,7 +37,7 @@ from plyground.runs.records.grading import (
 )
 from plyground.runs.records.statistics import clustered_interval
 from plyground.runs.records.timing import Timing, speeds
-from plyground.util.errors import PlygroundError, brief, check_int
+from plyground.util.errors import PlygroundError, brief, check_bool, check_int
 from plyground.util.files import PathLike
 from plyground.util.limits import MAX_SEED, check_memory
 from plyground.util.progress import progress_bar
@@ -49,6 +52,7 @@ def grade(
     *,
     positions: PathLike | Mapping[str, Any] | None = None,
     reference: Any = None,
+    exploitability: bool | None = None,
     games: int | None = None,
     seed: int = 0,
     max_states: int | None = None,
@@ -62,8 +66,8 @@ def grade(
     force: bool = False,
     executor: Executor | None = None,
     progress: bool = False,
-) -> Grading:
-    """Each policy's mistake rate and regret, on the same positions.
+) -> Grading | Exploitabilities:
+    """Each policy's mistake rate and regret, on the same positions, or its exploitability.
 
     The values are the solver's, within `max_states`, or those that the policy `reference` gives
     each action, for a game that is too large to solve. The result's `units` names their units.
@@ -73,15 +77,31 @@ def grade(
     (1,000 by default) with the seeds `seed`, `seed + 1`, .... `seed` also fixes the policies' own
     draws.
 
+    With `exploitability`, that is measured in their place, over at most `max_states` states. It is
+    the default where the solver has no values: in a game that hides something, or gives each
+    player its own points.
+
     An illegal move is a mistake. The other arguments are those of `compare`.
     """
     _check_sources(positions, reference, games, max_states)
+    is_given_games, has_source = games is not None, positions is not None or reference is not None
+    if exploitability is not None and check_bool("exploitability", exploitability) and has_source:
+        raise PlygroundError(
+            "Exploitability covers the whole game: give no positions or reference."
+        )
     games = check_int("games", DRAWN_GAMES if games is None else games, 1, MAX_DRAWN_GAMES)
     seed = check_int("seed", seed, 0, MAX_SEED - games)
     seconds_per_move = checked_budget(seconds_per_move)
     with Evaluation("Grading", out, resume, force, executor, progress, report) as run:
         labelled = label_policies(policies)
         job = GradingJob(EnvRecipe(env, env_kwargs), labelled, seed, seconds_per_move, side_by_side)
+        if exploitability is None and not has_source:
+            exploitability = bool(job.game.points_per_player) or hides(job.game)
+        if exploitability:
+            whole = ExploitabilityJob(
+                job.env, labelled, seconds_per_move, max_states, is_given_games
+            )
+            return grade_exploitability(run, whole, workers, seed)
         for label in labelled:  # A bad spec is refused before any position is valued.
             job.player(label)
         judge = None if reference is None else Reference(reference, job.game, seed)
