@@ -4,14 +4,19 @@ Each row plays a pool of real games, whose mean is then the truth, and draws run
 """
 
 import argparse
+import importlib
+import math
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 import plyground
 from plyground.runs.records.comparison import games_by_policy, paired_differences, summarize
+from plyground.runs.records.deals import Deals
 from plyground.runs.records.matches import RefereedMatch
 from plyground.runs.records.ratings import fit_ratings, rating_intervals
 from plyground.runs.records.statistics import LEAST_RUNS
@@ -88,6 +93,43 @@ def tournament(policies: Sequence[str]) -> Trial:
     return trial
 
 
+def tables(env: str, policies: Sequence[str], **options: Any) -> Trial:
+    """A tournament that is ranked by points. A run has enough deals for so many games of each."""
+    pool = plyground.tournament(env, policies, games=POOL, workers=1, **options)
+    deals = [
+        [game for game in pool.games if game.seed == seed] for seed in {g.seed for g in pool.games}
+    ]
+
+    def trial(count: int) -> Iterator[tuple[str, bool]]:
+        seeds = enumerate(RNG.integers(len(deals), size=math.ceil(count * len(deals) / POOL)))
+        games = [replace(game, seed=new) for new, old in seeds for game in deals[old]]
+        run = Deals(games, pool.opening_moves, has_chance=True)
+        for truth in pool.policies:
+            if bounds := run.companions(truth.spec) and run.points(truth.spec)[1]:
+                yield f"mean points|{truth.spec}", holds(bounds, truth.mean_points)
+                yield (
+                    f"share of wins|{truth.spec}",
+                    holds(run.win_share(truth.spec)[1], truth.score),
+                )
+        for met in pool.meetings:
+            shared = run.companions(met.a).get(met.b)
+            if bounds := shared and run.lead(met.a, met.b, shared)[1]:
+                yield f"lead|{met.a} {met.b}", holds(bounds, met.lead)
+
+    return trial
+
+
+def table_trials() -> Iterator[tuple[str, Trial]]:
+    sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
+    for example in ("pig", "leduc_poker"):
+        importlib.import_module(example)
+    searches = ["random", "montecarlo:rollouts=3", "mcts:simulations=10", "mcts:simulations=20"]
+    for count in (2, 4):
+        pig = tables("PigDice-v0", searches[:count], env_kwargs={"goal": 20})
+        yield f"Pig for three, tournament of {count}", pig
+    yield "Leduc, tournament of 3", tables("Leduc-v0", [*searches[:2], "ismcts:simulations=100"])
+
+
 def field(players: int, spread: float) -> Trial:
     """Made-up games between players whose true ratings are evenly spread over so many Elo."""
     ratings = np.linspace(spread / 2, -spread / 2, players)
@@ -110,6 +152,7 @@ def trials() -> Iterator[tuple[str, Trial]]:
     yield "Made-up tournament of 6, over 2,000 Elo", field(6, 2_000)
     yield "Isolation tournament of 5", tournament(players)
     yield "Isolation tournament of 2", tournament(["alphabeta:depth=5", "random"])
+    yield from table_trials()
     yield "Isolation", comparison("Isolation-v0", players[:4])
     yield "Isolation", comparison("Isolation-v0", players, group=LEAST_RUNS)
     yield "2048", comparison("Game2048-v0", ["random", "greedy", "ntuple"])

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from plyground.core.pieces import pieces_of
 from plyground.ui.moments import Screen
 from plyground.ui.positions import position_text
 from plyground.ui.session import Session
@@ -30,6 +31,12 @@ def choose_screen(window: bool, instead: str) -> AbstractContextManager[Screen]:
 def print_ending(session: Session) -> None:
     if position := position_text(session.view, session.state):
         print(*map(printable, position.split("\n")), sep="\n")
+        is_drawn = session.view.cells(session.state) and not session.game.offers("render_text")
+        if session.game.players > 2 and is_drawn:
+            owners = (
+                (cell.mark, n) for n, own in enumerate(pieces_of(session.view)) for cell in own
+            )
+            print(printable(", ".join(f"{mark} is player {seat}" for mark, seat in owners)))
     ending = f"{session.outcome(named=True)}. " * session.is_over
     score = f"{round(session.score, 9):z,.15g}"
     if session.game.players > 1:

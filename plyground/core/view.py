@@ -63,8 +63,8 @@ class GameView:
         if level and players > 1 and self.grid.levels <= max(players, _KINDS_OF_PIECE) + 1:
             index = level % self.grid.levels - 1
             # A piece numbered 1 would be taken for player 1's.
-            text = string.ascii_uppercase[index] if players > 2 else str(level)
-            return Cell(text=text, piece=PIECE_COLOURS[index], symbol=str(level) * (players > 2))
+            text = string.ascii_uppercase[index] if self.grid.levels == players + 1 else str(level)
+            return Cell(text=text, piece=PIECE_COLOURS[index])
         stretch = max(1, len(TILE_COLOURS) // self.grid.levels)
         return tile(stretch * (level % self.grid.levels), str(level))
 

@@ -23,8 +23,8 @@ _MOST_ENTRANTS_FOR_ALL_LEADS = 5
 def rules_text(result: TournamentRecord) -> str:
     start = "deals" if result.has_chance else "games"
     start = f"{result.opening_moves}-move random openings" if result.opening_moves else start
-    seats = "both seats" if result.players == 2 else f"each rotation of the {result.players} seats"
-    text = f"{start} from seed {result.seed}, each from {seats}"
+    seats = "from both seats" if result.players == 2 else f"rotated through {result.players} seats"
+    text = f"{start} from seed {result.seed}, each {seats}"
     text += f", {1e3 * result.seconds_per_move:g} ms a move" if result.seconds_per_move else ""
     return text + (f", at most {result.max_moves:,} more moves" if result.max_moves else "")
 
@@ -51,12 +51,12 @@ def standings(result: TournamentRecord) -> Listing:
     columns = [["policy", *(one.spec for one in rows)], ["games", *(f"{o.games:,}" for o in rows)]]
     points = [
         ["mean points", *(number(one.mean_points, scale) for one in rows)],
-        ["95% interval", *(interval(one.points_ci95, scale) for one in rows)],
+        ["points' 95% interval", *(interval(one.points_ci95, scale) for one in rows)],
     ]
-    name = "score" if result.is_rated else "share of wins"
+    name, whose = ("score", "") if result.is_rated else ("share of wins", "share's ")
     wins = [
         [name, *("-" if one.score is None else f"{one.score:.1%}" for one in rows)],
-        ["95% interval", *(percents(one.ci95) for one in rows)],
+        [f"{whose}95% interval", *(percents(one.ci95) for one in rows)],
     ]
     if result.is_rated:
         columns += [["won-drawn-lost", *map(_record, rows)], *wins, ["Elo", *map(_rating, rows)]]
@@ -99,7 +99,7 @@ def _meaning(result: TournamentRecord) -> list[str]:
             "those of its tables. To try each with the same partners, name those with --opponent."
         )
     if result.is_duel:
-        found.append("There is no Elo, since winning small pots often may still lose points.")
+        found.append("There is no Elo: it counts wins, and here some wins are worth more.")
     if any(len(set(game.policies)) < result.players for game in result.games):
         found.append("Where a policy had several seats at a table, its figures are for one seat.")
     if result.forfeits and not result.is_duel:

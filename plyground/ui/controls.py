@@ -8,7 +8,7 @@ from plyground.core.pieces import pieces_of
 from plyground.core.symmetry import DIRECTIONS
 from plyground.policies.analysis import Analysis
 from plyground.policies.policy import Policy
-from plyground.ui.moments import Moment, Screen, points_text, value_bars
+from plyground.ui.moments import Moment, Screen, Seated, value_bars
 from plyground.ui.session import Session
 from plyground.util.limits import MAX_SEED
 
@@ -26,8 +26,8 @@ def moment_of(session: Session, title: str, analysis: Analysis | None = None) ->
     # What the others have scored may be among what the game hides.
     totals = session.scoreboard.totals if session.is_over or not session.is_private else np.zeros(0)
     for seat, pieces in enumerate(pieces_of(session.view) if has_others else ()):
-        points = f" ({points_text(totals[seat])})" if totals.any() else ""
-        moment.players.append((pieces, f"Player {seat}{points}: {session.name(seat)}"))
+        points = f"{round(totals[seat], 6):z,.15g}" if totals.any() else ""
+        moment.players.append(Seated(pieces, f"Player {seat}: {session.name(seat)}", points))
     if analysis:
         moment.selected, moment.bars = analysis.action, value_bars(session.view, analysis)
     if session.is_over:

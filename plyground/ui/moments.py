@@ -19,6 +19,13 @@ class Bar(NamedTuple):
     is_chosen: bool
 
 
+class Seated(NamedTuple):
+    pieces: list[Cell]
+    name: str
+    #: Empty where no one has scored, or the score says it all.
+    points: str
+
+
 @dataclass
 class Moment:
     view: GameView
@@ -32,8 +39,8 @@ class Moment:
     bars: list[Bar] = field(default_factory=list)
     message: str = ""
     keys: list[str] = field(default_factory=list)
-    #: In a game of several players, each one's pieces and name.
-    players: list[tuple[list[Cell], str]] = field(default_factory=list)
+    #: In a game of several players.
+    players: list[Seated] = field(default_factory=list)
 
 
 class Screen(Protocol):
@@ -46,10 +53,6 @@ class Screen(Protocol):
 
         A key is a lower-case character, a direction, "enter" or "quit".
         """
-
-
-def points_text(points: float) -> str:
-    return f"{round(points, 6):z,.15g} point" + "s" * bool(abs(points) != 1)
 
 
 def value_text(value: float, largest: float) -> str:

@@ -39,13 +39,15 @@ def with_panel(board: Image.Image, moment: Moment) -> Image.Image:
     for fact in moment.facts:
         draw.text((left, y), printable(fact), MUTED, font(15, _PLAIN))
         y += 21
-    for pieces, name in moment.players:
+    for pieces, name, points in moment.players:
         for number, cell in enumerate(pieces):
             x = left + 18 * number
             draw.ellipse((x, y + 1, x + 16, y + 17), rgb(cell.piece), _BAR)
             draw.text((x + 8.5, y + 9), cell.text[:1], ink_for(cell), font(11), "mm")
         x, text = left + 18 * len(pieces) + 4 * bool(pieces), printable(name)
-        text = text if len(text) <= _NAME_LENGTH else text[: _NAME_LENGTH - 1] + "…"
+        room = _NAME_LENGTH - len(points) - bool(points)
+        text = text if len(text) <= room else text[: room - 1] + "…"
+        draw.text((right, y), points, INK, font(15), "ra")
         draw.text((x, y), text, INK, font(15, _PLAIN))
         y += 21
     y += 10

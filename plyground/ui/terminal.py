@@ -101,9 +101,11 @@ class TerminalScreen:
         ]
         facts = [str(moment.view.caption(moment.state)), *moment.facts]
         lines += [Text(printable(fact)) for fact in facts if fact]
-        for pieces, name in moment.players:
+        for pieces, name, points in moment.players:
             discs = (self._cell(cell, 3, True, False) for cell in pieces)
-            lines.append(Text(" ").join([*discs, Text(printable(name))]))
+            lines.append(
+                Text(" ").join([*discs, Text(printable(name) + f", score {points}" * bool(points))])
+            )
         lines += [Text(), Text(printable(moment.message), "bold cyan")]
         block = "#" if self._console.options.ascii_only else "█"
         names = max((len(bar.name) for bar in moment.bars), default=0)

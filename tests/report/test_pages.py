@@ -7,8 +7,10 @@ import gymnasium as gym
 import numpy as np
 import own_games  # noqa: F401
 import pytest
+import table_games  # noqa: F401
 
 import plyground
+from plyground.core.sketch import PIECE_COLOURS
 from plyground.policies.analysis import Analysis
 from plyground.report.pages import replay_page
 from plyground.runs.records.replays import Recorder, read_replays
@@ -261,3 +263,18 @@ def test_a_page_of_part_of_a_game_claims_no_length_and_shows_visits(cli, visit, 
     visits = [int(text) for text in page.locator("#values .visits").all_inner_texts()]
     assert len(visits) == 7
     assert 7 < sum(visits) <= 1000
+
+
+def test_a_table_of_three_has_a_colour_a_name_and_points_for_each(visit, tmp_path, no_figures):
+    policies = {"first": lambda observation, mask: mask.argmax(), "dice": "random"}
+    result = plyground.tournament("Trio-v0", policies, games=6, workers=1, out=tmp_path)
+    replay, page = read_replays(tmp_path)[0], visit(tmp_path / "report.html")
+    match = next(
+        g for g in result.games if (g.seed, list(g.policies)) == (replay.seed, replay.names)
+    )
+    page.click("#last")
+    for seat, line in enumerate(page.locator("#players li").all_inner_texts()):
+        assert line.startswith(f"{'ABC'[seat]}Player {seat}: {match.policies[seat]}")
+        assert f"{match.points[seat]:g} point" in line
+        assert coloured(page, PIECE_COLOURS[seat]) == set(match.actions[seat::3])
+    assert page.inner_text("#next") == f"Game over. first wins, as player {match.points.index(1)}"

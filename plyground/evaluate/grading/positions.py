@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from plyground.core.game import CHANCE, AnyGame, Array
+from plyground.core.game import CHANCE, AnyGame, Array, refuse_points_per_player
 from plyground.core.play import Playthrough
 from plyground.core.shaping import users_reward
 from plyground.core.streams import derive_seed
@@ -167,6 +167,7 @@ def _digest(game: AnyGame, states: Iterable[Any]) -> str:
 
 def _solved(game: AnyGame, max_states: int | None) -> _Scores:
     refuse_hidden(game, "Exact values would be those of another game, in which nothing is hidden.")
+    refuse_points_per_player(game, "Grading by exact values", "Use a tournament.")
     if users_reward(game):  # The solver would maximise it, and regret is in the game's points.
         game = make_game(game.env_id, **{k: v for k, v in game.arguments.items() if k != "reward"})
     solver = Optimal(game, max_states=max_states, seed=0)

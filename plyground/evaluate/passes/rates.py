@@ -60,6 +60,11 @@ def pass_rates(
         labelled = label_policies(policies)
         job = TrialsJob(EnvRecipe(env, env_kwargs), labelled, None, seconds_per_move)
         first, *_ = [job.player(label) for label in labelled]
+        if first.game.players > 1:
+            raise PlygroundError(
+                f"Pass rates are for games of one player, and {job.env.id} has "
+                f"{first.game.players}. Use compare or tournament."
+            )
         if not (stretches := first.stretches):
             raise PlygroundError(
                 f"This {job.env.id} has no stretches. 2048 has, on 4×4 and with no target_tile, "

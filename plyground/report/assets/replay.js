@@ -45,14 +45,15 @@ function describe() {
   const whose = seat === null ? "" : showsEveryPlayer() ? " by all players" : " by the policy";
   const opening = replay.opening ? `The opening, to move ${replay.opening}, was random.` : "";
   const view = replay.is_private ? `Positions are shown as ${seat === null ? "the player" : `player ${seat}`} sees them.` : "";
-  byId("about").replaceChildren(...unbroken(`${span}${whose}. ${ending()}. ${opening} ${view} ${replay.note}`));
+  const hasRings = players().length > 2 && !showsEveryPlayer() && replay.scene.kind === "cells";
+  const rings = hasRings ? "Rings mark the other players' latest pieces." : "";
+  byId("about").replaceChildren(...unbroken(`${span}${whose}. ${ending()}. ${opening} ${view} ${rings} ${replay.note}`));
   const policy = element("b");
   policy.append(...unbroken(replay.policy));
   byId("title").replaceChildren(policy, ...unbroken(`: ${replay.title}, seed ${replay.seed}`));
   byId("score-name").textContent = seat === null ? "Score" : "To move";
   byId("move-name").textContent = `Moves${whose}`;
   byId("players").replaceChildren(...players().map(keyFor));
-  byId("valued").hidden = !replay.values.some((own) => own.length);
   byId("units").textContent = `In ${replay.units || "the policy's own units"}. Bars run from the worst to the best.`;
 }
 
@@ -137,7 +138,7 @@ function showTurn(index, last) {
   const points = pointsAt(index);
   [...byId("players").children].forEach((item, n) => {
     item.classList.toggle("moving", n === mover);
-    item.lastChild.textContent = n in points ? pointsText(points[n]) : "";
+    item.lastChild.textContent = points.some(Boolean) ? pointsText(points[n]) : "";
   });
   byId("move").textContent = spell(replay.first_move + index);
   byId("reply").hidden = replay.seat === null || !(showsEveryPlayer() || replay.replies.some(Boolean));
@@ -176,6 +177,7 @@ function showValues(options, chosen) {
   const ranked = [...options.keys()].sort((a, b) => rank(b) - rank(a));
   const names = replay.scene.directions.length && replay.scene.directions;
   const actions = names && replay.values.some((own) => own.length) ? [0, 1, 2, 3] : ranked;
+  byId("valued").hidden = !actions.length;
   const hasVisits = replay.visits.length > 0;
   const rows = actions.map((action) => {
     const option = options.get(action);

@@ -4,6 +4,7 @@ import itertools
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -163,10 +164,11 @@ class TournamentRecord(Record):
         """Whether its game is for two, of whom one loses what the other gains."""
         return self.players == 2 and not self.points_per_player
 
-    @property
+    @cached_property
     def has_margins(self) -> bool:
         """Whether the points say more than who won."""
-        return not self.is_duel or any(abs(x) not in (0, 1) for g in self.games for x in g.points)
+        varied = any(abs(own) not in (0, 1) for game in self.games for own in game.points)
+        return not self.is_duel or (varied and all(game.points for game in self.games))
 
     @property
     def is_rated(self) -> bool:
@@ -180,12 +182,12 @@ class TournamentRecord(Record):
         return f" or {label} or " in f" or {failure.policy} or "
 
     def _average(self, games: Sequence[Match], standings: Sequence[Standing]) -> None:
-        deals, has_margins = Deals(games, self.opening_moves, self.has_chance), self.has_margins
+        deals = Deals(games, self.opening_moves, self.has_chance)
         for one in standings if not self.is_duel else ():
             (one.score, one.ci95), one.repeats = deals.win_share(one.spec), deals.repeats(one.spec)
         for one in standings if all(game.points for game in games) else ():
             one.mean_points, one.points_ci95 = deals.points(a := one.spec)
-            shared = deals.companions(a) if has_margins else {}
+            shared = deals.companions(a) if self.has_margins else {}
             for b in (other.spec for other in standings if other.spec in shared):
                 figures = *deals.points(a, shared[b]), *deals.lead(a, b, shared[b])
                 self.meetings.append(Meeting(a, b, len(shared[b]), *figures))
