@@ -351,9 +351,10 @@ def markdown(rows):
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def block(name):
-    """Where a table and its caption stand in the page."""
-    return re.compile(f"(?<=<!-- table: {name} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+def write_into_page(name, text):
+    start, end = f"<!-- table: {name} -->\n", "<!-- end -->"
+    before, rest = PAGE.read_text("utf-8").split(start)
+    write_text(PAGE, before + start + text + rest[rest.index(end) :])
 
 
 def measure(name, bench):
@@ -384,8 +385,7 @@ def main():
             text = measure(name, Bench(folder, given.trial, given.positions))
             print(f"{text}{name} took {time.process_time() - started:.0f} CPU-seconds", flush=True)
             if not given.trial:
-                before, after = block(name).split(PAGE.read_text("utf-8"))
-                write_text(PAGE, before + text + after)
+                write_into_page(name, text)
 
 
 if __name__ == "__main__":
