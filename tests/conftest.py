@@ -18,6 +18,10 @@ settings.load_profile("quick")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests already run on every core.
 
 
+def pytest_addoption(parser):
+    parser.addoption("--every-page", action="store_true", help="run all of the manual's Python")
+
+
 @dataclass
 class Finished:
     status: int

@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -61,3 +62,21 @@ def test_the_readme_links_to_every_page():
         "index.md",
         "changelog.md",
     }
+
+
+def test_the_citation_is_of_this_version():
+    assert f"\nversion: {plyground.__version__}\n" in (ROOT / "CITATION.cff").read_text("utf-8")
+
+
+def test_every_page_that_the_code_names_exists():
+    files = [*ROOT.glob("plyground/**/*.py"), *ROOT.glob("examples/*.py"), *ROOT.glob("configs/*")]
+    texts = (file.read_text("utf-8") for file in files)
+    named = {page for text in texts for page in re.findall(r"docs/[\w-]+\.md", text)}
+    assert {page for page in named if not (ROOT / page).exists()} == set()
+
+
+def test_every_result_table_has_its_place_on_the_page():
+    tables = runpy.run_path(str(ROOT / "benchmarks" / "results.py"))["TABLES"]
+    page = (ROOT / "docs" / "baselines.md").read_text("utf-8")
+    filled = re.findall(r"<!-- table: (\S+) -->\n\n\|.*?\*Table `\1`.*?<!-- end -->", page, re.S)
+    assert sorted(filled) == sorted(tables)

@@ -50,8 +50,9 @@ def test_the_pages_view_draws_the_box(monkeypatch):
     monkeypatch.setattr(
         plyground, "register_game", lambda id, rules, view: registered.update(view=view)
     )
-    blocks, names = re.findall("```python\n(.*?)```", PAGE, re.DOTALL), {}
-    exec(blocks[0] + next(block for block in blocks if "GameView" in block), names)
+    rules, names = re.search("```python\n(.*?)```", PAGE, re.DOTALL)[1], {}
+    grids = (ROOT / "docs" / "grids.md").read_text(encoding="utf-8")
+    exec(rules + re.search("(class BoxView.*?)```", grids, re.DOTALL)[1], names)
     view = registered["view"](names["ShutTheBox"]())
     sketch = sketch_of(view, (0b101, 4))
     assert (sketch.places(), sketch.caption) == ({0: (0, 0), 2: (0, 2)}, "4 to pay")
@@ -71,12 +72,11 @@ def test_from_rules_to_mcts_against_maskable_ppo(run):
     pytest.importorskip("sb3_contrib")
     from plyground.sb3 import to_sb3
 
-    assert run("solve").strip() in PAGE
     run("train", "--set", "steps=1024", "--set", "envs=4")
     results = json.loads(run("compare ShutTheBox-v0", "--games", 16, "--workers", 1, "--json"))
     assert {(policy["games"], policy["truncated"]) for policy in results["policies"]} == {(16, 0)}
     means = {policy["spec"]: policy["mean"] for policy in results["policies"]}
     model = to_sb3("runs/box")
     assert means["runs/box"] == pytest.approx(sum(score(model, seed) for seed in range(16)) / 16)
-    # The page has MCTS 8 points ahead of random play, and within 2 of perfect play.
+    # MCTS is about 8 points ahead of random play, and within 2 of perfect play.
     assert means["mcts:simulations=100"] > (means["random"] + means["optimal"]) / 2

@@ -103,7 +103,7 @@ def compiling(what: str, alternative: str) -> Iterator[None]:
         way = next(ways, "Compiled code works on numbers, tuples, lists and NumPy arrays.")
         raise PlygroundError(
             f"{what} cannot be compiled: {reason[:300]}{where}\n"
-            f"{way} See docs/own-game.md. {alternative}"
+            f"{way} See docs/compiled-games.md. {alternative}"
         ) from error
 
 
