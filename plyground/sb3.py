@@ -1,4 +1,4 @@
-"""Plyground with Stable-Baselines3 and torch. It needs the `deep` extra. See docs/deep-rl.md."""
+"""Plyground with Stable-Baselines3 and torch. It needs the `deep` extra. See docs/sb3.md."""
 
 from typing import Any
 

@@ -84,7 +84,7 @@ def register_game(
     extras = {name: extra for name, extra in given.items() if extra is not None}
     for name, extra in extras.items():
         if not (callable(extra) or (name == "grid" and isinstance(extra, Grid))):
-            raise PlygroundError(f"{brief(extra)} is not a {name}. See docs/own-game.md.")
+            raise PlygroundError(f"{brief(extra)} is not a {name}. See docs/game-protocol.md.")
     if not isinstance(id, str) or ":" in id:
         raise PlygroundError(f"A game's id is text such as 'Nim-v0', not {brief(id)}.")
     if _INHERITANCE.inherited.pop(id, None):  # A child may run its parent's registration again.
