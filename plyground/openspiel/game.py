@@ -23,6 +23,8 @@ _MOST_NAMED, _LINE = 48, 60
 class OpenSpielGame(Game[OpenSpielState]):
     """One of OpenSpiel's games, whose parameters are the env's arguments."""
 
+    states_are_histories = True
+
     def __init__(self, name: str, /, observation: str | None = None, **parameters: Any) -> None:
         self.source = checked_source(name, parameters)
         try:

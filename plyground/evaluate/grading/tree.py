@@ -55,10 +55,11 @@ class Tree:
         given = DEFAULT_MAX_STATES if max_states is None else max_states
         self.limit = check_int("max_states", given, 1, MAX_WALKED_STATES)
         self.hides = hides(game)
+        self.merges = not (self.hides or getattr(game, "states_are_histories", False))
         self._generator = random.Random(0)
         self.histories = self._estimate_histories()
         # An estimate may be too high, so the walk itself decides where it is close.
-        if self.histories > 2 * self.limit and (self.hides or self._has_too_many_states()):
+        if self.histories > 2 * self.limit and (not self.merges or self._has_too_many_states()):
             raise self._too_large()
         check_memory(f"Walking {self.name}", min(self.histories, self.limit) * _STATE_BYTES)
         #: How many states the last walk met.
@@ -83,7 +84,7 @@ class Tree:
         for parent, (state, mover) in enumerate(zip(states, movers, strict=True)):
             for action, after, chance, won in self._steps(state, mover):
                 child = len(reached) if self.mover(after) != TERMINAL else OVER
-                if child != OVER and not self.hides:
+                if child != OVER and self.merges:
                     child = places.setdefault(state_key(after), child)
                 self.size += child in (OVER, len(reached))
                 if child == len(reached):

@@ -255,6 +255,13 @@ def test_a_uniform_players_exploitability():
         assert round(plyground.exploitability(f"OpenSpiel/{name}-v0", "random"), 6) == known
 
 
+def test_a_large_game_is_refused_before_it_is_walked(monkeypatch):
+    monkeypatch.delattr("plyground.evaluate.grading.tree.Tree.levels")
+    for name in ("nim", "chess", "bridge"):
+        with pytest.raises(PlygroundError, match=r"too large .* it has .*\d+ histories"):
+            plyground.exploitability(f"OpenSpiel/{name}-v0", "random")
+
+
 def test_a_searchs_exploitability_is_that_of_its_visits():
     from open_spiel.python.policy import TabularPolicy, python_policy_to_pyspiel_policy
 
