@@ -17,7 +17,8 @@ def pieces_of(view: GameView) -> list[list[Cell]]:
     game = view.game
     if game.players > 1 and not view.cells(next(iter(random_states(game)))):
         # With no board, a colour still helps the eye to tell many players apart.
-        return [[Cell(piece=own)] * (game.players > 2) for own in PIECE_COLOURS[: game.players]]
+        discs = (Cell(piece=colour, symbol=" ") for colour in PIECE_COLOURS[: game.players])
+        return [[disc] * (game.players > 2) for disc in discs]
     pieces: list[list[Cell]] = kept_with(game, "pieces", lambda _: _find(view))
     return pieces
 

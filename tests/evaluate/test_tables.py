@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import leduc_poker  # noqa: F401
 import numpy as np
+import pydantic
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -190,6 +191,15 @@ def test_a_stored_table_loads(data):
         one["mean_points"] for one in stored["policies"]
     ]
     assert (result.players, len(result.games[0].policies)) == (3, 3)
+
+
+def test_a_forfeit_in_a_journal_of_format_1_keeps_its_loser():
+    old = {"first": "a", "second": "b", "seed": 3, "result": 1.0, "ending": "illegal"}
+    line = {"match": old | {"actions": [4, 5, 6], "seconds": [0, 0]}, "detail": "chose 9"}
+    read = pydantic.TypeAdapter(matches.RefereedMatch).validate_python
+    entry = read(line | {"moves": [1, 1], "slowest": [0, 0]})
+    assert (entry.task, entry.match.results) == (("a", "b", 3), (1, 0))
+    assert entry.fouls == [(1, 3, "illegal", "chose 9")]
 
 
 # compare and record.
