@@ -56,7 +56,8 @@ def new_session(tmp_path, monkeypatch):
     """An empty folder and one core. What a page registers is forgotten afterwards."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    examples = {file.stem for file in ROOT.glob("examples/*.py")} - sys.modules.keys()
+    registering = {"plyground.openspiel", *(file.stem for file in ROOT.glob("examples/*.py"))}
+    registering -= sys.modules.keys()
     own = {
         id: replace(game, heuristics={**game.heuristics}, shaping={}) for id, game in GAMES.items()
     }
@@ -68,7 +69,7 @@ def new_session(tmp_path, monkeypatch):
         patch.dict(LEARNERS),
     ):
         yield
-    for name in examples:
+    for name in registering:
         sys.modules.pop(name, None)
 
 
