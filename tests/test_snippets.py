@@ -10,11 +10,8 @@ import itertools
 import re
 import runpy
 import shlex
-import sys
 import tomllib
-from dataclasses import replace
 from pathlib import Path
-from unittest.mock import patch
 
 import gymnasium as gym
 import pytest
@@ -51,39 +48,30 @@ def pages_with(language, fragments=True):
     return sorted(page for page in PAGES if blocks(page, language, fragments))
 
 
-@pytest.fixture
-def new_session(tmp_path, monkeypatch):
-    """An empty folder and one core. What a page registers is forgotten afterwards."""
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")
-    registering = {"plyground.openspiel", *(file.stem for file in ROOT.glob("examples/*.py"))}
-    registering -= sys.modules.keys()
-    own = {
-        id: replace(game, heuristics={**game.heuristics}, shaping={}) for id, game in GAMES.items()
-    }
-    with (
-        patch.dict(GAMES, own),
-        patch.dict(gym.registry),
-        patch.dict(POLICIES),
-        patch.dict(NETWORKS),
-        patch.dict(LEARNERS),
-    ):
-        yield
-    for name in registering:
-        sys.modules.pop(name, None)
+def forget_afterwards(code, monkeypatch):
+    """Set aside the names that this code registers, which other tests may use too."""
+    registries = {"game": [GAMES, gym.registry], "policy": [POLICIES]}
+    registries |= {"network": [NETWORKS], "learner": [LEARNERS]}
+    for kind, name in re.findall(r'register_(\w+)\("(.*?)"', code):
+        for registry in registries.get(kind, ()):
+            monkeypatch.setitem(registry, name, None)
+            del registry[name]
+        if kind not in registries and (game := GAMES.get(name)):  # A heuristic or a reward.
+            monkeypatch.setattr(game, "heuristics", {**game.heuristics})
+            monkeypatch.setattr(game, "shaping", {})
 
 
 @pytest.mark.parametrize("page", pages_with("python", fragments=False))
-@pytest.mark.usefixtures("new_session", "no_figures")
-def test_the_python_runs(page, request):
+@pytest.mark.usefixtures("no_figures")
+def test_the_python_runs(page, request, tmp_path, monkeypatch):
     if page not in GUIDES and not request.config.getoption("--every-page"):
         pytest.skip("needs --every-page")
     code = "\n".join(blocks(page, "python", fragments=False))
     for module in re.findall(r"^(?:from|import) (\w+)", code, re.MULTILINE):
-        if not (ROOT / "examples" / f"{module}.py").exists():
-            pytest.importorskip(module)
-    for id in re.findall(r'register_game\("(.*?)"', code):  # Another test may have its own.
-        GAMES.pop(id, None), gym.registry.pop(id, None)
+        pytest.importorskip(module)
+    forget_afterwards(code, monkeypatch)
+    monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # So that no worker is started.
+    monkeypatch.chdir(tmp_path)
     Path("page.py").write_text(code, "utf-8")
     runpy.run_path("page.py", run_name="__main__")
 
