@@ -345,7 +345,9 @@ def td_on_other_games(bench):
 
 def markdown(rows):
     columns = [name for name in rows[0] if not name.startswith("_")]
-    numeric = [all(re.fullmatch(r"([\d,.%+−]| to )*", row[name]) for row in rows) for name in columns]
+    numeric = [
+        all(re.fullmatch(r"([\d,.%+−]| to )*", row[name]) for row in rows) for name in columns
+    ]
     lines = [columns, ["---:" if right else "---" for right in numeric]]
     lines += [[row[name] for name in columns] for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
