@@ -4,14 +4,10 @@ import numpy as np
 
 from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED, TRUNCATED, Episodes
 from plyground.core.game import Array
-from plyground.core.lanes import (
-    BLOCK,
-    LaneRules,
-    lane_rules,
-    let_chance_move_in_lanes,
-)
+from plyground.core.lanes import BLOCK, LaneRules, lane_rules
 from plyground.core.shaping import users_observation
 from plyground.core.starts import CarouselStarts
+from plyground.core.streams import advance_lanes, lane_fractions
 from plyground.jit import Compiled, inline, is_compiled
 from plyground.jit.bits import lowest_bit, wrapping_add
 from plyground.jit.masks import first_lanes, widened
@@ -72,8 +68,8 @@ class LaneSteps(Compiled):
             rules.read(episodes.states, first, block)
             chosen = convert(load(actions, first, LANES), np.uint8)
             moved, points = rules.attempt(block, chosen, playing)
-            counters = load(episodes.streams.counters, first, LANES)
-            counters = let_chance_move_in_lanes(rules, block, counters, taken)
+            counters = advance_lanes(load(episodes.streams.counters, first, LANES), moved)
+            rules.sample(block, lane_fractions(counters), moved)
             store(episodes.streams.counters, first, counters)
             rules.write(episodes.states, first, block)
 

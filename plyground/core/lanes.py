@@ -27,7 +27,8 @@ _MAKERS: dict[type, Callable[[Any], "LaneRules"]] = {}
 class LaneRules(Compiled):
     """For one player with up to 8 actions, whole points, and no points from chance.
 
-    Each method does what its namesake in `Game` does, and changes only the `active` lanes.
+    Chance draws once after each move. Each method does what its namesake in `Game` does, and
+    changes only the `active` lanes.
     """
 
     def __init__(self, game: AnyGame) -> None:

@@ -193,6 +193,22 @@ def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
     return vectors
 
 
+def _store_apart(builder: Any, columns: list[Any], rows: list[Any]) -> None:
+    vectors = _transposed(builder, columns)
+    for index, row in enumerate(rows):
+        vector, first = vectors[index % 16], index - index % 16
+        builder.store(_shuffle(builder, vector, vector, range(first, first + 16)), row, 1)
+
+
+def _store_touching(builder: Any, columns: list[Any], rows: list[Any]) -> None:
+    """In whole vectors, by first dealing the lanes out so that neighbours end up together."""
+    each = LANES // 16
+    order = [each * (at % 16) + at // 16 for at in range(LANES)]
+    vectors = _transposed(builder, [_shuffle(builder, one, one, order) for one in columns])
+    for vector, row in zip(vectors, rows[::each], strict=True):
+        builder.store(vector, builder.bitcast(row, vector.type.as_pointer()), 1)
+
+
 def _columns(loads: bool) -> Any:
     def define(typing_context: Any, array: Any, start: Any, stride: Any, room: Any, at: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
@@ -212,10 +228,13 @@ def _columns(loads: bool) -> Any:
                 for place, column in zip(places, _transposed(builder, vectors), strict=True):
                     builder.store(column, place)
                 return
-            vectors = _transposed(builder, [builder.load(place) for place in places])
-            for index, row in enumerate(rows):
-                vector, first = vectors[index % 16], index - index % 16
-                builder.store(_shuffle(builder, vector, vector, range(first, first + 16)), row, 1)
+            vectors = [builder.load(place) for place in places]
+            are_touching = builder.icmp_signed("==", args[2], word(16))
+            with builder.if_else(are_touching) as (touching, apart):
+                with touching:
+                    _store_touching(builder, vectors, rows)
+                with apart:
+                    _store_apart(builder, vectors, rows)
 
         if room != types.CPointer(_VectorType(types.uint8, LANES)):
             return None
@@ -343,6 +362,46 @@ def _multiply_add(typing_context: Any, first: Any, second: Any, addend: Any) -> 
     return (kind(kind, kind, kind), emit) if kind and kind.is_float else None
 
 
+def _multiply_pairs(typing_context: Any, vector: Any, pair: Any) -> Any:
+    kind, wide = _VectorType(types.int32, vector.lanes // 2), _VectorType(types.int32, vector.lanes)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        pairs = builder.bitcast(args[1], args[0].type)
+        products = builder.mul(
+            *(_converted(context, builder, one, vector, wide) for one in (args[0], pairs))
+        )
+        halves = (range(first, vector.lanes, 2) for first in (0, 1))
+        return builder.add(*(_shuffle(builder, products, products, half) for half in halves))
+
+    return (kind(vector, kind), emit) if vector.dtype == types.int16 else None
+
+
+def _python_multiply_pairs(vector: Vector, pair: int) -> Vector:
+    products = np.asarray(vector, np.int32).reshape(-1, 2) * np.int32([pair]).view(np.int16)
+    return _vector(products.sum(1), np.int32)
+
+
+def _folding(combine: Callable[..., Any], fallback: Callable[[Any, Any], Vector]) -> Any:
+    """Combines the two halves until one lane is left."""
+
+    def define(typing_context: Any, vector: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            left = args[0]
+            while half := left.type.count // 2:
+                halves = (_shuffle(builder, left, left, range(at, at + half)) for at in (0, half))
+                left = combine(builder, vector, *halves)
+            return builder.extract_element(left, cgutils.int32_t(0))
+
+        return vector.dtype(vector), emit
+
+    def in_python(vector: Vector) -> Any:
+        while half := len(vector) // 2:
+            vector = fallback(vector[:half], vector[half:])
+        return vector[0]
+
+    return with_fallback(define, in_python)
+
+
 def _mask_bits(typing_context: Any, mask: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.zext(builder.bitcast(args[0], ir.IntType(mask.lanes)), cgutils.intp_t)
@@ -394,6 +453,19 @@ reinterpret: Callable[[Vector, Any], Vector] = with_fallback(
 #: `a * b + c` for floats, rounded once where the processor can.
 multiply_add: Callable[[Any, Any, Any], Vector] = with_fallback(
     _multiply_add, lambda a, b, c: a * b + c
+)
+#: `multiply_pairs(vector, pair)`: each pair of int16s times the two in an int32, and added up.
+multiply_pairs: Callable[[Vector, Any], Vector] = with_fallback(
+    _multiply_pairs, _python_multiply_pairs
+)
+#: Of all the lanes. The order of the additions is the same on every processor.
+sum_items: Callable[[Vector], Any] = _folding(
+    lambda builder, kind, *halves: (builder.fadd if kind.is_float else builder.add)(*halves),
+    operator.add,
+)
+largest_item: Callable[[Vector], Any] = _folding(
+    lambda builder, kind, *halves: builder.select(_compare(builder, kind, ">", *halves), *halves),
+    maximum,
 )
 #: A mask of up to 64 lanes as a word, with lane 0 in bit 0.
 mask_bits: Callable[[Vector], int] = with_fallback(

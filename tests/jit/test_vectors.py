@@ -10,18 +10,21 @@ from plyground.jit.objects import interpreted
 from plyground.jit.vectors import (
     LANES,
     convert,
+    largest_item,
     load,
     load_columns,
     mask_bits,
     maximum,
     minimum,
     multiply_add,
+    multiply_pairs,
     reinterpret,
     scratch,
     select,
     splat,
     store,
     store_columns,
+    sum_items,
     tile,
 )
 
@@ -44,6 +47,11 @@ class Kernels(Compiled):
         halves = multiply_add(convert(x, np.float32), 0.5, splat(2, np.float32, 8))
         store(out, 0, select(load(flags, 0, 8), halves, -1))
         store(flags, 0, halves > 2)
+
+    def pairs(self, numbers, pair, out):
+        products = multiply_pairs(load(numbers, 0, 16), pair[0])
+        store(out, 0, products)
+        return sum_items(convert(products, np.float64)), largest_item(products)
 
     def transpose(self, rows, columns, back):
         room = scratch(splat(0, np.uint8, LANES), 17)
@@ -75,6 +83,14 @@ def test_floats_and_masks(kernels):
     kernels.floats(np.arange(-3, 5), flags, out)
     assert out.tolist() == [0.5, 1, 1.5, 2, 2.5, 3, -1, 4]
     assert flags.tolist() == [False] * 4 + [True] * 4
+
+
+@pytest.mark.parametrize("kernels", BOTH)
+def test_pairs_are_multiplied_in_32_bits_and_lanes_are_folded(kernels):
+    numbers = np.random.default_rng(0).integers(-32767, 32768, 18, np.int16)
+    expected, out = numbers[:16].reshape(8, 2) @ numbers[16:].astype(int), np.zeros(8, int)
+    folded = kernels.pairs(numbers, numbers[16:].view(np.int32), out)
+    assert (out.tolist(), *folded) == (expected.tolist(), expected.sum(), expected.max())
 
 
 @pytest.mark.parametrize("kernels", BOTH)

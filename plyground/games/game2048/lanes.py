@@ -32,8 +32,8 @@ _STATE_BYTES = _PENDING + 8
 _POINT = 53
 #: More than any exponent or count of cells, even as a signed byte.
 _NEVER = 127
-#: Two planes of a 4×4 one-hot observation, as the exponent that each of their bytes stands for.
-_TWO_PLANES = np.repeat(np.arange(2, dtype=np.uint8), 16)
+#: Four planes of a 4×4 one-hot observation, as the exponent that each of their bytes stands for.
+_FOUR_PLANES = np.repeat(np.arange(4, dtype=np.uint8), 16)
 
 
 @jit
@@ -41,6 +41,13 @@ _TWO_PLANES = np.repeat(np.arange(2, dtype=np.uint8), 16)
 def _swap(block: Block, one: int, other: int, swaps: Vector) -> None:
     first, second = block[one], block[other]
     block[one], block[other] = select(swaps, second, first), select(swaps, first, second)
+
+
+@jit
+@inline
+def _is_gap(cells: Vector) -> Vector:
+    """1 or 0 in each lane, which is cheaper to work with than a mask."""
+    return minimum(cells, 1) ^ 1
 
 
 @offers_lanes(Game2048)
@@ -56,11 +63,13 @@ class Lanes2048(LaneRules):
         self.fours_below = int(game.four_probability * 2.0**_POINT)
         self.target_exponent = game.target_tile.bit_length() - 1 if game.target_tile else _NEVER
 
+    @inline
     def read(self, states: PackedStates, first: int, block: Block) -> None:
         for part in range((self.game.rows + 3) // 2):
             at = self.part_at(part)
             load_columns(states.words, _STATE_BYTES * first + at, _STATE_BYTES, block, at)
 
+    @inline
     def write(self, states: PackedStates, first: int, block: Block) -> None:
         for part in range((self.game.rows + 3) // 2):
             at = self.part_at(part)
@@ -75,11 +84,12 @@ class Lanes2048(LaneRules):
     def awaits_chance(self, block: Block) -> Vector:
         return block[_PENDING] != 0
 
+    @inline
     def sample(self, block: Block, fractions: Vector, active: Vector) -> None:
         rows, cols, empties = self.game.rows, self.game.cols, splat(0, np.uint8, LANES)
         for row in range(rows):
             for col in range(cols):
-                empties += convert(block[self.stride * row + col] == 0, np.uint8)
+                empties += _is_gap(block[self.stride * row + col])
         # The whole part picks the cell, and the fraction picks the tile.
         scaled = fractions * convert(empties, np.uint64)
         fraction = reinterpret(scaled & (1 << _POINT) - 1, np.int64)
@@ -90,27 +100,32 @@ class Lanes2048(LaneRules):
             for col in range(cols):
                 cell = block[self.stride * row + col]
                 block[self.stride * row + col] = cell | select(cell | countdown == 0, tiles, 0)
-                countdown -= convert(cell == 0, np.uint8)
+                countdown -= _is_gap(cell)
         block[_PENDING] -= convert(active, np.uint8)
 
+    @inline
     def legal_bits(self, block: Block) -> Vector:
         rows, cols, stride = self.game.rows, self.game.cols, self.stride
         left = right = up = down = splat(0, np.uint8, LANES)
+        # These fall to 0 where a tile has an equal neighbour.
+        across = along = splat(1, np.uint8, LANES)
         for row in range(rows):
             for col in range(cols):
                 here = block[stride * row + col]
-                # Collect the tiles that could move into an empty or an equal neighbour.
                 if col:
                     before = block[stride * row + col - 1]
-                    left |= select((before == 0) | (before == here), here, 0)
-                    right |= select((here == 0) | (before == here), before, 0)
+                    left |= _is_gap(before) & ~_is_gap(here)
+                    right |= _is_gap(here) & ~_is_gap(before)
+                    across = minimum(across, before ^ here | _is_gap(here))
                 if row:
                     before = block[stride * (row - 1) + col]
-                    up |= select((before == 0) | (before == here), here, 0)
-                    down |= select((here == 0) | (before == here), before, 0)
-        across = minimum(left, 1) << LEFT | minimum(right, 1) << RIGHT
-        return across | minimum(up, 1) << UP | minimum(down, 1) << DOWN
+                    up |= _is_gap(before) & ~_is_gap(here)
+                    down |= _is_gap(here) & ~_is_gap(before)
+                    along = minimum(along, before ^ here | _is_gap(here))
+        sideways = (left | across ^ 1) << LEFT | (right | across ^ 1) << RIGHT
+        return sideways | (up | along ^ 1) << UP | (down | along ^ 1) << DOWN
 
+    @inline
     def attempt(self, block: Block, actions: Vector, active: Vector) -> tuple[Vector, Vector]:
         """Turn each board so that its move is to the left, slide its rows, and turn it back."""
         side, is_vertical = max(self.game.rows, self.game.cols), (actions == UP) | (actions == DOWN)
@@ -203,6 +218,7 @@ class BitboardLanes(Lanes2048):
 
     observe_each = LaneRules.observe
 
+    @inline
     def read(self, states: PackedStates, first: int, block: Block) -> None:
         packed = scratch(block[0], 16)
         load_columns(states.words, 16 * first, 16, packed, 0)
@@ -212,6 +228,7 @@ class BitboardLanes(Lanes2048):
             block[2 * pair + 1] = low >> 4 | fifth & 16
         block[_PENDING] = packed[8] >> 1 & 3
 
+    @inline
     def write(self, states: PackedStates, first: int, block: Block) -> None:
         packed = scratch(block[0], 16)
         for pair in range(8):
@@ -220,6 +237,7 @@ class BitboardLanes(Lanes2048):
         packed[8] |= block[_PENDING] << 1
         store_columns(states.words, 16 * first, 16, packed, 0)
 
+    @inline
     def observe(self, block: Block, states: PackedStates, first: int, out: Array) -> None:
         if out.ndim == 3:
             store_columns(out, 16 * first, 16, block, 0)
@@ -229,7 +247,8 @@ class BitboardLanes(Lanes2048):
             return
         store_columns(self.exponents, 0, 16, block, 0)
         for lane in range(LANES):
-            cells = minimum(tile(load(self.exponents, 16 * lane, 16), 32), 17)
-            for plane in range(0, 18, 2):
-                start = 16 * (18 * (first + lane) + plane)
-                store(out, start, cells == load(_TWO_PLANES, 0, 32) + plane)
+            cells = minimum(tile(load(self.exponents, 16 * lane, 16), 64), 17)
+            start, planes = 16 * 18 * (first + lane), load(_FOUR_PLANES, 0, 64)
+            for plane in range(0, 16, 4):
+                store(out, start + 16 * plane, cells == planes + plane)
+            store(out, start + 16 * 16, tile(cells, 32) == tile(planes, 32) + 16)
