@@ -12,7 +12,7 @@ import plyground
 POSITIONS, SIMULATIONS, OPENING = 256, 32, 60
 
 
-def searcher(compiled: bool) -> Contender:
+def searcher(compiled: bool | str) -> Contender:
     """A function that searches the boards after some random moves, and counts its simulations."""
     torch = one_thread()
     torch.manual_seed(0)
@@ -29,7 +29,7 @@ def searcher(compiled: bool) -> Contender:
     policy = plyground.MCTS(
         envs, value=model, selection="gumbel", simulations=SIMULATIONS, temperature=1, seed=0
     )
-    assert policy.compiled == compiled
+    assert policy.compiled == bool(compiled)
 
     def search() -> int:
         return int(policy.analyze_batch(boards).visits.sum())
@@ -38,7 +38,7 @@ def searcher(compiled: bool) -> Contender:
     return search
 
 
-def against_mctx(compiled: bool, setup: Setup) -> tuple[Contender, Contender]:
+def against_mctx(compiled: bool | str, setup: Setup) -> tuple[Contender, Contender]:
     peer, search = setup.peer("mctx_gumbel.py"), searcher(compiled)
     return lambda: rate(search, setup.seconds), peer
 
@@ -51,6 +51,15 @@ ROWS = {
         partial(against_mctx, False),
     ),
     "gumbel-compiled": Row(
-        "The same network, compiled (simulations/s)", "mctx on Pgx", 2, partial(against_mctx, True)
+        "The same network, compiled (simulations/s)",
+        "mctx on Pgx",
+        2.5,
+        partial(against_mctx, True),
+    ),
+    "gumbel-int16": Row(
+        "The same network, compiled in int16 (simulations/s)",
+        "mctx on Pgx",
+        3,
+        partial(against_mctx, "int16"),
     ),
 }

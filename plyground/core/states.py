@@ -1,6 +1,6 @@
 """Fixed-size arrays of a game's states: rows of words if it is compiled, else a list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -60,6 +60,14 @@ class PackedStates(Compiled):
     def write_goals(self, count: int, out: Array) -> None:
         for index in range(count):
             out[index] = self.game.is_goal(self.get(index))
+
+    @python_only
+    def first(self, count: int) -> Iterator[Any]:
+        """The first `count` states. Plain tuples of words need no call of `get` each."""
+        example = getattr(self, "example", None)
+        if type(example) is tuple and all(type(word) is int for word in example):
+            return map(tuple, self.words[:count].tolist())
+        return map(self.get, range(count))
 
     @python_only
     def contents(self) -> Any:

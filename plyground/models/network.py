@@ -25,11 +25,13 @@ from plyground.models.dense.layers import Branches, NotDense
 from plyground.models.dense.values import dense_values
 from plyground.models.model import Model, ModelInfo, ModelValues, known_rewards
 from plyground.models.outputs import SOFTMAX, fill, values_needed
-from plyground.util.errors import PlygroundError, check_bool, check_choice
+from plyground.util.errors import PlygroundError, brief, check_choice
 
 #: The most numbers that one call of a network is given, which bounds its memory.
 _INPUTS_AT_ONCE = 1 << 22
 _STATES_KEPT = 8
+
+_INT16 = "int16"
 
 
 class NetworkModel(Model):
@@ -49,8 +51,8 @@ class NetworkModel(Model):
     values_the_mover = True
     #: Its values for one observation. Where each player has its own points, a search needs all.
     value_count = 1
-    #: Whether policies that are made from now on may compile it into their searches.
-    compiled = True
+    #: Whether policies that are made from now on may compile it into their searches, or "int16".
+    compiled: bool | str = True
 
     def run(self, observations: Array, scores: bool, values: bool) -> tuple[Any, Any]:
         """One pass over a batch. It need not give the scores or values that are not wanted."""
@@ -100,7 +102,10 @@ class NetworkModel(Model):
         return actor
 
     def may_compile(self) -> bool:
-        return self.compiled
+        return bool(check_compiled(self.compiled))
+
+    def in_int16(self) -> bool:
+        return check_compiled(self.compiled) == _INT16
 
     def observer_for(self, game: AnyGame) -> AnyGame:
         """The variant of `game` whose observations the model takes."""
@@ -138,14 +143,24 @@ def _too_few_values(model: NetworkModel, game: AnyGame) -> str:
     return f"The network gives {has}, and a search of {game.env_id} needs {needs}.{use}"
 
 
+def check_compiled(value: object) -> bool | str:
+    if isinstance(value, str) and value.lower() == _INT16:
+        return _INT16
+    if value not in (True, False):
+        raise PlygroundError(f"compiled must be true, false or '{_INT16}', not {brief(value)}.")
+    return bool(value)
+
+
 class ForeignModel(NetworkModel):
     """A network that was trained elsewhere, so that its user states its units."""
 
     kind = "foreign"
 
-    def __init__(self, network: Any, compiled: bool, reward: str | None, **units: Any) -> None:
+    def __init__(
+        self, network: Any, compiled: bool | str, reward: str | None, **units: Any
+    ) -> None:
         self.network = network
-        self.compiled = check_bool("compiled", compiled)
+        self.compiled = check_compiled(compiled)
         units["reward"] = check_choice("reward", reward, known_rewards()) if reward else None
         keys = {"kind": self.kind, "env": "", "architecture": {}}
         self.info = ModelInfo.check(keys | units, "The model")

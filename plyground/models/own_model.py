@@ -22,7 +22,7 @@ class OwnModel(ForeignModel):
         outputs: str,
         values: str | None,
         probabilities: bool | None,
-        compiled: bool,
+        compiled: bool | str,
         reward: str | None,
         **units: float,
     ) -> None:

@@ -1,6 +1,5 @@
 """The base of our own planners, which use the rules and the evaluator with no checks between."""
 
-from collections import Counter
 from typing import Any
 
 from plyground.core.actor import Actor
@@ -39,6 +38,8 @@ class BuiltInPlanner(Search):
         return self._root_of(state)
 
     def roots(self, positions: Positions) -> list[Any]:
+        if self._step_limit.steps is None and not hasattr(self._game_values, "familiar"):
+            return list(positions)
         return [self._root_of(state) for state in self._each(positions)]
 
     def streams_for(self, positions: Positions, roots: list[Any]) -> Array:
@@ -50,11 +51,13 @@ class BuiltInPlanner(Search):
             return self.streams if positions.streams is None else positions.streams
         streams = self.streams.repeat(len(roots), 0)
         fresh = random_words(self.streams, NOISE_STREAM, STREAMS * len(roots)).reshape(-1, STREAMS)
-        seen = Counter[Any]()
-        for row, root in enumerate(roots):
-            seen[key := state_key(root)] += 1
-            if seen[key] > 1:
-                streams[row] = fresh[row]
+        firsts: dict[Any, int] = {}
+        again = [
+            row
+            for row, key in enumerate(map(state_key, roots))
+            if firsts.setdefault(key, row) != row
+        ]
+        streams[again] = fresh[again]
         streams[1:, NOISE_STREAM], self.streams[0] = fresh[1:, NOISE_STREAM], fresh[0]
         return streams
 

@@ -92,7 +92,7 @@ class Analyses:
         self.weights[astray] = legal[astray] / legal[astray].sum(1, keepdims=True)
         known = self.weights * ~np.isnan(self.values)
         with np.errstate(invalid="ignore"):
-            self.root_values = (known * np.nan_to_num(self.values)).sum(1) / known.sum(1)
+            self.root_values = (known * np.where(known > 0, self.values, 0.0)).sum(1) / known.sum(1)
         return self
 
     def one(self, row: int, legal: list[int], depth: int, nodes: int) -> Analysis:

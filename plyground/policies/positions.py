@@ -33,7 +33,7 @@ class Positions:
         return self.count
 
     def __iter__(self) -> Iterator[Any]:
-        return map(self.states.get, range(self.count))
+        return self.states.first(self.count)
 
     def masks(self) -> Array:
         return self.states.masks(self.count)

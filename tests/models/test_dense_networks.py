@@ -18,7 +18,8 @@ from plyground import MCTS, PlygroundError, PolicyValue, TorchModel
 from plyground.core.planes import random_states
 from plyground.jit import is_compiled
 from plyground.models.dense.layers import NO_BRANCH, lay_out
-from plyground.models.dense.passes import ROWS, DensePass
+from plyground.models.dense.passes import DensePass
+from plyground.models.dense.products import ROWS
 from plyground.models.model import ModelInfo
 from plyground.models.torch.architectures import NetworkDesign
 from plyground.models.torch.dense_layers import read_branches
@@ -58,9 +59,9 @@ def scramble(module):
     return module.eval()
 
 
-def compiled_outputs(module, inputs):
-    program = lay_out(read_branches(module), inputs.shape[1:])
-    dense = DensePass(*program[:3])
+def compiled_outputs(module, inputs, int16=False):
+    program = lay_out(read_branches(module), inputs.shape[1:], int16)
+    dense = DensePass(*program[:4])
     rows = dense.rows.reshape(ROWS, -1)[: len(inputs)]
     rows[:, : inputs[0].size] = inputs.reshape(len(inputs), -1)
     dense.run(len(inputs), NO_BRANCH)
@@ -69,7 +70,7 @@ def compiled_outputs(module, inputs):
 
 @settings(max_examples=60)
 @given(
-    st.lists(st.sampled_from([1, 5, 16, 17, 64, 65, 130, 512]), min_size=2, max_size=4),
+    st.lists(st.sampled_from([1, 5, 13, 17, 64, 65, 130, 512]), min_size=2, max_size=4),
     st.lists(st.sampled_from(LAYERS), min_size=3, max_size=3),
     st.integers(1, ROWS),
     st.sampled_from([0.05, 1]),
@@ -83,6 +84,37 @@ def test_any_stack_of_layers_agrees_with_torch(widths, layers, count, density):
     ours = compiled_outputs(scramble(module), inputs)
     assert ours == pytest.approx(module(torch.tensor(inputs)).detach().numpy(), abs=3e-5)
     assert np.array_equal(ours[-1:], compiled_outputs(module, inputs[-1:]))
+    rounded = compiled_outputs(module, inputs, int16=True)
+    assert rounded == pytest.approx(ours, abs=5e-3)
+    assert np.array_equal(rounded[-1:], compiled_outputs(module, inputs[-1:], int16=True))
+
+
+@pytest.mark.parametrize("width", [13, 1_000])
+@pytest.mark.parametrize("size", [0, 1e-20, -1, 1e20, np.inf, np.nan])
+def test_int16_sums_do_not_overflow_at_any_scale(width, size):
+    module = nn.Sequential(nn.Linear(1, width, bias=False), nn.Linear(width, 15, bias=False))
+    for layer in module:
+        nn.init.ones_(layer.weight)
+    module[1].weight.data[0] = 0
+    outputs = compiled_outputs(module, np.full((5, 1), size, np.float32), int16=True)
+    if np.isfinite(size):
+        expected = np.tile([0] + [width * size] * 14, (5, 1))
+        np.testing.assert_allclose(outputs, expected, 1e-3)
+    else:
+        assert not np.isfinite(outputs).any()
+
+
+def test_int16_is_close_follows_training_and_is_kept_in_a_copy():
+    torch.manual_seed(0)
+    network = nn.Sequential(*mlp(24), nn.ReLU(), nn.Linear(24, 1))
+    exact, rounded = (TorchModel(network, compiled=way).evaluator(GAME) for way in (True, "int16"))
+    for _ in range(2):
+        expected = exact.evaluate(STATES)[0]
+        for evaluator in (rounded, pickle.loads(pickle.dumps(rounded))):
+            assert 0 < abs(evaluator.evaluate(STATES)[0] - expected).max() < 1e-4
+        network[3].weight.data *= -2
+    with pytest.raises(PlygroundError, match="compiled must be true, false or 'int16'"):
+        TorchModel(network, compiled="int8")
 
 
 @pytest.mark.parametrize("layer", LAYERS[:8])

@@ -2,6 +2,9 @@
 
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,9 +13,11 @@ from plyground.core.game import AnyGame, Array
 from plyground.jit import Synchronizer
 from plyground.jit.by_address import address_of
 from plyground.models.dense.layers import Branches, NotDense, lay_out
-from plyground.models.dense.passes import ROWS, DensePass
+from plyground.models.dense.passes import DensePass
+from plyground.models.dense.products import ROWS
 from plyground.models.model import ModelInfo
 from plyground.models.outputs import fill
+from plyground.util.context import holding
 
 #: The address of the copy's `run` or, while the copy will not do, of the `Original` to call.
 _ROUTE = np.dtype([(name, "i8") for name in ("code", "owner", "detour", "rows")])
@@ -20,6 +25,15 @@ _CHANGED = (
     "A network's layers, hooks, dtype or device have changed since it was compiled into a policy, "
     "which now calls torch in small batches. Make the policy again to get its speed back."
 )
+#: Those that are known to be up to date, inside `weights_at_rest`.
+_REFRESHED: ContextVar[set["Original"] | None] = ContextVar("refreshed", default=None)
+
+
+@contextmanager
+def weights_at_rest() -> Iterator[None]:
+    """While no code of a user's can run, each network's weights need only one look."""
+    with holding(_REFRESHED, set()):
+        yield
 
 
 class Layered(Protocol):
@@ -32,6 +46,8 @@ class Layered(Protocol):
     scores_are_values: bool
     values_the_mover: bool
     value_count: int
+
+    def in_int16(self) -> bool: ...
 
     def dense_layers(self) -> Branches: ...
 
@@ -65,7 +81,7 @@ class Original(NetworkSync):
     ) -> None:
         self.model = model
         self.space, self.actions = observer.observation_space, observer.num_actions
-        self.copy = copy
+        self.copy, self.int16 = copy, model.in_int16()
         self.scores_at, self.value_at = scores_at, value_at
         #: The outline and the bytes that were last copied. A bytearray compares with an array.
         self.seen: object = None
@@ -75,6 +91,10 @@ class Original(NetworkSync):
         return vars(self) | {"seen": None}
 
     def refresh(self) -> None:
+        if (refreshed := _REFRESHED.get()) is not None:
+            if self in refreshed:
+                return
+            refreshed.add(self)
         try:
             self.route[0]["detour"] = 0 if self._copy_weights() else id(self)
         except NotDense:
@@ -87,10 +107,10 @@ class Original(NetworkSync):
         if self.seen == (branches.outline(), branches.arrays()):
             return True
         seen = branches.outline(), [bytearray(array) for array in branches.arrays()]
-        program = lay_out(branches, self.space.shape or ())
+        program = lay_out(branches, self.space.shape or (), self.int16)
         if not np.array_equal(program.steps, self.copy.steps):
             raise NotDense
-        self.copy.weights[:] = program.weights
+        self.copy.weights[:], self.copy.integers[:] = program.weights, program.integers
         self.route["code"], self.route["owner"] = address_of(self.copy.run, 2)
         self.seen = seen if np.isfinite(program.weights).all() else None
         return self.seen is not None

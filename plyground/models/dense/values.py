@@ -21,7 +21,8 @@ from plyground.models.dense.layers import (
     lay_out,
 )
 from plyground.models.dense.original import Layered, Original
-from plyground.models.dense.passes import ROWS, DensePass
+from plyground.models.dense.passes import DensePass
+from plyground.models.dense.products import ROWS
 from plyground.models.model import ModelValues
 from plyground.models.outputs import DIVERGED, SOFTMAX
 from plyground.util.errors import PlygroundError
@@ -38,7 +39,7 @@ def dense_values(game: AnyGame, observer: AnyGame, model: Layered) -> "DenseValu
         branches = model.dense_layers()
         if sum(array.size for array in branches.arrays()) > MAX_WEIGHTS:
             return None
-        program = lay_out(branches, observer.observation_space.shape or ())
+        program = lay_out(branches, observer.observation_space.shape or (), model.in_int16())
     except NotDense:
         return None
     actions, sizes = game.num_actions * model.has_scores, [size for _, size in program.outputs]
@@ -58,7 +59,7 @@ class DenseValues(ModelValues):
         super().__init__(game, model.info)
         space = observer.observation_space
         self.observer = observer
-        self.dense = DensePass(program.steps, program.weights, program.width)
+        self.dense = DensePass(program.steps, program.weights, program.integers, program.width)
         self.of_states = model.info.values == "states"
         self.has_priors = model.has_scores
         self.scores_are_values = model.scores_are_values
@@ -71,12 +72,13 @@ class DenseValues(ModelValues):
         self.original = Original(model, observer, self.dense, self.scores_at, self.value_at)
         self.route = self.original.route
         self.softmax = SOFTMAX
-        self.observation = np.zeros((1, *(space.shape or ())), space.dtype)
+        self.observations = np.zeros((ROWS, *(space.shape or ())), space.dtype)
         self.legal = np.zeros(game.num_actions, np.bool_)
         self.unwanted_priors = np.zeros(game.num_actions)
 
     def value(self, state: Any, player: int) -> float:
-        self.show(state, 0)
+        self.observe(state, 0)
+        self.take_inputs(1)
         self.run(1, self.scores_are_values, True)
         return self.read(state, player, 0, self.scores_are_values, self.unwanted_priors)
 
@@ -86,7 +88,8 @@ class DenseValues(ModelValues):
         for first in range(0, batch.size[0], ROWS):
             count = min(ROWS, batch.size[0] - first)
             for row in range(count):
-                self.show(batch.states.get(first + row), row)
+                self.observe(batch.states.get(first + row), row)
+            self.take_inputs(count)
             self.run(count, with_scores, self.informed)
             for row in range(count):
                 state, player = batch.states.get(first + row), batch.players[first + row]
@@ -98,13 +101,20 @@ class DenseValues(ModelValues):
                         own = self.read(state, other, row, False, priors)
                         batch.all_values[first + row, other] = own
 
-    def show(self, state: Any, row: int) -> None:
-        self.observer.observe(state, self.observation[0, ...])
-        shown, inputs = tail(self.observation, 0), self.dense.row(row, 0)
-        for at in range(self.observation.size):
-            inputs[at] = shown[at]
-        for at in range(self.observation.size):
+    def observe(self, state: Any, row: int) -> None:
+        size = self.observations.size // ROWS
+        shown = tail(self.observations, row * size)
+        for at in range(size):
             shown[at] = 0
+        self.observer.observe(state, self.observations[row, ...])
+
+    def take_inputs(self, count: int) -> None:
+        """After all are observed, since a vector waits long for items that were just written."""
+        size = self.observations.size // ROWS
+        for row in range(count):
+            shown, inputs = tail(self.observations, row * size), self.dense.row(row, 0)
+            for at in range(size):
+                inputs[at] = shown[at]
 
     @inline
     def run(self, count: int, with_scores: bool, with_value: bool) -> None:

@@ -41,7 +41,7 @@ class SB3Model(ForeignModel):
         did not, or "rewards" if that left its observations alone.
     reward, reward_scale: what it was trained on. The default is its env's reward, unscaled.
     discount: by default the algorithm's `gamma`.
-    compiled: let a small `MlpPolicy` run as machine code inside the search.
+    compiled: let a small `MlpPolicy` run as machine code inside the search, or "int16".
     """
 
     has_scores = True
@@ -55,7 +55,7 @@ class SB3Model(ForeignModel):
         reward: str | None = None,
         reward_scale: float | None = None,
         discount: float | None = None,
-        compiled: bool = True,
+        compiled: bool | str = True,
     ) -> None:
         self.policy = policy = policy_of(model := with_its_algorithm(model))
         self.scores_are_values = isinstance(policy, DQNPolicy | QRDQNPolicy)

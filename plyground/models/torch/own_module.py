@@ -37,7 +37,8 @@ class TorchModel(OwnModel):
         logits. By default they are if every row of them sums to 1, as after a softmax.
     reward, reward_scale, discount: the units of its values. The default reward is the env's.
     compiled: let a small `Sequential` or `PolicyValue` of plain layers run as machine code
-        inside the search. It follows any later training of the module.
+        inside the search. It follows any later training of the module. With "int16" its hidden
+        layers are quicker, and no longer exact.
     batched: whether each row's output depends on that row alone, so that one call may serve
         many positions. By default its operations are followed to find out.
     """
@@ -52,7 +53,7 @@ class TorchModel(OwnModel):
         reward: str | None = None,
         reward_scale: float = 1.0,
         discount: float = 1.0,
-        compiled: bool = True,
+        compiled: bool | str = True,
         batched: bool | None = None,
     ) -> None:
         if not isinstance(module, nn.Module):

@@ -60,7 +60,7 @@ class ModuleDesign(Settings):
     #: Of the stored answers. None if the module is random, so that they show nothing.
     tolerance: Annotated[float, Field(ge=0)] | None = 0.01
     #: As in `TorchModel`.
-    compiled: bool = True
+    compiled: bool | Literal["int16"] = True
     batched: bool | None = None
     #: Its name in `register_network`, and what a factory is given beside the bounds.
     network: str | None = None

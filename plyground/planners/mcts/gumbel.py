@@ -7,6 +7,7 @@ import numpy as np
 
 from plyground.core.game import Array
 from plyground.jit import inline, jit
+from plyground.jit.bits import bit_length
 from plyground.planners.mcts.forest import NONE, Forest
 from plyground.planners.mcts.selection import Selection
 
@@ -19,7 +20,7 @@ def visits_due(considered: int, budget: int, simulation: int) -> int:
     """Sequential halving: how often the move that this simulation tries has been tried before."""
     if considered == 1:
         return simulation
-    phases, kept, visits = math.ceil(math.log2(considered)), considered, 0
+    phases, kept, visits = bit_length(considered - 1), considered, 0
     while True:
         each = max(1, budget // (phases * kept))
         if simulation < each * kept:
@@ -31,6 +32,12 @@ def visits_due(considered: int, budget: int, simulation: int) -> int:
 @inline
 def _exp(power: float) -> float:
     return math.exp(power) if power else 1.0
+
+
+@jit
+@inline
+def _wrapped(nth: int, count: int) -> int:
+    return nth if nth < count else nth - count
 
 
 class NodeSummary(NamedTuple):
@@ -191,16 +198,8 @@ class Gumbel(Selection):
         else:
             last_chance, last_turn = forest.nodes[child]["prior"], forest.nodes[child]["action"]
         count = forest.game.outcome_count(state)
-        start, new, new_chance, new_turn = int(node["draw"] * count), state, 0.0, 0
-        for turn in range(count):
-            nth = start + turn
-            outcome, exact = forest.game.outcome(state, nth if nth < count else nth - count)
-            chance = np.float32(exact)
-            is_new = chance < last_chance or (chance == last_chance and turn > last_turn)
-            if is_new and chance > new_chance:
-                new, new_chance, new_turn = outcome, float(chance), turn
-                if chance == last_chance:  # No new outcome is likelier.
-                    break
+        start = int(node["draw"] * count)
+        new_chance, new_turn = self.next_outcome(state, start, count, last_chance, last_turn)
         best, best_score = NONE, new_chance
         while child != NONE:
             score = forest.nodes[child]["prior"] / (1 + self.tries(child))
@@ -208,10 +207,29 @@ class Gumbel(Selection):
                 best, best_score = child, score
             child = int(forest.nodes[child]["sibling"])
         if best == NONE:
+            new = forest.game.outcome(state, _wrapped(start + new_turn, count))[0]
             best = forest.add_outcome(tree, index, new)
             if best != NONE:
                 forest.nodes[best]["prior"], forest.nodes[best]["action"] = new_chance, new_turn
         return best
+
+    @inline
+    def next_outcome(
+        self, state: Any, start: int, count: int, last_chance: float, last_turn: int
+    ) -> tuple[float, int]:
+        """The likeliest outcome after the last that was added: its chance, and its turn."""
+        game, new_chance, new_turn = self.forest.game, 0.0, 0
+        for turn in range(last_turn + 1, count if last_chance < np.inf else 0):
+            if np.float32(game.outcome(state, _wrapped(start + turn, count))[1]) == last_chance:
+                return last_chance, turn
+        for turn in range(count):
+            chance = float(np.float32(game.outcome(state, _wrapped(start + turn, count))[1]))
+            chance = chance if chance < last_chance else 0.0
+            new_turn, new_chance = (
+                turn if chance > new_chance else new_turn,
+                max(new_chance, chance),
+            )
+        return new_chance, new_turn
 
     def weigh(self, tree: int, out: Array) -> None:
         first, count = self.improve(tree)  # Also for `rank`.

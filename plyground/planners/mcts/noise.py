@@ -15,13 +15,19 @@ class Noise(NamedTuple):
     """Some items of an array that has a row for each root and a column for each action."""
 
     places: tuple[Array, ...]
-    values: Array | float
+    values: Array
+
+    def of(self, roots: slice) -> "Noise":
+        """That of some roots, numbered from 0 again."""
+        rows, columns = self.places
+        items = slice(*rows.searchsorted((roots.start, roots.stop)))
+        return Noise((rows[items] - roots.start, columns[items]), self.values[items])
 
 
 def gumbel_noise(legal: Array, streams: Array, scale: float) -> Noise:
     places = legal.nonzero()
     if not scale:
-        return Noise(places, 0.0)
+        return Noise(places, np.zeros(len(places[0])))
     uniforms = random_uniforms_at(streams, places, legal.shape[1])
     return Noise(places, -scale * np.log(-np.log(uniforms)))
 

@@ -1,6 +1,7 @@
 """MCTS as a policy: its options, and a forest of the right size for each call."""
 
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from plyground.core.game import SCORE, Array, refuse_points_per_player
 from plyground.core.seam import sorted_actions
 from plyground.core.states import states_of
 from plyground.jit import is_compiled
+from plyground.models.dense.original import weights_at_rest
 from plyground.models.dynamics.protocol import Dynamics
 from plyground.planners.in_model import ModelPlanner
 from plyground.planners.lane_rollouts import can_use_lanes
@@ -48,8 +50,9 @@ _SELECTIONS: dict[str, Any] = {
 _CONSIDERED = 16
 #: Gumbel noise of this scale only breaks ties, which would all go to the lowest actions.
 _TIE_BREAK = 1e-9
-#: Trees grown in step, to feed a network and to fill vectors.
-_NETWORK_TREES, _VECTOR_TREES = 1_024, 64
+#: Trees grown in step: to feed a network, to fill vectors, and to stay in the cache beside a
+#: compiled network's weights.
+_NETWORK_TREES, _VECTOR_TREES, _DENSE_TREES = 1_024, 64, 32
 #: Tiny trees go in larger groups, which share the cost of a call from Python.
 _CACHE_BYTES = 1 << 19
 #: Where a game lists its actions, a tree starts with room for this many below each node.
@@ -173,8 +176,9 @@ class MCTS(ModelPlanner):
         has_dense = not all(isinstance(source, Evaluator) for source in sources)
         self.batched = (has_network or has_dense) and not (seconds or self.reuse)
         size = tree_bytes(self.rules, self._capacity)
-        uses_vectors = has_dense or can_use_lanes(self._actor, self._horizon)
-        most = _NETWORK_TREES if has_network else _VECTOR_TREES if uses_vectors else options.TREES
+        most = _DENSE_TREES if has_dense else options.TREES
+        most = _VECTOR_TREES if can_use_lanes(self._actor, self._horizon) else most
+        most = _NETWORK_TREES if has_network else most
         most = min(max(most, _CACHE_BYTES // size), _NETWORK_TREES, options.FOREST_BYTES // size)
         self._most_trees = 1 if seconds or self.reuse else max(1, most)
         self._grow(1)
@@ -193,7 +197,9 @@ class MCTS(ModelPlanner):
 
     def search(self, state: Any) -> Analysis:
         self.clock.start(self.warm_up, state)
-        found = self._search_from([self.root(state)], self.streams, self.temperature)
+        roots, streams, temperature = [self.root(state)], self.streams, self.temperature
+        noise = self._root_noise(roots, streams, temperature)
+        found = self._search_from(roots, streams, noise, temperature)
         _, nodes, _, depth, _ = self._forest.trees[0].item()
         return found.one(0, sorted_actions(self.game, state), depth, nodes)
 
@@ -224,15 +230,20 @@ class MCTS(ModelPlanner):
         streams, at_once = self.streams_for(positions, roots), min(len(roots), self._most_trees)
         if at_once > len(self._forest.trees):
             self._grow(min(1 << (at_once - 1).bit_length(), self._most_trees))
-        for first in range(0, len(roots), at_once):
-            self.clock.start(self.warm_up, positions.states.get(first))
-            part = slice(first, first + at_once)
-            found[part] = self._search_from(roots[part], streams[part], temperature)
+        noise = self._root_noise(roots, streams, temperature)
+        with weights_at_rest() if self._is_compiled else nullcontext():
+            for first in range(0, len(roots), at_once):
+                self.clock.start(self.warm_up, positions.states.get(first))
+                part = slice(first, first + at_once)
+                share = noise and noise.of(part)
+                found[part] = self._search_from(roots[part], streams[part], share, temperature)
         return found
 
-    def _search_from(self, roots: list[Any], streams: Array, temperature: float) -> Analyses:
+    def _search_from(
+        self, roots: list[Any], streams: Array, noise: Noise | None, temperature: float
+    ) -> Analyses:
         """One tree for each root. The result's arrays are good until the next search."""
-        count, noise = len(roots), self._root_noise(roots, streams, temperature)
+        count = len(roots)
         while not self._simulate(roots, streams, noise):
             self._capacity = min(2 * self._capacity, self._max_nodes)
             fitting = options.FOREST_BYTES // tree_bytes(self.rules, self._capacity)
