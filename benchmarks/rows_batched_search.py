@@ -45,19 +45,19 @@ def against_mctx(compiled: bool | str, setup: Setup) -> tuple[Contender, Contend
 
 ROWS = {
     "gumbel-torch": Row(
-        "Gumbel search, 256 positions × 32 simulations, MLP 288-128-128-5 on torch (simulations/s)",
+        "Gumbel search with that MLP on torch (simulations/s)",
         "mctx on Pgx",
         0.8,
         partial(against_mctx, False),
     ),
     "gumbel-compiled": Row(
-        "The same network, compiled (simulations/s)",
+        "Gumbel search with a compiled MLP (simulations/s)",
         "mctx on Pgx",
         2.5,
         partial(against_mctx, True),
     ),
     "gumbel-int16": Row(
-        "The same network, compiled in int16 (simulations/s)",
+        "Gumbel search with that MLP in int16 (simulations/s)",
         "mctx on Pgx",
         3,
         partial(against_mctx, "int16"),

@@ -1,9 +1,7 @@
 """Simulations a second of OpenSpiel's C++ ISMCTS at the first move of Leduc poker."""
 
-import sys
-import time
-
 import pyspiel
+from harness import serve
 
 SIMULATIONS = 1_000
 
@@ -20,8 +18,11 @@ bot = pyspiel.ISMCTSBot(
     False,
     False,
 )
-done, started = 0, time.perf_counter()
-while (elapsed := time.perf_counter() - started) < float(sys.argv[1]):
+
+
+def search():
     bot.step(state)
-    done += SIMULATIONS
-print(done / elapsed)
+    return SIMULATIONS
+
+
+serve(search)

@@ -377,7 +377,9 @@ def _multiply_pairs(typing_context: Any, vector: Any, pair: Any) -> Any:
 
 
 def _python_multiply_pairs(vector: Vector, pair: int) -> Vector:
-    products = np.asarray(vector, np.int32).reshape(-1, 2) * np.int32([pair]).view(np.int16)
+    products = np.asarray(vector, np.int32).reshape(-1, 2) * np.array([pair], np.int32).view(
+        np.int16
+    )
     return _vector(products.sum(1), np.int32)
 
 

@@ -141,9 +141,8 @@ class Experiment:
         )
 
     def warm_up(self, labels: Iterable[str]) -> None:
-        for label in labels:
+        for label in self._workers.warm_up(list(labels)):
             self.show(0, f"compiling {printable(label)}")
-            self._workers.warm_up(label)
 
     def recall(self, tasks: Iterable[Task], keep: Keep | None = None) -> dict[Task, Any]:
         """The entries of those tasks that an earlier run finished."""

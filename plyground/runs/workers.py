@@ -99,16 +99,25 @@ class Workers:
         if self._marker:
             self._marker.unlink(missing_ok=True)
 
-    def warm_up(self, label: str) -> None:
-        """Compile a policy once, so that the workers find its code in the cache."""
+    def warm_up(self, labels: list[str]) -> Iterator[str]:
+        """Compile each policy once, so that the workers find its code in the cache.
+
+        Local workers compile different ones at the same time. Yields each label as it is awaited.
+        """
         if self.is_own_pool and not self.runs_here:
+            yield from labels[:1]  # Starting the workers takes a moment too.
             self._start()
+            futures = [self._submit(inside_worker.warm_up, label) for label in labels]
             try:
-                self._finish(self._submit(inside_worker.warm_up, label))
+                for label, future in zip(labels, futures, strict=True):
+                    yield label
+                    self._finish(future)
             except TerminatedWorkerError:  # A game will crash too, and report it.
                 self._stop_own_pool()
         elif not self._cluster:  # A cluster's machines have caches of their own.
-            crashes.as_turn(label, self.job.warm_up, label)
+            for label in labels:
+                yield label
+                crashes.as_turn(label, self.job.warm_up, label)
 
     def map(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
         """Each task and its outcome, as they finish. Tasks of the same policies come together."""

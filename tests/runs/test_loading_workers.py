@@ -96,3 +96,29 @@ def test_a_cluster_that_is_paused_for_memory_stops_the_run(monkeypatch):
             time.sleep(0.01)
         with pytest.raises(RunFailed, match="paused every worker"):
             plyground.compare("CartPole-v1", ["random"], executor=client.get_executor())
+
+
+class Meeting(plyground.Policy):
+    """Its first warm-up in any process lasts until the other's has begun."""
+
+    def __init__(self, env, own, other):
+        super().__init__(env)
+        self.own, self.other = own, other
+
+    def warm_up(self, state):
+        self.own.touch()
+        for _ in range(6_000):
+            if self.other.exists():
+                return
+            time.sleep(0.01)
+        self.own.write_text("gave up")
+
+    def act(self, state):
+        return self.game.legal_actions(state)[0]
+
+
+def test_workers_compile_different_policies_at_once(tmp_path):
+    a, b, env = tmp_path / "a", tmp_path / "b", "Game2048-v0"
+    policies = {"a": Meeting(env, a, b), "b": Meeting(env, b, a)}
+    assert len(plyground.compare(env, policies, games=1, max_moves=1, workers=2).games) == 2
+    assert a.read_text() == b.read_text() == ""

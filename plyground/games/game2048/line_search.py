@@ -44,8 +44,10 @@ class Spawns(Compiled):
     transpose. Each is its board, transposed, and the value of the lines along which it slid.
     """
 
-    def __init__(self, lines: TabulatedLines) -> None:
-        self.game: Any = lines.game
+    game: Any  # The 4×4 engine.
+
+    def __init__(self, lines: Any) -> None:
+        self.game = lines.game
         self.table = lines.table
         slid = np.stack([self.game.table, self.game.table >> 16], 1) & 0xFFFF
         stood_up: Any = sum((slid >> 4 * cell & 15) << 16 * cell for cell in range(4))
