@@ -22,7 +22,7 @@ from plyground.policies.values import make_evaluator
 
 Work = Callable[[], float]
 
-ENVS, TURNS = 1_024, 4_000
+ENVS, TURNS = 1_024, 50_000
 #: Four registers of each. Three such vectors keep a processor's units busy.
 FLOATS, SHORTS, BYTES = LANES, 2 * LANES, 4 * LANES
 #: The bytes that a step reads for each env, and those that it writes beside the observation.

@@ -1,4 +1,6 @@
+import copy
 import functools
+import pickle
 
 import gymnasium as gym
 import numpy as np
@@ -64,6 +66,12 @@ def test_the_search_on_words_agrees_with_the_general_one(four, cells, limits):
     for search in (quick, general):
         search.run(state, depth)
     assert quick.found() == pytest.approx(general.found(), rel=1e-12)
+
+
+def test_a_copy_of_expectimax_gives_the_same_values():
+    policy, board = plyground.Expectimax(GAME, depth=3), observe(BOARDS[0])
+    for other in (copy.deepcopy(policy), pickle.loads(pickle.dumps(policy))):
+        assert other.analyze(board).values == policy.analyze(board).values
 
 
 @functools.cache

@@ -47,7 +47,7 @@ class Spawns(Compiled):
     game: Any  # The 4×4 engine.
 
     def __init__(self, lines: Any) -> None:
-        self.game = lines.game
+        self.evaluator, self.game = lines, lines.game
         self.table = lines.table
         slid = np.stack([self.game.table, self.game.table >> 16], 1) & 0xFFFF
         stood_up: Any = sum((slid >> 4 * cell & 15) << 16 * cell for cell in range(4))
@@ -65,6 +65,9 @@ class Spawns(Compiled):
         self.lines = self.boards.view(np.uint16)
         #: An illegal move's is -inf.
         self.values = np.zeros(len(self.boards))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Spawns, (self.evaluator,)  # A copy of a view would no longer share its memory.
 
     @inline
     def list_moves(self, word: int, first: int) -> int:
