@@ -1,4 +1,4 @@
-"""Learning an n-tuple network, against TDL2048+."""
+"""Learning an n-tuple network, against TDL2048+, and a value network."""
 
 import re
 import subprocess
@@ -71,6 +71,10 @@ def score_in_a_minute(setup: Setup) -> tuple[Contender, Contender]:
     return ours, theirs
 
 
+def value_net_speed(setup: Setup) -> tuple[Contender, Contender]:
+    return setup.current("value_net_moves.py"), setup.previous("value_net_moves.py")
+
+
 ROWS = {
     "td": Row("TD(0), 4×6 tuples (moves/s)", "TDL2048+", 1.2, td_speed, rounds=3),
     "td-score": Row(
@@ -79,5 +83,12 @@ ROWS = {
         1.2,
         score_in_a_minute,
         rounds=1,
+    ),
+    "value-net": Row(
+        "`value-net` on 2048, embedding 8 and one layer of 16 (moves/s)",
+        "plyground 0.2.0",
+        4,
+        value_net_speed,
+        rounds=3,
     ),
 }

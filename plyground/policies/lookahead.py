@@ -83,17 +83,6 @@ class _Moves(Compiled):
             for action in range(self.game.num_actions):
                 out[index, action] = np.nan
 
-    def best_actions(
-        self, states: States, count: int, players: Array, values: Array, out: Array
-    ) -> None:
-        """Each mover's best action, given what `action_values` wrote. The first, in a tie."""
-        for index in range(count):
-            sign = sign_for(self.game, self.game.to_move(states.get(index)), players[index])
-            best = -np.inf
-            for action in range(self.game.num_actions):
-                if sign * values[index, action] > best:
-                    out[index], best = action, sign * values[index, action]
-
 
 class Lookahead(Compiled):
     def __init__(self, evaluator: Evaluator, rows: int = 0) -> None:

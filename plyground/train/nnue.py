@@ -7,7 +7,6 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from plyground.core.game import Array
 from plyground.core.shaping import users_reward
 from plyground.core.streams import derive_seed
 from plyground.envs.registry import game_arguments, make_game
@@ -19,6 +18,7 @@ from plyground.models.model import Model, ModelInfo
 from plyground.policies.simple import Greedy
 from plyground.train.config import RestartTiles, TrainConfig
 from plyground.train.curriculum import curriculum_of
+from plyground.train.health import fault_in_tables
 from plyground.train.run import Checkpoint, Run, restore_arrays
 from plyground.train.starting import check_same
 from plyground.util.errors import PlygroundError
@@ -98,7 +98,6 @@ class NNUELearner:
         self.visits[:] = _SETTLED * model.kept
 
     def model_to_save(self) -> NNUEModel:
-        self._check_finite(self.table)
         most_trained = np.argsort(-self.visits, kind="stable")[: self.config.max_rows]
         kept = np.zeros(ROWS, np.bool_)
         kept[most_trained] = self.visits[most_trained] > 0
@@ -108,6 +107,8 @@ class NNUELearner:
     def train(self, run: Run) -> NNUEModel:
         config, players = self.config, self.players
         self._begin(run)
+        # NaN in any row that is read reaches the dense layers.
+        run.watch(lambda: fault_in_tables(self.dense, rates="learning_rate or dense_rate"))
         moves = int(min(_SLICE_MOVES, (config.steps or math.inf) // (100 * len(players)) + 1))
         with ThreadPoolExecutor(len(players)) as threads:
             for fraction in run.slices(self._checkpoint):
@@ -115,7 +116,6 @@ class NNUELearner:
                 rates = share * config.learning_rate, share * config.dense_rate
                 jobs = [threads.submit(player.learn, moves, *rates) for player in players]
                 run.steps += sum(job.result() for job in jobs)
-                self._check_finite(self.dense)
                 if run.log_due():
                     run.log(**self._row(run))
         return self.model_to_save()
@@ -165,7 +165,3 @@ class NNUELearner:
             return row
         rates = {f"rate_{1 << e}": round(games[e:].sum() / count, 4) for e in range(11, 16)}
         return {"games": count, "mean_score": round(score / count, 1)} | rates | row
-
-    def _check_finite(self, weights: Array) -> None:
-        if not np.isfinite([weights.min(), weights.max()]).all():
-            raise PlygroundError("Training diverged. Lower learning_rate or dense_rate.")

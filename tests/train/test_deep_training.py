@@ -1,5 +1,6 @@
 """`train ppo`, `dqn` and `value-net`, on tiny boards and budgets."""
 
+import copy
 import csv
 import runpy
 import signal
@@ -78,6 +79,31 @@ def test_a_value_net_learns_the_exact_value_of_2x2(tmp_path):
     greedy = plyground.make_policy(model, env)
     starts = [max(greedy.analyze(env.reset(seed=s)[0]).values.values()) for s in range(40)]
     assert np.mean(starts) / 0.05 == pytest.approx(66.96, rel=0.1)
+
+
+def test_a_pattern_networks_compiled_step_is_that_of_torch():
+    keys = read_config("value-net") | QUICK["value-net"]
+    keys["env_kwargs"] = {"size": keys.pop("env_kwargs.size")}
+    learner = value_net.ValueNetLearner(value_net.ValueNetConfig.check(keys, "config"))
+    network, fitting = learner.network, learner.fitting
+    torch.nn.init.normal_(network.embedding.table, std=0.2)
+    reference = copy.deepcopy(network)
+    # A first step of Adam's is linear in the gradient if its epsilon is large.
+    adam = torch.optim.Adam(reference.parameters(), lr=10, eps=1)
+    learner.optimizer.param_groups[0] |= {"lr": 10, "eps": 1}
+    learner.begin(0, 0)
+    observations, targets = (torch.as_tensor(one[-301:]) for one in learner._returns())
+
+    states = [learner.games.states.get(row) for row in range(learner.games.count)]
+    shown = torch.as_tensor(learner.games.states.observations(len(states)))
+    values = learner.lookahead.evaluator.evaluate(states)[0]
+    np.testing.assert_allclose(values, reference(shown).detach().flatten(), atol=1e-5)
+
+    loss = (reference(observations).flatten() - targets).square().mean()
+    loss.backward()
+    adam.step()
+    assert fitting.step(observations, targets) == pytest.approx(loss.item(), rel=1e-5)
+    torch.testing.assert_close(network.state_dict(), reference.state_dict(), rtol=1e-4, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", QUICK)

@@ -27,8 +27,8 @@ _MAX_DENSE = 1_024
 #: The most symmetries that a board has.
 _SYMMETRIES = 8
 #: The address of each of the network's tensors, or else of the `_Addresses` to call.
-_TENSORS = "table", "direct", "direct_bias", "hidden", "hidden_bias", "last", "last_bias"
-_ROUTE = np.dtype([(name, "i8") for name in (*_TENSORS, "detour")] + [("value", "f8")])
+TENSORS = "table", "direct", "direct_bias", "hidden", "hidden_bias", "last", "last_bias"
+_ROUTE = np.dtype([(name, "i8") for name in (*TENSORS, "detour")] + [("value", "f8")])
 
 
 def pattern_values(game: AnyGame, network: Network, info: ModelInfo) -> "PatternValues | None":
@@ -37,13 +37,15 @@ def pattern_values(game: AnyGame, network: Network, info: ModelInfo) -> "Pattern
     is_small = len(design.layers) == 1 and design.embedding * design.layers[0] <= _MAX_DENSE
     if not (isinstance(network, BoardNetwork) and design.head == "value" and is_small):
         return None
-    if not (is_compiled(game) and fits_patterns(game) and _tensors_of(network)):
+    if game.players > 1:  # It takes no account of whose value is asked for.
+        return None
+    if not (is_compiled(game) and fits_patterns(game) and tensors_of(network)):
         return None
     return values if is_compiled(values := PatternValues(game, network, info)) else None
 
 
-def _tensors_of(network: BoardNetwork) -> list[Tensor] | None:
-    """In the order of `_TENSORS`. None unless a kernel can read them, and they are all it needs."""
+def tensors_of(network: BoardNetwork) -> list[Tensor] | None:
+    """In the order of `TENSORS`. None unless a kernel can read them, and they are all it needs."""
     design, embedding, tower = network.architecture, network.embedding, network.tower
     is_plain = forward_of(network) is BoardNetwork.forward and tower is not None and len(tower) == 3
     if not (tower and is_plain and forward_of(embedding) is PatternEmbedding.forward):
@@ -74,7 +76,7 @@ class _Addresses(NetworkSync):
         self.route = np.zeros(1, _ROUTE)
 
     def refresh(self) -> None:
-        self.held = _tensors_of(self.network)  # Which keeps them alive through the call.
+        self.held = tensors_of(self.network)  # Which keeps them alive through the call.
         if self.held:
             self.route[0] = (*(tensor.data_ptr() for tensor in self.held), 0, 0.0)
         else:

@@ -33,11 +33,11 @@ def fits_patterns(game: AnyGame) -> bool:
     if grid.actions != DIRECTIONS or len(grid.symmetries) < len(symmetries(*grid.shape)):
         return False
     states = list(islice(random_states(game), 40))
-    shown = _as_levels(torch.as_tensor(np.array([game.observation(state) for state in states])))
+    shown = as_levels(torch.as_tensor(np.array([game.observation(state) for state in states])))
     return np.array_equal(shown, [grid.cells(state) for state in states])
 
 
-def _as_levels(observations: Tensor) -> Tensor:
+def as_levels(observations: Tensor) -> Tensor:
     """Boards with a number for each cell, from those or from a plane for each level."""
     if observations.dim() != 4:
         return observations
@@ -171,7 +171,7 @@ class PatternEmbedding(nn.Module):
         return table.is_cpu and table.dtype == torch.float32 and table.shape == self.table_shape
 
     def forward(self, observations: Tensor) -> Tensor:
-        boards = _as_levels(observations).flatten(1)
+        boards = as_levels(observations).flatten(1)
         # An exporter records torch's operations alone, and would take a kernel for a constant.
         if _jit.is_scripting() or _jit.is_tracing():
             return self.gain * self.exported_sums(boards)

@@ -7,7 +7,7 @@ import numpy as np
 
 from plyground.core.episodes import RUNNING, Episodes
 from plyground.core.evaluator import Units
-from plyground.core.game import TERMINAL, AnyGame, Array
+from plyground.core.game import SCORE, TERMINAL, AnyGame, Array
 from plyground.core.play import signs_for_player_0
 from plyground.core.states import States
 from plyground.models.outputs import values_needed
@@ -69,6 +69,8 @@ def chance_gains(units: Units, games: Episodes) -> Array:
 
 
 def gains(units: Units, points: Array) -> Array:
+    if units.reward_kind == SCORE:
+        return units.reward_scale * points
     distinct = np.unique(points)
     return np.take([units.gain(one) for one in distinct], distinct.searchsorted(points))
 

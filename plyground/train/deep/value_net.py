@@ -1,6 +1,7 @@
 """Training a torch afterstate network, by TD(λ) or from a teacher. See docs/deep-rl.md."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
@@ -8,11 +9,13 @@ from pydantic import Field
 
 from plyground.core.actor import Actor
 from plyground.core.episodes import Episodes
+from plyground.core.evaluator import Evaluator
 from plyground.core.game import Array, refuse_points_per_player
 from plyground.core.play import signs_for_player_0
 from plyground.envs.hidden.gate import refuse_hidden
 from plyground.models.network import NetworkValues
 from plyground.policies.lookahead import Lookahead
+from plyground.policies.simple import greedy_actor
 from plyground.train.curriculum import curriculum_of
 from plyground.train.deep.config import Batch, ImitatingConfig
 from plyground.train.deep.playing import chance_gains, move_gains, restart, signs, whole_scores
@@ -24,8 +27,11 @@ import_extra("torch", "deep")
 
 import torch  # noqa: E402
 
+from plyground.models.torch.architectures import BoardNetwork  # noqa: E402
 from plyground.models.torch.modules import to_device  # noqa: E402
 from plyground.train.deep.learner import Learner  # noqa: E402
+from plyground.train.deep.pattern_fitting import PatternFitting, fits_passes  # noqa: E402
+from plyground.train.deep.pattern_passes import PassValues  # noqa: E402
 
 
 class ValueNetConfig(ImitatingConfig):
@@ -55,7 +61,11 @@ class ValueNetLearner(Learner):
         self.optimizer = torch.optim.Adam(self.network.parameters(), **self.adam_arguments)
         if config.data:
             self.imitate(config.data)
-        values = NetworkValues(game, self.model)
+        values: Evaluator = NetworkValues(game, self.model)
+        self.fitting = None
+        if isinstance(self.network, BoardNetwork) and fits_passes(game, self.network):
+            self.fitting = PatternFitting(self.network, self.optimizer)
+            values = PassValues(game, self.info, self.fitting.passes)
         self.lookahead = Lookahead(values, moves)
         self.player_0 = np.zeros(config.envs, np.int64)
         self.games = Episodes(game, config.envs, curriculum=curriculum_of(config, game))
@@ -80,6 +90,8 @@ class ValueNetLearner(Learner):
         if self.teacher:
             self.teacher.policy.seed(seed)
             self.teacher.actor.streams.seed(0, seed ^ 1)
+        if self.fitting:
+            self.fitting.compile()
         self._choose()
         self._move()
         self._finish()
@@ -93,25 +105,31 @@ class ValueNetLearner(Learner):
         loss = self._fit(observations, targets, rate)
         return self.config.envs * self.config.window, {"loss": loss}
 
+    @cached_property
+    def _greedy(self) -> Actor:
+        return greedy_actor(self.lookahead.evaluator)
+
     def _choose(self) -> Array:
         """Set `actions`, and return what each is worth to player 0."""
         states, count, values = self.games.states, self.games.count, self.action_values
-        if not (self.teacher and self.teacher.has_values):
+        if not self.teacher:
+            self.lookahead.choose(states, count, self.player_0, values, self.actions)
+            return values[self.rows, self.actions]
+        if not self.teacher.has_values:
             self.lookahead.action_values(states, count, self.player_0, values)
-        if self.teacher:
-            self.teacher.advise(states, self.actions, values)
-        else:
-            self.lookahead.moves.best_actions(states, count, self.player_0, values, self.actions)
+        self.teacher.advise(states, self.actions, values)
         return values[self.rows, self.actions]
 
     def _move(self) -> Array:
         """Play `actions`, or now and then another, up to the afterstates. Returns where another."""
-        games, at_random = self.games, np.empty_like(self.actions)
-        words = self.draws.integers(2**63, size=games.count)
-        self.explorer.choose_all(games.states, games.count, words, at_random)
-        explores = self.draws.random(games.count) < self.exploration
-        strayed: Array = explores & (at_random != self.actions)
-        self.actions[strayed] = at_random[strayed]
+        games, strayed = self.games, np.zeros(self.games.count, np.bool_)
+        if self.exploration:
+            at_random = np.empty_like(self.actions)
+            words = self.draws.integers(2**63, size=games.count)
+            self.explorer.choose_all(games.states, games.count, words, at_random)
+            explores = self.draws.random(games.count) < self.exploration
+            strayed = explores & (at_random != self.actions)
+            self.actions[strayed] = at_random[strayed]
         games.move_rows(self.rows, self.actions)
         return strayed
 
@@ -174,10 +192,14 @@ class ValueNetLearner(Learner):
         self.network.fit_targets(targets)
         self.optimizer.param_groups[0]["lr"], total = rate, 0.0
         batches = -(-len(inputs) // self.config.batch_size)
+        step = self.fitting.step if self.fitting else self._step
         for batch in torch.randperm(len(inputs)).chunk(batches) if batches else ():
-            loss = (self.network(inputs[batch]).flatten() - wanted[batch]).square().mean()
-            self.optimizer.zero_grad()
-            loss.backward()
-            self.optimizer.step()
-            total += loss.item() / batches
+            total += step(inputs[batch], wanted[batch]) / batches
         return total
+
+    def _step(self, inputs: torch.Tensor, wanted: torch.Tensor) -> float:
+        loss = (self.network(inputs).flatten() - wanted).square().mean()
+        self.optimizer.zero_grad()
+        loss.backward()
+        self.optimizer.step()
+        return loss.item()

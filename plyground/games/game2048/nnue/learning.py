@@ -16,11 +16,11 @@ from plyground.core.streams import Streams
 from plyground.games.game2048 import Bitboard2048
 from plyground.games.game2048.nnue.features import INPUTS
 from plyground.games.game2048.nnue.network import LEAK, Network, risk_of
-from plyground.jit import Compiled, inline, jit, python_only
+from plyground.jit import Compiled, inline, python_only
 from plyground.jit.bits import bit_length
-from plyground.jit.literals import literal
+from plyground.jit.literals import add_to, literal
 from plyground.jit.memory import prefetch, tail
-from plyground.jit.vectors import Vector, load, multiply_add, select, splat, store
+from plyground.jit.vectors import load, multiply_add, select, splat, store
 
 #: Games that take turns, each for `WINDOW` moves, so that one of Adam's batches has many.
 GAMES, WINDOW, BATCH = 64, 16, 512
@@ -70,10 +70,10 @@ class Descent(Compiled):
 
         activations, blame = tail(network.first, 0), error * by_second
         for unit in range(width):
-            _add_to(gradient, unit * hidden, activations[unit], blame, hidden)
-        _add_to(gradient, network.embedding_bias, error, by_first, width)
-        _add_to(gradient, network.hidden_bias, error, by_second, hidden)
-        _add_to(gradient, network.output_weights, error, second, hidden)
+            add_to(gradient, unit * hidden, activations[unit], blame, hidden)
+        add_to(gradient, network.embedding_bias, error, by_first, width)
+        add_to(gradient, network.hidden_bias, error, by_second, hidden)
+        add_to(gradient, network.output_weights, error, second, hidden)
         gradient[network.output_bias] += error
 
         # Dividing by how much a step changes the risk frees the rate from the dense layers' scale.
@@ -85,7 +85,7 @@ class Descent(Compiled):
             visits[row] += np.float32(1)
             age = np.float32(1) + visits[row] * np.float32(1 / _SETTLING_VISITS)
             share = np.float32(_LEAST_RATE) + np.float32(1) / np.sqrt(age)
-            _add_to(table, row * width, step * share, by_first, width)
+            add_to(table, row * width, step * share, by_first, width)
         counts["boards"] += 1
         counts["squared_error"] += error * error
 
@@ -213,9 +213,3 @@ class SelfPlay(Compiled):
             board, mover, _ = let_chance_move(self.game, start, self.streams, slot, 0.0)
             self.boards.put(slot, board)
         self.scores[slot] = 0.0
-
-
-@jit
-@inline
-def _add_to(array: Any, start: int, factor: float, vector: Vector, lanes: int) -> None:
-    store(array, start, multiply_add(factor, vector, load(array, start, lanes)))
