@@ -57,8 +57,8 @@ class PatternFitting:
             weights.grad = torch.from_numpy(gradient.copy())
         for gradient in self.gradients.values():
             gradient[...] = 0
-        self.optimizer.step()
         self._step_rows()
+        self.optimizer.step()
         return loss
 
     def _step_rows(self) -> None:

@@ -1,7 +1,6 @@
 """Training a torch afterstate network, by TD(λ) or from a teacher. See docs/deep-rl.md."""
 
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Annotated, Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from plyground.core.play import signs_for_player_0
 from plyground.envs.hidden.gate import refuse_hidden
 from plyground.models.network import NetworkValues
 from plyground.policies.lookahead import Lookahead
-from plyground.policies.simple import greedy_actor
 from plyground.train.curriculum import curriculum_of
 from plyground.train.deep.config import Batch, ImitatingConfig
 from plyground.train.deep.playing import chance_gains, move_gains, restart, signs, whole_scores
@@ -105,9 +103,11 @@ class ValueNetLearner(Learner):
         loss = self._fit(observations, targets, rate)
         return self.config.envs * self.config.window, {"loss": loss}
 
-    @cached_property
-    def _greedy(self) -> Actor:
-        return greedy_actor(self.lookahead.evaluator)
+    def best_actions(self, env: Any, observations: Array, legal: Array, playing: Array) -> Array:
+        player_0, actions = np.zeros((2, env.num_envs), np.int64)
+        values = np.zeros(legal.shape)
+        self.lookahead.choose(env.episodes.states, env.num_envs, player_0, values, actions)
+        return actions
 
     def _choose(self) -> Array:
         """Set `actions`, and return what each is worth to player 0."""
