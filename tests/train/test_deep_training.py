@@ -16,6 +16,7 @@ import plyground
 from plyground import PlygroundError, train_model
 from plyground.sb3 import to_sb3
 from plyground.train.deep import dqn, ppo, value_net
+from plyground.util.errors import RunFailed
 from plyground.util.settings import read_config, shipped_configs
 
 ENV = "Game2048-v0"
@@ -211,7 +212,7 @@ def test_a_bad_setting_is_refused_before_any_work(name, setting, message, cli, t
 
 
 def test_divergence_is_reported(tmp_path):
-    with pytest.raises(PlygroundError, match="diverge"):
+    with pytest.raises(RunFailed, match="diverge"):
         train_model("value-net", tmp_path, overrides=QUICK["value-net"] | {"reward_scale": 1e30})
 
 

@@ -47,7 +47,8 @@ class PatternFitting:
 
     def compile(self) -> None:
         self.passes.add_gradients(np.zeros((0, self.passes.cells), np.uint8), np.zeros(0))
-        self.passes.row_gradients.descend(self.passes.table, self.passes.table, 0.0, 0.0, 0.0)
+        table = self.passes.table
+        self.passes.row_gradients.descend(table, table, table, (0.0,) * 5)
 
     def step(self, observations: Tensor, targets: Tensor) -> float:
         """One step down the mean squared error, which it returns."""
@@ -63,7 +64,7 @@ class PatternFitting:
 
     def _step_rows(self) -> None:
         table, settings = self.network.embedding.table, self.optimizer.param_groups[0]
-        state, decay = self.optimizer.state[table], settings["betas"][1]
+        state, (kept, decay) = self.optimizer.state[table], settings["betas"]
         if not state:
             state["step"] = torch.zeros(())
             state["exp_avg"], state["exp_avg_sq"] = torch.zeros_like(table), torch.zeros_like(table)
@@ -71,8 +72,9 @@ class PatternFitting:
         if steps % _DECAY_STEPS == 0:
             state["exp_avg_sq"] *= decay**_DECAY_STEPS
         unbias = math.sqrt(1 - decay**steps)
-        rates = settings["lr"] * unbias, 1 - decay, settings["eps"] * unbias
-        self.passes.row_gradients.descend(self.passes.table, _flat(state["exp_avg_sq"]), *rates)
+        step = settings["lr"] * unbias, settings["eps"] * unbias, kept, decay, 1 / (1 - kept**steps)
+        moments = _flat(state["exp_avg"]), _flat(state["exp_avg_sq"])
+        self.passes.row_gradients.descend(self.passes.table, *moments, step)
 
 
 def _flat(tensor: Tensor) -> Array:
