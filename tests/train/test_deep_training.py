@@ -13,7 +13,7 @@ import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import plyground
-from plyground import PlygroundError, train_model
+from plyground import train_model
 from plyground.sb3 import to_sb3
 from plyground.train.deep import dqn, ppo, value_net
 from plyground.util.errors import RunFailed
