@@ -55,7 +55,8 @@ class Bench:
         self.folder, self.trial, self.positions = folder, trial, positions
 
     def games(self, count):
-        return {"games": 2 if self.trial else count, "seed": SEED, "workers": 1}
+        budget = {"games": 2, "max_moves": 40} if self.trial else {"games": count}
+        return budget | {"seed": SEED, "workers": 1}
 
     def spec(self, text):
         return text.replace("runs/", f"{self.folder}/")
