@@ -155,15 +155,17 @@ class LineSearch(ExpectimaxSearch):
         for row in range(first, listed):
             move = self.moves[np.uint64(row)]
             after, spawn = move["afterstate"], move["spawn"]
-            further, hashed = reaches[np.int64(spawn) >> 1 & 1], self.hash(after)
-            is_last = self.is_last(after, depth - 1, further)
-            is_known, value = table.find((after, _ONE_SPAWN), hashed, 1 if is_last else depth - 1)
+            state, hashed = (after, _ONE_SPAWN), self.hash(after)
+            is_known, value = table.find(state, hashed, depth - 1)
             if not is_known:
-                if is_last:
-                    value = self.last_layer(after)
+                further = reaches[np.int64(spawn) >> 1 & 1]
+                if self.is_last(after, depth - 1, further):  # Then an entry of any depth will do.
+                    is_known, value = table.find(state, hashed, 1)
+                    value = value if is_known else self.last_layer(after)
                 else:
                     value = self.word_average(after, depth - 1, further)
-                table.store((after, _ONE_SPAWN), hashed, depth - 1, value)
+                if not is_known:
+                    table.store(state, hashed, depth - 1, value)
             self.bests[spawn] = max(self.bests[spawn], value)
         twos = fours = 0.0
         for cell in range(first, end, 8):
@@ -205,7 +207,8 @@ class LineSearch(ExpectimaxSearch):
 
     @inline
     def mean(self, twos: float, fours: float, cells: int) -> float:
-        return float(((1 - self.four) * twos + self.four * fours) / cells)
+        share = 1 / cells  # A division need not wait for the sums.
+        return float(((1 - self.four) * twos + self.four * fours) * share)
 
     @inline
     def hash(self, word: int) -> int:
