@@ -345,7 +345,7 @@ def td_on_other_games(bench):
 
 
 def markdown(rows):
-    columns = [name for name in rows[0] if not name.startswith("_")]
+    columns = [name for row in rows[:1] for name in row if not name.startswith("_")]
     numeric = [
         all(re.fullmatch(r"([\d,.%+−]| to )*", row[name]) for row in rows) for name in columns
     ]
