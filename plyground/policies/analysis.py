@@ -83,13 +83,17 @@ class Analyses:
         for name, column in vars(self).items():
             column[rows] = getattr(part, name)
 
-    def finish(self, legal: Array) -> Self:
-        """Fill in `root_values`. A row with no weights puts them all on its action."""
+    def finish(self, legal: Array | None = None) -> Self:
+        """Fill in `root_values`. A row with no weights puts them all on its action.
+
+        `legal` is for weights that may have strayed to other actions.
+        """
         rows = np.flatnonzero(~self.weights.any(1))
         self.weights[rows, self.actions[rows]] = 1.0
-        self.weights *= legal
-        astray = ~self.weights.any(1)  # Someone else's policy may choose an illegal action.
-        self.weights[astray] = legal[astray] / legal[astray].sum(1, keepdims=True)
+        if legal is not None:
+            self.weights *= legal
+            astray = ~self.weights.any(1)  # Someone else's policy may choose an illegal action.
+            self.weights[astray] = legal[astray] / legal[astray].sum(1, keepdims=True)
         known = self.weights * ~np.isnan(self.values)
         with np.errstate(invalid="ignore"):
             self.root_values = (known * np.where(known > 0, self.values, 0.0)).sum(1) / known.sum(1)

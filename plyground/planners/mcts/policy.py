@@ -207,7 +207,9 @@ class MCTS(ModelPlanner):
         return int(self.sample_many(Positions(states_of(self.game, [state]), 1))[0])
 
     def search_many(self, positions: Positions) -> Analyses:
-        return self._search_all(positions, self.temperature).finish(positions.masks())
+        # Over the true rules, a root has only legal moves.
+        legal = positions.masks() if self._model else None
+        return self._search_all(positions, self.temperature).finish(legal)
 
     def act_many(self, positions: Positions) -> Array:
         return self._search_all(positions, self.temperature).actions
@@ -231,9 +233,10 @@ class MCTS(ModelPlanner):
         if at_once > len(self._forest.trees):
             self._grow(min(1 << (at_once - 1).bit_length(), self._most_trees))
         noise = self._root_noise(roots, streams, temperature)
+        example = next(positions.states.first(1))
         with weights_at_rest() if self._is_compiled else nullcontext():
             for first in range(0, len(roots), at_once):
-                self.clock.start(self.warm_up, positions.states.get(first))
+                self.clock.start(self.warm_up, example)
                 part = slice(first, first + at_once)
                 share = noise and noise.of(part)
                 found[part] = self._search_from(roots[part], streams[part], share, temperature)
