@@ -104,7 +104,7 @@ def test_int16_sums_do_not_overflow_at_any_scale(width, size):
         assert not np.isfinite(outputs).any()
 
 
-def test_int16_is_close_follows_training_and_is_kept_in_a_copy():
+def test_int16_is_close_follows_training_and_is_kept_in_a_copy_and_a_file(tmp_path):
     torch.manual_seed(0)
     network = nn.Sequential(*mlp(24), nn.ReLU(), nn.Linear(24, 1))
     exact, rounded = (TorchModel(network, compiled=way).evaluator(GAME) for way in (True, "int16"))
@@ -113,6 +113,8 @@ def test_int16_is_close_follows_training_and_is_kept_in_a_copy():
         for evaluator in (rounded, pickle.loads(pickle.dumps(rounded))):
             assert 0 < abs(evaluator.evaluate(STATES)[0] - expected).max() < 1e-4
         network[3].weight.data *= -2
+    TorchModel(network, compiled="int16").save(path := tmp_path / "model.safetensors")
+    assert plyground.load_model(path, network=network).compiled == "int16"
     with pytest.raises(PlygroundError, match="compiled must be true, false or 'int16'"):
         TorchModel(network, compiled="int8")
 

@@ -10,6 +10,7 @@ from plyground.core.shaping import observation_space_of, observer_of
 from plyground.envs.interop.unwrap import find_game, wrapped_game
 from plyground.models.kinds import MODEL_KINDS
 from plyground.models.named_networks import registered_name
+from plyground.models.network import check_compiled
 from plyground.util.errors import PlygroundError
 from plyground.util.files import PathLike
 
@@ -21,7 +22,7 @@ _STEPS_APART, _LONGEST_GAME = 4, 200
 def save_module(model: Any, path: PathLike, env: Any, network: str | None) -> None:
     design: dict[str, Any] = {"outputs": model.outputs, "actions": 0}
     design |= {"values_the_mover": model.values_the_mover, "probabilities": model.reading.declared}
-    design |= {"compiled": model.compiled, "batched": model.declared_batched}
+    design |= {"compiled": check_compiled(model.compiled), "batched": model.declared_batched}
     examples, inputs = None, None
     if env is not None:
         game = (not isinstance(env, str) and wrapped_game(env)) or find_game(env)
