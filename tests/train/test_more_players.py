@@ -1,5 +1,7 @@
 """Networks and learners where each player has its own points, or its own view."""
 
+import json
+
 import leduc_poker  # noqa: F401
 import numpy as np
 import pig  # noqa: F401
@@ -243,3 +245,39 @@ def test_seats_go_round_in_the_vec_env_whatever_its_options():
     env = make_vec_env("Gifts-v0", 3, seed=0)
     assert env.reset().argmax(1).tolist() == [0, 1, 2]
     assert env.reset().argmax(1).tolist() == [1, 2, 0]
+
+
+@pytest.mark.parametrize("opponent", ["self", "greedy"])
+def test_a_recording_teaches_every_players_value(opponent, tmp_path):
+    data, played = tmp_path / "games.npz", {"opponent": opponent}
+    plyground.record("Gifts-v0", "greedy", games=6, out=data, env_kwargs=played, workers=1)
+    model = train(tmp_path / "run", "Gifts-v0", data=data, steps=6_400)
+    values = model.values(np.eye(4)[:3]) / model.info.reward_scale
+    assert values == pytest.approx(np.array(GIFTS), abs=0.3)
+
+
+def test_a_game_that_was_cut_short_ends_in_the_networks_own_values(tmp_path):
+    whole = plyground.record(
+        "Gifts-v0", "greedy", games=4, env_kwargs={"opponent": "self"}, workers=1
+    )
+    columns = {name: np.array(whole[name]) for name in whole}
+    kept = np.arange(12) != 11  # The last game stops before its third move.
+    columns = {name: one if "/" in name else one[kept] for name, one in columns.items()}
+    np.savez(
+        data := tmp_path / "games.npz", about=json.dumps({"format": 1, **whole.about}), **columns
+    )
+    model = train(tmp_path / "run", "Gifts-v0", data=data, steps=6_400)
+    values = model.values(np.eye(4)[:3]) / model.info.reward_scale
+    assert values == pytest.approx(np.array(GIFTS), abs=0.3)
+
+
+def test_a_recording_of_hidden_coins_is_learned_as_it_was_seen(tmp_path):
+    def own_coin(observation, mask):
+        return int(observation[0])
+
+    plyground.record(
+        "FairCoins-v0", own_coin, games=40, out=(data := tmp_path / "a.npz"), workers=1
+    )
+    train(tmp_path / "run", "FairCoins-v0", data=data, steps=1_600)
+    player = plyground.make_policy(str(tmp_path / "run"), "FairCoins-v0")
+    assert [player.act(((0, 1), seat)) for seat in (0, 1)] == [0, 1]
