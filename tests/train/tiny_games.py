@@ -15,6 +15,7 @@ TINY = {
     "batch_size": 32,
     "replays": 12,
     "learning_rate": 0.01,
+    "warm_up_updates": 0,
     "discount": 1,
     "evaluations": 0,
     "eval_games": 4,

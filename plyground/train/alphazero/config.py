@@ -30,7 +30,7 @@ class AlphaZeroConfig(ImitatingConfig):
     #: Moves in each game between updates, and so the longest λ-return.
     window: Annotated[Batch, Field(ge=2)] = 16
     #: λ. At 0 a position learns its search's value, and at 1 what the next moves earned.
-    trace_decay: Fraction = 0.25
+    trace_decay: Fraction = 0.7
 
     #: The default is less where that many positions would take over 2 GB.
     replay_size: Count = 500_000
@@ -38,6 +38,8 @@ class AlphaZeroConfig(ImitatingConfig):
     replay_share: Annotated[Positive, Field(le=1)] = 0.25
     #: How often a position is learned from, on average. Unset is 4, or 16 for a plain Python game.
     replays: Annotated[Positive, Field(le=1_000)] | None = None
+    #: Over this many gradient steps, the learning rate rises from nothing.
+    warm_up_updates: Natural = 100
     value_weight: Positive = 1.0
     symmetries: bool = True
 
@@ -46,7 +48,12 @@ class AlphaZeroConfig(ImitatingConfig):
     #: 0 is the network alone.
     eval_simulations: Natural = 0
 
-    kept_on_resume: ClassVar[dict[str, Any]] = {"replay_size": 500_000, "normalize": False}
+    kept_on_resume: ClassVar[dict[str, Any]] = {
+        "replay_size": 500_000,
+        "normalize": False,
+        "trace_decay": 0.25,
+        "warm_up_updates": 0,
+    }
 
     @field_validator("search")
     @classmethod

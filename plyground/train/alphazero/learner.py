@@ -45,8 +45,9 @@ from plyground.train.alphazero.setup import SearchLearner  # noqa: E402
 
 #: By this move the chance of a random one has fallen to a quarter.
 _OPENING = 8
-#: Targets that hardly vary count as having this variance.
-_LEAST_VARIANCE = 0.01
+#: Targets count as having at least this variance. Until a game ends they may all be 0, and a
+#: heavy loss would then teach the network to ignore its input.
+_LEAST_VARIANCE = 0.25
 
 
 class SearchPlay:
@@ -207,8 +208,13 @@ class AlphaZeroLearner(SearchLearner):
             self.scores += scores
         steps = len(played) * self.envs * config.window
         updates = math.ceil(self.replays * steps / config.batch_size)
-        self.optimizer.param_groups[0]["lr"], totals = rate, defaultdict[str, float](float)
-        for batch in self.replay.batches(updates, config.batch_size, self.draws):
+        done = max((int(state["step"]) for state in self.optimizer.state.values()), default=0)
+        batches = self.replay.batches(updates, config.batch_size, self.draws)
+        totals = defaultdict[str, float](float)
+        for update, batch in enumerate(batches, done + 1):
+            self.optimizer.param_groups[0]["lr"] = rate * min(
+                1, update / (config.warm_up_updates or 1)
+            )
             if self.grid:
                 turns = self.draws.integers(len(self.grid.symmetries), size=config.batch_size)
                 batch = batch.turned(self.grid, turns)
