@@ -1,6 +1,7 @@
 """What the torch learners share: the network, the training loop, evaluation and the logs."""
 
 import math
+import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
@@ -52,6 +53,8 @@ from plyground.util.errors import PlygroundError, brief, import_extra
 from plyground.util.ledger import record
 from plyground.util.limits import check_memory, count_cores
 
+#: An evaluation is skipped while those so far have taken more than this share of `seconds`.
+_EVALUATING = 0.05
 #: What a replay buffer may take, unless the config gives its size.
 _REPLAY_BYTES = 2 << 30
 _NO_PATTERNS = (
@@ -229,7 +232,7 @@ class Learner:
             source.begin(seed, run.steps)
             self._compile()
             board = stack.enter_context(_tensorboard(run)) if config.tensorboard else None
-            evaluated = int(run.fraction * config.evaluations)
+            self._evaluated, self._evaluation_seconds = int(run.fraction * config.evaluations), 0.0
             for fraction in run.slices(self.checkpoint):
                 rate = config.learning_rate * (1 - (1 - config.final_rate) * fraction)
                 steps, metrics = source.learn(fraction, rate)
@@ -240,8 +243,7 @@ class Learner:
                 if not run.log_due():
                     continue
                 row = self._games_played() | {k: float(f"{v:.4g}") for k, v in metrics.items()}
-                if (due := int(run.fraction * config.evaluations)) > evaluated:
-                    evaluated, row = due, row | self.evaluate(config.eval_max_moves)
+                row |= self._evaluate_if_due(run.fraction)
                 run.log(**row)
                 for name, value in row.items() if board else ():
                     board.add_scalar(name, value, run.steps)  # type: ignore[union-attr]
@@ -249,6 +251,16 @@ class Learner:
         self.model.network.eval()
         self.model.to_cpu()
         return self.model
+
+    def _evaluate_if_due(self, fraction: float) -> dict[str, float]:
+        config, started = self.config, time.perf_counter()
+        due = int(fraction * config.evaluations)
+        allowed = _EVALUATING * fraction * (config.seconds or math.inf)
+        if due <= self._evaluated or (fraction < 1 and self._evaluation_seconds > allowed):
+            return {}
+        scores, self._evaluated = self.evaluate(config.eval_max_moves), due
+        self._evaluation_seconds += time.perf_counter() - started
+        return scores
 
     def evaluate(self, max_moves: int) -> dict[str, float]:
         return {name: self._mean_score(env, max_moves) for name, env in self.eval_envs.items()}
