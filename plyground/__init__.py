@@ -46,6 +46,7 @@ from plyground.policies.simple import NTuple as NTuple
 from plyground.policies.simple import Random as Random
 from plyground.policies.stored_states import afterstates as afterstates
 from plyground.util.errors import PlygroundError as PlygroundError
+from plyground.util.errors import RunFailed as RunFailed
 from plyground.util.exports import exports as _exports
 from plyground.util.version import __version__ as __version__
 

@@ -9,10 +9,10 @@ from tiny_games import TINY, train
 from torch import nn
 
 import plyground
+from plyground import RunFailed
 from plyground.train.alphazero.learner import AlphaZeroLearner
 from plyground.train.deep.ppo import PPOLearner
 from plyground.train.td.learner import TDLearner
-from plyground.util.errors import RunFailed
 from plyground.util.tensors import read_tensors
 
 pytestmark = pytest.mark.usefixtures("no_reports")
