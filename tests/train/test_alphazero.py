@@ -33,7 +33,7 @@ def start_value(model, game):
     ("prize", "keys"),
     [
         (1, {}),
-        (3e6, {"selection": "puct", "simulations": 8}),
+        (3e6, {"selection": "puct", "simulations": 8, "steps": 576}),
         (2e-5, {"values": "afterstates", "simulations": 2}),
     ],
 )

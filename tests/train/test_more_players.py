@@ -1,7 +1,5 @@
 """Networks and learners where each player has its own points, or its own view."""
 
-import json
-
 import leduc_poker  # noqa: F401
 import numpy as np
 import pig  # noqa: F401
@@ -257,15 +255,13 @@ def test_a_recording_teaches_every_players_value(opponent, tmp_path):
 
 
 def test_a_game_that_was_cut_short_ends_in_the_networks_own_values(tmp_path):
-    whole = plyground.record(
-        "Gifts-v0", "greedy", games=4, env_kwargs={"opponent": "self"}, workers=1
-    )
-    columns = {name: np.array(whole[name]) for name in whole}
-    kept = np.arange(12) != 11  # The last game stops before its third move.
-    columns = {name: one if "/" in name else one[kept] for name, one in columns.items()}
-    np.savez(
-        data := tmp_path / "games.npz", about=json.dumps({"format": 1, **whole.about}), **columns
-    )
+    data, played = tmp_path / "games.npz", {"opponent": "self"}
+    plyground.record("Gifts-v0", "greedy", games=4, out=data, env_kwargs=played, workers=1)
+    with np.load(data) as whole:  # Of the twelve moves, the last is cut off.
+        np.savez(
+            tmp_path / "cut", **{k: v[:-1] if v.shape[:1] == (12,) else v for k, v in whole.items()}
+        )
+    data = tmp_path / "cut.npz"
     model = train(tmp_path / "run", "Gifts-v0", data=data, steps=6_400)
     values = model.values(np.eye(4)[:3]) / model.info.reward_scale
     assert values == pytest.approx(np.array(GIFTS), abs=0.3)

@@ -247,6 +247,8 @@ class Learner:
                 run.log(**row)
                 for name, value in row.items() if board else ():
                     board.add_scalar(name, value, run.steps)  # type: ignore[union-attr]
+            if run.fraction >= 1 and (scores := self._evaluate_if_due(1.0)):
+                run.log(**scores)  # Its seconds ran out just after its last row.
         self.model.network.zero_grad()
         self.model.network.eval()
         self.model.to_cpu()
