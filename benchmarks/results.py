@@ -117,6 +117,7 @@ class Bench:
         return solution.value, solution.states
 
 
+@functools.cache
 def example(name):
     return runpy.run_path(str(ROOT / "examples" / f"{name}.py"))
 
@@ -342,6 +343,51 @@ def td_on_other_games(bench):
         row = {"Game": f"`{env}`, {size}×{size}", "Plays in": "no search"}
         row |= {"Against": f"`mcts`: {mean(env, 'mcts', games, size=size)}", "Moves": f"{steps:,}"}
         yield row | {seed: mean(env, r, 100, size=size) for seed, r in runs(env, steps, size=size)}
+
+
+def expected_score(env, spec):
+    """What a deterministic policy earns alone, summed over every line of play."""
+    game = plyground.make_game(env)
+    policy = plyground.make_policy(spec, game)
+
+    @functools.cache
+    def value(state):
+        if game.to_move(state) < 0:
+            outcomes = game.outcomes(state)
+            return sum(p * (game.chance_points(state, one) + value(one)) for one, p in outcomes)
+        afterstate, points = game.apply(state, policy.act(state))
+        return points + value(afterstate)
+
+    return value(game.initial_state())
+
+
+@table("alphazero-general")
+def alphazero_on_other_games(bench):
+    example("four_in_a_row"), example("shut_the_box")
+
+    def duel(env, run):
+        return bench.duel(env, f"mcts:simulations=100,value={run}", "mcts:simulations=1000", 400)
+
+    def alone(env, run):
+        return f"{expected_score(env, bench.spec(run)):.3f}"
+
+    for env, steps, score in [
+        ("FourInARow-v0", 300_000, duel),
+        ("ConnectFour-v0", 3_000_000, duel),
+        ("FastShutTheBox-v0", 30_000, alone),
+    ]:
+        row = {"Game": f"`{env}`", "Steps": f"{steps:,}"}
+        for seed in 1, 2, 3:
+            run = f"alphazero-{env}-{seed}"
+            bench.train("alphazero-general", run, env=env, steps=steps, seed=seed)
+            row[f"Seed {seed}"] = score(env, f"runs/{run}")
+        yield row
+
+
+@table("2048-alphazero")
+def alphazero_on_2048(bench):
+    players = [("{}", 100), ("mcts:simulations=50,value={}", 100)]
+    return trained(bench, "alphazero", players, steps=26_000_000)
 
 
 def markdown(rows):
