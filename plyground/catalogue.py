@@ -16,7 +16,7 @@ from plyground.planners.mirror import Mirror
 from plyground.planners.montecarlo import MonteCarlo
 from plyground.planners.solver.policy import Optimal
 from plyground.policies.names import register_policy
-from plyground.policies.simple import Greedy, NTuple, Random
+from plyground.policies.simple import Greedy, NTuple, Random, ValueNet
 
 
 def register() -> None:
@@ -37,6 +37,7 @@ def register() -> None:
     register_policy("mcts", MCTS)
     register_policy("ismcts", ISMCTS)
     register_policy("ntuple", NTuple)
+    register_policy("valuenet", ValueNet)
     register_policy("optimal", Optimal)
     register_policy("endgame", endgame)
     register_policy("book", Book)

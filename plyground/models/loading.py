@@ -49,10 +49,10 @@ def model_path(source: PathLike) -> Path:
 def load_model(source: PathLike, *, network: Any = None, **options: Any) -> Model:
     """Open a run folder, a model file, an SB3 zip, or a shipped network.
 
-    Those are "ntuple", for 2048, and "ntuple-ConnectFour-v0". Your own torch module, unless
-    it was stored by its name in `register_network`, needs one like it or such a name as `network`,
-    and its weights go into a copy of that. A zip takes the options of `plyground.sb3.SB3Model`,
-    such as `normalized=False`.
+    Those are "ntuple" and "valuenet", for 2048, and "ntuple-ConnectFour-v0". Your own torch
+    module, unless it was stored by its name in `register_network`, needs one like it or such a
+    name as `network`, and its weights go into a copy of that. A zip takes the options of
+    `plyground.sb3.SB3Model`, such as `normalized=False`.
     """
     path = model_path(source)
     if options:

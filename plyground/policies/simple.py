@@ -196,3 +196,10 @@ class NTuple(ModelPolicy):
 
     def __init__(self, env: Any, *, seed: int | None = None) -> None:
         super().__init__(env, open_model("ntuple", find_game(env).env_id), seed=seed)
+
+
+class ValueNet(ModelPolicy):
+    """The shipped neural network for 2048 on the 4×4 board, played greedily."""
+
+    def __init__(self, env: Any, *, seed: int | None = None) -> None:
+        super().__init__(env, open_model("valuenet"), seed=seed)

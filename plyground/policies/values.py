@@ -83,4 +83,4 @@ def _named(text: str, game: AnyGame) -> Evaluator | None:
             f"such as a+2*b. The heuristics are: {', '.join(known) or 'none'}."
         )
     missing = next(name for _, name in terms if name not in known)
-    raise unknown("heuristic or model", missing, [*known, REWARDS_ONLY, "ntuple"])
+    raise unknown("heuristic or model", missing, [*known, REWARDS_ONLY, "ntuple", "valuenet"])

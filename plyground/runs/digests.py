@@ -21,6 +21,10 @@ _DIGITS = 16
 #: How far from a policy we look for weights, and the largest list or dict that we look into.
 _DEPTH, _ITEMS = 8, 100
 _OUR_WEIGHTS = {
+    "plyground.games.game2048.nnue.model.dense",
+    "plyground.games.game2048.nnue.model.weights",
+    "plyground.games.game2048.nnue.network.dense",
+    "plyground.games.game2048.nnue.network.table",
     "plyground.models.ntuple.model.weights",
     "plyground.models.ntuple.values.weights",
 }

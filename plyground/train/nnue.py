@@ -95,14 +95,14 @@ class NNUELearner:
         theirs = self.config.keys_of_start(model.info)
         check_same(theirs, self.config.model_dump(include={*theirs}))
         self.table[:], self.dense[:] = model.weights[model.places].ravel(), model.dense
-        self.visits[:] = _SETTLED * model.kept
+        self.visits[:] = _SETTLED * (model.places > 0)
 
     def model_to_save(self) -> NNUEModel:
-        most_trained = np.argsort(-self.visits, kind="stable")[: self.config.max_rows]
-        kept = np.zeros(ROWS, np.bool_)
-        kept[most_trained] = self.visits[most_trained] > 0
-        kept[FIRST_STAGE:] = True  # These did not start at 0.
-        return NNUEModel.from_learner(self.info, self.table, kept, self.dense)
+        visits = self.visits.copy()
+        visits[FIRST_STAGE:] = np.inf  # Even those never met are not 0.
+        kept = np.argsort(-visits, kind="stable")[: np.count_nonzero(visits)]
+        table = self.table.reshape(ROWS, -1)
+        return NNUEModel.from_learner(self.info, table, kept[: self.config.max_rows], self.dense)
 
     def train(self, run: Run) -> NNUEModel:
         config, players = self.config, self.players

@@ -47,6 +47,7 @@ class DeepConfig(TrainConfig):
     def keys_of_start(self, info: ModelInfo) -> dict[str, Any]:
         if info.kind not in ("torch", "module"):
             hint = " To copy its play, record it and give that as `data`, or make it a `teacher`."
+            hint += " To train it further, use the config valuenet." * (info.kind == "nnue")
             raise PlygroundError(
                 f"It is a model of the kind {info.kind}, not a torch network.{hint}"
             )

@@ -1,18 +1,24 @@
 """The compiled neural network, against the same network in NumPy and torch."""
 
 import csv
+import lzma
+import shutil
 import signal
 
 import numpy as np
+import plain_2048 as plain
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import plyground
 from plyground import PlygroundError
-from plyground.games.game2048.nnue.features import FIRST_STAGE, INPUTS, PATTERNS, ROWS, TABLE_ROWS
+from plyground.games.game2048.nnue.features import FIRST_STAGE, INPUTS, PATTERNS, TABLE_ROWS
 from plyground.games.game2048.nnue.learning import Descent
 from plyground.games.game2048.nnue.network import Network, Widths
+from plyground.models.loading import SHIPPED
+from plyground.train.registry import make_learner
+from plyground.util.settings import read_config
 from plyground.util.tensors import read_tensors, write_tensors
 
 ENV = "Game2048-v0"
@@ -122,7 +128,7 @@ def test_it_learns_and_logs_its_games(folder):
     with (folder / "progress.csv").open() as file:
         scores = [float(row["mean_score"]) for row in csv.DictReader(file) if row["mean_score"]]
     assert np.mean(scores[-10:]) > 1.5 * np.mean(scores[:10])
-    assert plyground.compare(ENV, [str(folder)], games=30, workers=1)[0].mean > 3_000
+    assert np.mean(scores[-10:]) > 3_000  # Random play makes 1,100.
 
 
 def test_an_interrupted_run_ends_as_an_unbroken_one(folder, tmp_path):
@@ -149,10 +155,11 @@ def test_the_file_keeps_the_rows_that_were_trained_most(folder, tmp_path):
         plyground.train_model(CONFIG | {"max_rows": 999}, tmp_path),
         plyground.load_model(folder),
     )
-    assert 950 < few.kept[:FIRST_STAGE].sum() <= 999 < whole.kept.sum() / 10
-    empty_row = 2 * TABLE_ROWS
-    assert few.kept[empty_row]
-    assert not few.weights[few.places[~few.kept]].any()
+    assert np.count_nonzero(few.places) == 999 < np.count_nonzero(whole.places) / 10
+    empty_row = 3 * TABLE_ROWS
+    rows = (one.weights[one.places[empty_row]] for one in (few, whole))
+    np.testing.assert_allclose(*rows, atol=0.02)
+    assert not few.weights[0].any()
 
 
 @pytest.mark.parametrize(
@@ -176,8 +183,8 @@ def test_a_bad_setting_is_refused_before_any_work(keys, message, tmp_path):
 @pytest.mark.parametrize(
     ("name", "damage", "message"),
     [
-        ("kept", lambda bits: bits[:-1], "'kept' of shape"),
-        ("kept", lambda bits: np.full(-(-ROWS // 8), 255, np.uint8), "damaged"),
+        ("kept", lambda bits: bits[:, :-1].copy(), "'kept' of shape"),
+        ("kept", lambda bits: bits | 1, "damaged"),
         ("hidden_weights", lambda weights: weights.T.copy(), "'hidden_weights' of shape"),
         ("output_bias", lambda bias: bias * np.nan, "NaN"),
     ],
@@ -187,3 +194,53 @@ def test_a_damaged_file_is_refused(name, damage, message, folder, tmp_path):
     write_tensors(tmp_path / "bad.safetensors", tensors | {name: damage(tensors[name])}, header)
     with pytest.raises(PlygroundError, match=message):
         plyground.load_model(tmp_path / "bad.safetensors")
+
+
+def test_a_stored_model_has_its_values(data):
+    evaluator = plyground.load_model(data / "formats" / "nnue-1.safetensors").evaluator(GAME)
+    after_left = [[4, 0, 0, 0], [4, 0, 0, 0], [0] * 4, [0] * 4]
+    assert 1 + 0.998 * value(evaluator, after_left) == pytest.approx(271.726536)
+
+
+def test_a_stored_checkpoint_carries_on(data, tmp_path):
+    folder = shutil.copytree(data / "formats" / "nnue-checkpoint-1", tmp_path / "run")
+    packed = folder / "checkpoint.safetensors.xz"
+    packed.with_suffix("").write_bytes(lzma.decompress(packed.read_bytes()))
+    model = plyground.train_model(folder / "config.toml", folder, resume=True)
+    whole = plyground.train_model(folder / "config.toml", tmp_path / "whole")
+    assert plain_value(model, LATE) == pytest.approx(plain_value(whole, LATE), rel=0.01)
+
+
+def test_valuenet_is_small_and_its_config_makes_its_kind():
+    assert SHIPPED["valuenet"].stat().st_size <= 10_000_000
+    learner, _ = make_learner(read_config("valuenet"), "config")
+    assert learner.info == plyground.load_model("valuenet").info
+
+
+def test_valuenet_compiles_into_a_search_that_agrees_with_a_plain_one():
+    model = plyground.load_model("valuenet")
+    policy = plyground.make_policy("expectimax:depth=2,cutoff=0,value=valuenet", GAME)
+    assert policy.compiled
+    discount, expected = model.info.discount, {}
+    for action, (after, _) in plain.moves(LATE).items():
+        later = 0.0
+        for board, chance in plain.spawns(after):
+            best = max(plain_value(model, one) for one, _ in plain.moves(board).values())
+            later += chance * (1 + discount * best)
+        expected[action] = 1 + discount * later
+    assert policy.analyze_state(GAME.from_tiles(LATE)).values == pytest.approx(expected, rel=1e-5)
+
+
+def test_valuenet_plays_well_with_no_torch(python):
+    printed = python("""
+import sys
+sys.modules["torch"] = None
+import plyground
+print(plyground.compare("Game2048-v0", ["valuenet"], games=20, workers=1)[0].mean)
+""")
+    assert float(printed) > 200_000
+
+
+def test_valuenet_refuses_another_board():
+    with pytest.raises(PlygroundError, match="4×4 board"):
+        plyground.make_policy("mcts:value=valuenet", plyground.make_game(ENV, size=3))

@@ -1,6 +1,5 @@
 """The network as a model with a file, and as a value for searches."""
 
-import math
 from collections.abc import Mapping
 from typing import Self
 
@@ -17,6 +16,9 @@ from plyground.models.ntuple.storage import Precision, pack_weights, unpack_weig
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import check_memory
 from plyground.util.pages import aligned_zeros
+
+#: These few rows take nearly all the reads, so they are never rounded to 8 bits.
+_COMMON_ROWS = 8_192
 
 
 class NNUEDesign(Widths):
@@ -35,7 +37,7 @@ def standard_board(game: AnyGame) -> Bitboard2048:
 
 
 class NNUEModel(Model):
-    """Of its first layer it holds the rows that are `kept`, in `weights`, after one of zeros.
+    """Row r of its first layer is `weights[places[r]]`, and `weights[0]` is all zeros.
 
     `layers` has the dense weights by name, as views of `dense`.
     """
@@ -47,17 +49,21 @@ class NNUEModel(Model):
         self.design = design = NNUEDesign.check(info.architecture, "The architecture")
         if (info.values, info.reward) != ("afterstates", "survival") or info.discount == 1:
             raise PlygroundError("An nnue network values afterstates, by discounted survival.")
-        bits = _tensor(tensors, "kept", (-(-ROWS // 8),))
-        self.kept = np.unpackbits(bits.astype(np.uint8), count=ROWS).view(np.bool_)
-        self.places = np.cumsum(self.kept, dtype=np.int32) * self.kept
-        shape = int(self.kept.sum()), design.embedding
-        check_memory("This network", 9 * math.prod(shape))
-        self.weights = aligned_zeros((shape[0] + 1) * shape[1], np.float32).reshape(-1, shape[1])
+        marks = _tensor(tensors, "kept", (2, -(-ROWS // 8))).astype(np.uint8)
+        common, rare = map(np.flatnonzero, np.unpackbits(marks, axis=1, count=ROWS))
+        count, width = len(common) + len(rare), design.embedding
+        check_memory("This network", 9 * count * width)
+        self.places = aligned_zeros(ROWS, np.int32)
+        self.places[np.concatenate([common, rare])] = 1 + np.arange(count)
+        self.weights = aligned_zeros((1 + count) * width, np.float32).reshape(-1, width)
         self.dense = aligned_zeros(design.dense_size, np.float32)
         self.layers = design.split(self.dense)
-        unpacked = {**tensors, "weights": unpack_weights(tensors, shape, design.precision)}
-        for name, own in {"weights": self.weights[1:], **self.layers}.items():
-            own[...] = _tensor(unpacked, name, own.shape)
+        rows = dict(
+            zip(("common", "weights"), np.split(self.weights[1:], [len(common)]), strict=True)
+        )
+        unpacked = {"weights": unpack_weights(tensors, (len(rare), width), design.precision)}
+        for name, own in (rows | self.layers).items():
+            own[...] = _tensor({**tensors, **unpacked}, name, own.shape)
             if not np.isfinite(own).all():
                 raise PlygroundError("The weights hold NaN or infinity.")
         self._tensors = dict(tensors)
@@ -68,10 +74,14 @@ class NNUEModel(Model):
 
     @classmethod
     def from_learner(cls, info: ModelInfo, table: Array, kept: Array, dense: Array) -> Self:
-        """A copy of the dense weights and of these rows, in the precision of the file."""
+        """A copy in the file's precision. `kept` lists the rows to keep, the most trained first."""
         design = NNUEDesign.check(info.architecture, "The architecture")
-        rows = pack_weights(table.reshape(ROWS, -1)[kept], design.precision)
-        return cls(info, rows | design.split(dense.copy()) | {"kept": np.packbits(kept)})
+        marks, common = np.zeros((2, ROWS), np.bool_), min(_COMMON_ROWS, len(kept) // 2)
+        marks[0, kept[:common]] = marks[1, kept[common:]] = True
+        fine: Precision = "float32" if design.precision == "float32" else "float16"
+        tensors = pack_weights(table[marks[1]], design.precision) | design.split(dense.copy())
+        tensors["common"] = pack_weights(table[marks[0]], fine)["weights"]
+        return cls(info, tensors | {"kept": np.packbits(marks, axis=1)})
 
     def tensors(self) -> dict[str, Array]:
         return self._tensors
