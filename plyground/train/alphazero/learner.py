@@ -110,7 +110,8 @@ class SearchPlay:
 
     def finish_move(self, sign: Array) -> dict[str, Array]:
         """Let chance move. Returns what the move gained, and what chance did."""
-        games, states, count, seen = self.games, self.games.states, self.games.count, {}
+        games, states, count = self.games, self.games.states, self.games.count
+        seen: dict[str, Array] = {}
         if not self.of_states:
             seen |= {"observations": states.observations(count), "sign": signs(states, count)}
         games.finish_all()

@@ -25,11 +25,12 @@ class NetworkFaults:
 
     def __init__(self, model: NetworkModel, config: TrainConfig) -> None:
         self.model = model
+        # A user's module may hold infinities from the start, as in a mask.
+        self.weights = [one for one in model.network.parameters() if not one.isinf().any()]
         self.probes = _distinct_observations(config)
 
     def __call__(self) -> Fault | None:
-        # A user's module may hold −∞ on purpose, as in a mask.
-        if not all((weights < torch.inf).all() for weights in self.model.network.parameters()):
+        if not all(weights.isfinite().all() for weights in self.weights):
             return diverged("Its weights hold NaN or infinity", RATES)
         if len(self.probes) < 2:
             return None
@@ -74,7 +75,7 @@ class NetworkFaults:
 
 def _distinct_observations(config: TrainConfig) -> Array:
     rules = {name: one for name, one in config.env_kwargs.items() if name != "opponent"}
-    env, seen = make_batch(config.env, _GAMES, rules), {}
+    env, seen = make_batch(config.env, _GAMES, rules), dict[bytes, Array]()
     for observations, legal in islice(random_play(env), _MOVES):
         seen |= {one.tobytes(): one for one in observations[legal.any(1)]}
     env.close()
