@@ -66,7 +66,7 @@ class DenseValues(ModelValues):
         self.is_dueling = model.scores_are_values and len(program.outputs) == 2
         self.values_the_mover = model.values_the_mover
         self.value_count = Fixed(model.value_count)
-        self.values_all_players = Fixed(model.value_count > 1)
+        self.values_all_players = Fixed(model.value_count > 1)  # type: ignore[assignment]
         self.scores_at = program.outputs[0][0]
         self.value_at = sum(program.outputs[-1]) - model.value_count
         self.original = Original(model, observer, self.dense, self.scores_at, self.value_at)

@@ -71,7 +71,7 @@ class PatternPasses(Compiled):
             for board in range(first, min(first + _BLOCK, count)):
                 self.locate(boards, board, board - first)
             for board in range(first, min(first + _BLOCK, count)):
-                error = np.float32(self.forward(board - first) - targets[board])
+                error: Any = np.float32(self.forward(board - first) - targets[board])
                 self.backward(board - first, 2 * error / count)
                 total += error * error
         return total / count

@@ -107,7 +107,7 @@ class ValueNetLearner(Learner):
         player_0, actions = np.zeros((2, env.num_envs), np.int64)
         values = np.zeros(legal.shape)
         self.lookahead.choose(env.episodes.states, env.num_envs, player_0, values, actions)
-        return actions
+        return np.asarray(actions)
 
     def _choose(self) -> Array:
         """Set `actions`, and return what each is worth to player 0."""
@@ -202,4 +202,4 @@ class ValueNetLearner(Learner):
         self.optimizer.zero_grad()
         loss.backward()
         self.optimizer.step()
-        return loss.item()
+        return float(loss.item())
