@@ -115,6 +115,11 @@ def position(context: Any, builder: Any, index: Any, index_type: Any, size: Any)
     return index
 
 
+def stays_in_registers(kind: Any) -> bool:
+    """Whether to pick among a tuple's items by comparing, which beats going through memory."""
+    return len(kind) <= 4 and isinstance(kind.dtype, types.Number)
+
+
 def address_of(builder: Any, value: Any) -> Any:
     """Where to read a value, until the next store: in the variable it came from, or in a copy."""
     for instruction in reversed(builder.block.instructions):

@@ -17,7 +17,7 @@ from numba.np import arrayobj
 
 from plyground.jit.tuples.arithmetic import LOW_BITS, OPERATIONS, Arithmetic, Int, int_signature
 from plyground.jit.tuples.inference import WIDE, function_of, sum_signature
-from plyground.jit.tuples.items import address_of, position
+from plyground.jit.tuples.items import address_of, position, stays_in_registers
 from plyground.jit.tuples.loops import LoopCounter
 from plyground.jit.tuples.places import CompiledFault, places_in, raise_if
 from plyground.jit.tuples.wide import convert, is_int, joined, refuse_overflow, split
@@ -306,6 +306,11 @@ class _Lower(lowering.Lower):  # type: ignore[misc]
             return super().lower_getitem(wanted, expr, items, index, signature)
         size = cgutils.intp_t(len(kind))
         place = position(context, builder, self.loadvar(index.name), index_type, size)
+        if stays_in_registers(kind):
+            item, *others = cgutils.unpack_tuple(builder, self.loadvar(items.name))
+            for at, other in enumerate(others, 1):
+                item = builder.select(builder.icmp_signed("==", place, place.type(at)), other, item)
+            return context.cast(builder, item, kind.dtype, wanted)
         address = address_of(builder, self.loadvar(items.name))
         item = builder.load(builder.gep(address, [place.type(0), place]))
         self.incref(kind.dtype, item)

@@ -17,7 +17,7 @@ from numba.cpython.listobj import ListInstance
 from numba.extending import intrinsic, lower_builtin
 
 from plyground.jit.calls import Callee, options_for
-from plyground.jit.tuples.items import Items, blank, position, put, window
+from plyground.jit.tuples.items import Items, blank, position, put, stays_in_registers, window
 
 T = TypeVar("T", bound=tuple[Any, ...])
 
@@ -93,6 +93,12 @@ def _replace(state: Any, index: Any, value: Any) -> Any:
 def _with_item(typing_context: Any, items: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         place = position(context, builder, args[1], index, cgutils.intp_t(len(kind)))
+        if stays_in_registers(kind):
+            parts = [
+                builder.select(builder.icmp_signed("==", place, place.type(at)), args[2], item)
+                for at, item in enumerate(cgutils.unpack_tuple(builder, args[0]))
+            ]
+            return context.make_tuple(builder, kind, parts)
         copy = cgutils.alloca_once_value(builder, args[0])
         builder.store(args[2], builder.gep(copy, [place.type(0), place]))
         return imputils.impl_ret_borrowed(context, builder, kind, builder.load(copy))

@@ -159,9 +159,8 @@ class ISMCTS(BuiltInPlanner):
 
     def _read(self, count: int) -> Analyses:
         found = Analyses.blank(count, self.game.num_actions)
-        self._search.simulations.trees.read(count, found.actions, found.values, found.visits)
-        found.weights[range(count), found.actions] = ~found.visits.any(1)  # Its time ran out.
-        found.weights += found.visits / found.visits.sum(1, keepdims=True).clip(1)
+        trees = self._search.simulations.trees
+        trees.read(found.actions, found.weights, found.values, found.visits)
         return found
 
     def _grow(self, count: int) -> None:

@@ -22,7 +22,7 @@ from plyground.jit import Compiled, Fixed, inline, over_python_rules
 from plyground.planners.ismcts.trees import Trees
 from plyground.planners.ismcts.views import make_views
 from plyground.planners.lane_rollouts import make_rollouts
-from plyground.planners.mcts.forest import NONE, record_return
+from plyground.planners.mcts.forest import NONE
 from plyground.planners.rollouts import BAD_RESAMPLE, NOT_A_NUMBER
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import MAX_DEPTH
@@ -110,9 +110,9 @@ class Simulations(Compiled):
             step, edge = self.steps[row, depth], trees.select(tree, node)
             step["node"], step["edge"], step["player"] = node, edge, mover
             step["earned"], step["weight"] = self.earned[row, mover], weight
-            trees.nodes[node]["waiting"] += 1
-            trees.edges[edge]["waiting"] += 1
-            action = int(trees.edges[edge]["action"])
+            trees.nodes[np.uint64(node)]["waiting"] += 1
+            trees.edges[np.uint64(edge)]["waiting"] += 1
+            action = int(trees.edges[np.uint64(edge)]["action"])
             keys[mover] = scramble(key ^ action)
             state, points = game.apply(state, action)
             self.earn(row, weight, mover, state, points)
@@ -146,7 +146,7 @@ class Simulations(Compiled):
             for player in range(self.game.players):
                 self.earned[row, player] += self.paths[row]["weight"] * leaves.value_to(row, player)
             if leaves.origins[row] != NONE:
-                record_return(trees.nodes[leaves.origins[row]], leaves.values[row])
+                trees.record(leaves.origins[row], leaves.values[row])
                 if len(leaves.priors):
                     trees.guide(leaves.origins[row], leaves.priors[row], 1.0)
                 if self.noise_share and not self.paths[row]["length"]:
@@ -162,8 +162,8 @@ class Simulations(Compiled):
                 total /= max(step["weight"], 1e-300)
             if math.isnan(total):
                 raise PlygroundError(NOT_A_NUMBER)
-            record_return(self.trees.nodes[step["node"]], total)
-            edge = self.trees.edges[step["edge"]]
+            self.trees.record(step["node"], total)
+            edge = self.trees.edges[np.uint64(step["edge"])]
             edge["waiting"] -= 1
             edge["visits"] += 1
             edge["mean"] += (total - edge["mean"]) / edge["visits"]

@@ -11,7 +11,7 @@ import numpy as np
 from plyground.core.game import Array
 from plyground.core.streams import STREAMS, TREE_STREAM, Streams
 from plyground.jit import Compiled, inline
-from plyground.planners.mcts.forest import NONE
+from plyground.planners.mcts.forest import NONE, record_return
 from plyground.planners.mcts.selection import spread_of
 from plyground.util.limits import check_memory
 
@@ -27,6 +27,7 @@ _NODE = np.dtype(
         ("spread", "f8"),  # Their summed squared deviations.
         ("lowest", "f8"),
         ("highest", "f8"),
+        ("reach", "f8"),  # How far exploring goes. It is worked out once a visit, on the way up.
     ]
 )
 _EDGE = np.dtype(
@@ -69,11 +70,13 @@ class Trees(Compiled):
     @inline
     def find(self, tree: int, key: int) -> tuple[int, int]:
         """The node with this key, or NONE, and its slot."""
-        last = self.table.shape[1] - 1
-        slot = key & last
-        while self.table[tree, slot] != NONE and self.nodes[self.table[tree, slot]]["key"] != key:
-            slot = (slot + 1) & last
-        return int(self.table[tree, slot]), slot
+        slot = key
+        while True:
+            slot &= self.table.shape[1] - 1
+            index = int(self.table[np.uint64(tree), np.uint64(slot)])
+            if index == NONE or self.nodes[np.uint64(index)]["key"] == key:
+                return index, slot
+            slot += 1
 
     def add(self, tree: int, key: int, slot: int, actions: Array, count: int) -> int:
         """A new node, or NONE if the tree is full."""
@@ -87,13 +90,19 @@ class Trees(Compiled):
         used["edges"] += count
         node["key"], node["slot"], node["first"], node["count"] = key, slot, first, count
         node["visits"], node["waiting"] = 0, 1
-        node["mean"] = node["spread"] = 0.0
+        node["mean"] = node["spread"] = node["reach"] = 0.0
         node["lowest"], node["highest"] = np.inf, -np.inf
         for nth in range(count):
             edge = self.edges[first + nth]
             edge["action"], edge["prior"], edge["mean"] = actions[nth], 1 / count, 0.0
             edge["visits"] = edge["waiting"] = 0
         return index
+
+    @inline
+    def record(self, index: int, total: float) -> None:
+        node = self.nodes[np.uint64(index)]
+        record_return(node, total)
+        node["reach"] = self.exploration * spread_of(node)
 
     def guide(self, index: int, weights: Array, share: float) -> None:
         """Give a share of a node's priors to these weights, of which there is one an action."""
@@ -107,15 +116,15 @@ class Trees(Compiled):
     @inline
     def select(self, tree: int, index: int) -> int:
         """The edge to try next, by PUCT or UCB as `mcts` has them."""
-        node = self.nodes[index]
+        node = self.nodes[np.uint64(index)]  # Unsigned, which spares a test for each use.
         tries = node["visits"] + node["waiting"]
         if tries < len(self.growths):
-            growth = self.growths[tries]
+            growth = self.growths[np.uint64(tries)]
         else:
             growth = math.sqrt(tries if self.uses_priors else math.log(tries + 1))
-        reach, best, best_score = self.exploration * spread_of(node) * growth, NONE, -np.inf
+        reach, best, best_score = node["reach"] * growth, NONE, -np.inf
         for at in range(node["first"], node["first"] + node["count"]):
-            edge = self.edges[at]
+            edge = self.edges[np.uint64(at)]
             tries = edge["visits"] + edge["waiting"]
             score = edge["mean"] if edge["visits"] else node["mean"]
             if self.uses_priors:
@@ -128,9 +137,9 @@ class Trees(Compiled):
                 best, best_score = at, score
         return best
 
-    def read(self, count: int, actions: Array, values: Array, visits: Array) -> None:
+    def read(self, actions: Array, weights: Array, values: Array, visits: Array) -> None:
         """The roots' results. The most visited action is played, or in a tie the best."""
-        for tree in range(count):
+        for tree in range(len(actions)):
             root, best_rank = self.nodes[self.root(tree)], (-1, 0.0)
             for edge in self.edges[root["first"] : root["first"] + root["count"]]:
                 rank = edge["visits"], edge["mean"] if edge["visits"] else edge["prior"]
@@ -139,3 +148,6 @@ class Trees(Compiled):
                 if edge["visits"]:
                     values[tree, edge["action"]] = edge["mean"]
                     visits[tree, edge["action"]] = edge["visits"]
+                    weights[tree, edge["action"]] = edge["visits"] / (root["visits"] - 1)
+            if root["visits"] <= 1:  # The time ran out when it had only been opened.
+                weights[tree, actions[tree]] = 1.0
