@@ -24,7 +24,9 @@ from plyground.envs.definition import check_definition
 from plyground.envs.grid_checking import check_symmetries
 from plyground.envs.inheritance import Inheritance
 from plyground.envs.named_heuristics import AnyHeuristic, FeatureWeights, Judge, NamedHeuristic
-from plyground.envs.named_shaping import NamedFunction, NamedObservation, NamedReward
+from plyground.envs.named_observations import NamedObservation
+from plyground.envs.named_rewards import NamedReward
+from plyground.envs.named_shaping import NamedFunction
 from plyground.util.errors import (
     PlygroundError,
     brief,

@@ -12,6 +12,7 @@ from plyground.core.episodes import NO_LIMIT, Episodes
 from plyground.core.game import Array
 from plyground.core.shaping import users_reward
 from plyground.core.streams import derive_seed
+from plyground.envs.named_observations import refuse_users_observation
 from plyground.envs.registry import game_arguments, make_game, start_arguments
 from plyground.evaluate.player import Playout
 from plyground.games.game2048.endgames.building import TableBuilder
@@ -56,6 +57,7 @@ class EndgamesLearner:
         )
         if users_reward(self.game) or config.env_kwargs.keys() & start_arguments(config.env):
             raise PlygroundError("endgames has its own rewards and starts. For yours, train td.")
+        refuse_users_observation(self.game, "endgames")
         if config.grade:
             raise PlygroundError("The 4×4 board cannot be solved, so endgames takes no `grade`.")
         self.workers = config.workers or count_cores()

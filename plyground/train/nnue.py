@@ -9,6 +9,7 @@ from pydantic import Field
 
 from plyground.core.shaping import users_reward
 from plyground.core.streams import derive_seed
+from plyground.envs.named_observations import refuse_users_observation
 from plyground.envs.registry import game_arguments, make_game
 from plyground.games.game2048.nnue.features import FIRST_STAGE, ROWS
 from plyground.games.game2048.nnue.learning import GAMES, Descent, SelfPlay
@@ -65,6 +66,7 @@ class NNUELearner:
                 "nnue learns how long a game lasts, so it takes no reward or target_tile. "
                 "For those, train value-net or td."
             )
+        refuse_users_observation(game, "nnue")
         check_memory("Training this network", 8 * config.table_size)
         self.info = ModelInfo(
             kind=NNUEModel.kind,

@@ -136,6 +136,18 @@ def test_every_learner_takes_a_reward_an_observation_and_starts(algorithm, tmp_p
     assert shaped.mean == plyground.compare(ID, specs, env_kwargs=TINY, **options)[0].mean > 10
 
 
+def test_a_learner_that_would_ignore_the_observation_refuses_it(tmp_path):
+    def flat(cells, out):
+        out[:] = cells.ravel()
+
+    plyground.register_observation(ID, "flat", gym.spaces.Box(0, 17, (16,)), flat, compiled=False)
+    keys = {"env_kwargs.observation": "flat"}
+    for config in "td-quick", "valuenet", "strongest":
+        with pytest.raises(PlygroundError, match="would learn nothing from the observation flat"):
+            plyground.train_model(config, tmp_path / "run", overrides=keys)
+        assert not (tmp_path / "run").exists()
+
+
 def test_td_logs_whole_games_when_all_of_its_own_start_late(tmp_path):
     keys = {"algorithm": "td", "steps": 2000, "workers": 1, "env_kwargs": TINY | {"starts": DOOMED}}
     model = plyground.train_model(keys, tmp_path)

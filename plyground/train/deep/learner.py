@@ -20,7 +20,7 @@ from plyground.core.shaping import users_observation, users_reward
 from plyground.core.streams import derive_seed
 from plyground.envs.interop.masked import make_batch
 from plyground.envs.interop.unwrap import own_game
-from plyground.envs.named_shaping import warn_of_asymmetry
+from plyground.envs.named_rewards import warn_of_asymmetry
 from plyground.envs.vector import GameVectorEnv
 from plyground.models.model import Model, ModelInfo
 from plyground.models.named_networks import NETWORKS, build_network

@@ -10,10 +10,10 @@ import numpy as np
 
 from plyground.core.game import Array, refuse_points_per_player
 from plyground.core.grid import Grid
-from plyground.core.shaping import users_observation
 from plyground.core.streams import derive_seed
 from plyground.envs.hidden.gate import refuse_hidden
-from plyground.envs.named_shaping import warn_of_asymmetry
+from plyground.envs.named_observations import refuse_users_observation
+from plyground.envs.named_rewards import warn_of_asymmetry
 from plyground.envs.registry import GAMES, game_arguments, make_game
 from plyground.jit import is_compiled
 from plyground.models.model import Model
@@ -54,6 +54,7 @@ class TDLearner:
         self.game = game = make_game(config.env, **game_arguments(config.env, config.env_kwargs))
         refuse_points_per_player(game, "td", "Train alphazero, ppo or dqn.")
         refuse_hidden(game, "td picks moves by their true afterstates, and would cheat. Try ppo.")
+        refuse_users_observation(game, "td")
         plan, starts = design(config, game), given_starts(config, game)
         size = math.prod(plan.architecture.weights_shape)
         features = len(plan.architecture.tuples) * len(Grid.of(game).symmetries)
@@ -146,8 +147,6 @@ class TDLearner:
                 stacklevel=1,
             )
         warn_of_asymmetry(self.game, "an n-tuple network")
-        if named := users_observation(self.game):
-            warnings.warn(f"td reads the grid, and not the observation {named.name}.", stacklevel=1)
         if checkpoint := run.restore():
             self._restore(*checkpoint)
         else:
