@@ -13,7 +13,9 @@ demo: $(VENV)/.core
 docs: $(VENV)/.dev
 	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --doctree-dir build/doctrees docs build/docs
 
+# The tests start many processes, which need bytecode even where Python is told not to write it.
 test: lint docs
+	$(BIN)/python -m compileall -q plyground
 	$(BIN)/pytest -n auto --dist loadfile
 
 # The oldest versions that pyproject.toml allows. PYTHON must be 3.11.

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -16,6 +17,8 @@ settings.register_profile(
 )
 settings.load_profile("quick")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # The tests already run on every core.
+# Compiling leaves millions of objects, which each full collection walks through.
+gc.set_threshold(50_000, 20, 100)
 
 
 def pytest_addoption(parser):
