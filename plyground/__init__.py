@@ -44,6 +44,7 @@ from plyground.policies.registry import make_policy as make_policy
 from plyground.policies.simple import Greedy as Greedy
 from plyground.policies.simple import NTuple as NTuple
 from plyground.policies.simple import Random as Random
+from plyground.policies.simple import ValueNet as ValueNet
 from plyground.policies.stored_states import afterstates as afterstates
 from plyground.util.errors import PlygroundError as PlygroundError
 from plyground.util.errors import RunFailed as RunFailed

@@ -75,7 +75,7 @@ def test_a_value_net_is_distilled_from_a_model_or_a_planner(teacher, tmp_path):
 
 def test_a_value_net_learns_the_exact_value_of_2x2(tmp_path):
     settings = QUICK["value-net"] | QUIET | {"env_kwargs.size": 2, "reward_scale": 0.05}
-    model = train_model("value-net", tmp_path, overrides=settings)
+    model = train_model("value-net", tmp_path, overrides=settings | {"steps": 60_000})
     env = gym.make(ENV, size=2)
     greedy = plyground.make_policy(model, env)
     starts = [max(greedy.analyze(env.reset(seed=s)[0]).values.values()) for s in range(40)]

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
@@ -15,9 +15,11 @@ from plyground.jit.by_address import address_of
 from plyground.models.dense.layers import Branches, NotDense, lay_out
 from plyground.models.dense.passes import DensePass
 from plyground.models.dense.products import ROWS
-from plyground.models.model import ModelInfo
 from plyground.models.outputs import fill
 from plyground.util.context import holding
+
+if TYPE_CHECKING:
+    from plyground.models.model import ModelInfo
 
 #: The address of the copy's `run` or, while the copy will not do, of the `Original` to call.
 _ROUTE = np.dtype([(name, "i8") for name in ("code", "owner", "detour", "rows")])
@@ -39,7 +41,7 @@ def weights_at_rest() -> Iterator[None]:
 class Layered(Protocol):
     """What compiling needs of a `NetworkModel`."""
 
-    info: ModelInfo
+    info: "ModelInfo"
     network: Any
     has_scores: bool
     has_values: bool
