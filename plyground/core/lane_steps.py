@@ -3,13 +3,13 @@
 import numpy as np
 
 from plyground.core.episodes import NO_LIMIT, RUNNING, TERMINATED, TRUNCATED, Episodes
-from plyground.core.game import Array
 from plyground.core.lanes import BLOCK, LaneRules, lane_rules
 from plyground.core.shaping import users_observation
 from plyground.core.starts import CarouselStarts
 from plyground.core.streams import advance_lanes, lane_fractions
 from plyground.jit import Compiled, inline, is_compiled
 from plyground.jit.bits import lowest_bit, wrapping_add
+from plyground.jit.borrowed import borrow, item_id
 from plyground.jit.masks import first_lanes, widened
 from plyground.jit.vectors import (
     LANES,
@@ -24,9 +24,24 @@ from plyground.jit.vectors import (
     splat,
     store,
 )
+from plyground.util.spares import Layout
 
 #: A smaller batch would gain too little to repay the compiling. It is no less than any LANES.
 _LEAST_EPISODES = 128
+#: A step's flags: terminations, truncations, and then a row of True for each info key's `_key`.
+FLAG_ROWS = 6
+
+
+def step_layouts(episodes: Episodes) -> list[Layout]:
+    """Observations, masks, statistics, a row of rewards above one of scores, and flags."""
+    count, space = episodes.count, episodes.game.observation_space
+    return [
+        ((count, *(space.shape or ())), np.dtype(space.dtype)),
+        ((count, episodes.game.num_actions), np.dtype(np.int8)),
+        ((count,), np.dtype(np.int64)),
+        ((2, count), np.dtype(np.float64)),
+        ((FLAG_ROWS, count), np.dtype(np.bool_)),
+    ]
 
 
 class LaneSteps(Compiled):
@@ -35,20 +50,20 @@ class LaneSteps(Compiled):
     def __init__(self, episodes: Episodes, rules: LaneRules) -> None:
         self.episodes = episodes
         self.rules = rules
+        examples = [np.zeros((1, *shape[1:]), dtype) for shape, dtype in step_layouts(episodes)]
+        self.observation, self.mask, self.integers, self.floats, self.bools = examples
 
-    def step(
-        self,
-        actions: Array,
-        observations: Array,
-        masks: Array,
-        statistics: Array,
-        numbers: Array,
-        flags: Array,
-    ) -> bool:
+    def step(self, actions_id: int, outputs_id: int) -> bool:
         """Returns False, having done nothing, if an action is outside the action space.
 
-        `numbers` gets rows of rewards and scores, and `flags` of terminations and truncations.
+        It takes the `id` of the int64 actions, and of a tuple of the arrays of `step_layouts`.
         """
+        actions = borrow(actions_id, self.integers)
+        observations = borrow(item_id(outputs_id, 0), self.observation)
+        masks = borrow(item_id(outputs_id, 1), self.mask)
+        statistics = borrow(item_id(outputs_id, 2), self.integers)
+        numbers = borrow(item_id(outputs_id, 3), self.floats)
+        flags = borrow(item_id(outputs_id, 4), self.bools)
         episodes, rules, game = self.episodes, self.rules, self.episodes.game
         count, halves = episodes.count, reinterpret(splat(0, np.int64, LANES), np.uint32)
         for first in range(0, count, LANES):  # AVX2 has no maximum of 64 bits.
@@ -78,6 +93,8 @@ class LaneSteps(Compiled):
             store(episodes.status, first, select(taken, ends, status))
             store(flags, first, ends & TERMINATED != 0)
             store(flags, count + first, ends & TRUNCATED != 0)
+            for row in range(2, FLAG_ROWS):
+                store(flags, row * count + first, splat(True, np.bool_, LANES))
             store(numbers, first, rules.rewards(game.reward_kind, moved, points))
             score = load(episodes.scores, first, LANES) + points
             store(episodes.scores, first, score)

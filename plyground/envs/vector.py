@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from plyground.core.episodes import NO_LIMIT
 from plyground.core.game import AnyGame, Array
-from plyground.core.lane_steps import lane_steps
+from plyground.core.lane_steps import FLAG_ROWS, lane_steps, step_layouts
 from plyground.core.shaping import observation_space_of
 from plyground.core.states import state_bytes
 from plyground.envs.action_space import make_action_space
@@ -31,6 +31,7 @@ from plyground.envs.env import (
 from plyground.envs.outputs import AfterstateOutputs, EpisodeOutputs
 from plyground.util.errors import PlygroundError, brief, check_choice, check_int
 from plyground.util.limits import MAX_BATCH, check_memory
+from plyground.util.spares import Spares
 
 Info = dict[str, Any]
 
@@ -103,9 +104,11 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         self._raises_on_illegal = rules.get("on_illegal", "").lower() == "raise"
         self._everyone = np.ones(self.num_envs, np.bool_)
         #: One copy gives a step its terminations, its truncations, and each info key's `_key`.
-        self._flags = np.ones((6, self.num_envs), np.bool_)
+        self._flags = np.ones((FLAG_ROWS, self.num_envs), np.bool_)
+        self._statistic_flag = f"_{game.statistic_name}"
         self._rows = np.arange(self.num_envs)
         self._outputs, self._lanes = EpisodeOutputs(self.episodes), lane_steps(self.episodes)
+        self._spares = Spares(step_layouts(self.episodes) if self._lanes else [])
         self._afterstates: AfterstateOutputs | None = None
         #: Whether the caller moves for every seat.
         self.is_self_play = rules.get("opponent") == "self"
@@ -136,8 +139,10 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         return observations, info if chosen is self._everyone else _only(info, chosen)
 
     def step(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
+        if self.autoreset_mode is not _SAME_STEP:
+            return self.advance(actions)
         observations, rewards, terminated, truncated, info = self.advance(actions)
-        if self.autoreset_mode is _SAME_STEP and len(rows := self.episodes.status.nonzero()[0]):
+        if len(rows := self.episodes.status.nonzero()[0]):
             ended, final_observations = terminated | truncated, np.empty(self.num_envs, object)
             for index in rows.tolist():
                 final_observations[index] = observations[index].copy()
@@ -148,19 +153,19 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
 
     def advance(self, actions: Any) -> tuple[Array, Array, Array, Array, Info]:
         """`step`, without starting again in the same step."""
-        actions, flags = self._checked(actions), self._flags.copy()
+        actions = self._checked(actions)
         if self._lanes is None:
+            flags = self._flags.copy()
             self._check_in_space(actions)
             self.episodes.step_rows(self._rows, actions)
             self._outputs.write_ends(flags)
             rewards, scores = self.episodes.rewards.copy(), self.episodes.scores.copy()
             observations, masks, statistics = self._show()
         else:
-            observations = np.empty(self._batch_shape, self._dtype)
-            masks, statistics = np.empty(self._mask_shape, _INT8), np.empty(self.num_envs, _INT64)
-            numbers = np.empty((2, self.num_envs))
-            if not self._lanes.step(actions, observations, masks, statistics, numbers, flags):
+            observations, masks, statistics, numbers, flags = outputs = self._spares.take()
+            if not self._lanes.step(id(actions), id(outputs)):
                 self._check_in_space(actions)
+            observations, masks, statistics = observations.view(), masks.view(), statistics.view()
             rewards, scores = numbers[0], numbers[1]
         info = self._info(masks, scores, statistics, flags)
         return observations, rewards, flags[0], flags[1], info
@@ -223,7 +228,7 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
             self.render()
         info = {"action_mask": masks, "score": scores, "_action_mask": flags[2], "_score": flags[3]}
         if name := self.game.statistic_name:
-            info[name], info["_" + name] = statistics, flags[4]
+            info[name], info[self._statistic_flag] = statistics, flags[4]
         if self.is_self_play:
             info["player"], info["_player"] = self._players(), flags[5]
             if self.game.points_per_player:
@@ -239,12 +244,13 @@ class GameVectorEnv(VectorEnv[Any, Any, Any]):
         if not self._was_reset:
             self._require_reset()
         actions = np.asarray(given)
-        if actions.shape != (self.num_envs,) or actions.dtype.kind not in "iu":
+        is_int64 = actions.dtype is _INT64
+        if actions.shape != (self.num_envs,) or not (is_int64 or actions.dtype.kind in "iu"):
             raise PlygroundError(
                 f"actions must be {self.num_envs} whole numbers, one for each env, "
                 f"not {actions.dtype} of shape {actions.shape}."
             )
-        if actions.dtype is not _INT64 or not actions.flags.carray:
+        if not (is_int64 and actions.flags.carray):
             actions = actions.astype(np.int64)
         if self.autoreset_mode is _DISABLED and self.episodes.status.any():
             raise gym.error.ResetNeeded(

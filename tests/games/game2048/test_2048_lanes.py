@@ -87,6 +87,34 @@ def test_an_action_outside_the_space_changes_no_env(env, action):
     assert data_equivalence(envs.step(actions), untouched.step(actions), exact=True)
 
 
+@pytest.mark.parametrize("hold", [lambda array: array, lambda array: array[5:], memoryview])
+def test_no_later_step_writes_into_what_a_caller_still_holds(hold):
+    envs, draws = gym.make_vec("Game2048-v0", 128, max_episode_steps=3), np.random.default_rng(0)
+    envs.reset(seed=0)
+    for which in range(12):
+        *arrays, info = envs.step(draws.integers(4, size=128))
+        held = hold([*arrays, *info.values()][which % (4 + len(info))])
+        del arrays, info
+        expected = np.array(held)
+        for _ in range(4):
+            envs.step(draws.integers(4, size=128))
+        assert np.array_equal(held, expected)
+
+
+def test_what_a_caller_does_to_a_steps_arrays_spoils_no_later_step():
+    ours, untouched = (gym.make_vec("Game2048-v0", 128) for _ in range(2))
+    for envs in (ours, untouched):
+        envs.reset(seed=0)
+    for action in 2 * [0, 1, 2, 3]:
+        actions = np.full(256, action)[::2]
+        *arrays, info = step = ours.step(actions)
+        assert data_equivalence(step, untouched.step(actions.astype(">i2")), exact=True)
+        for array in (*arrays, *info.values()):
+            array[...] = ~array.astype(bool)
+            array.shape, array.flags.writeable = (1, -1), False
+        del step, arrays, info, array
+
+
 def test_a_subclass_may_change_the_rules_so_it_gets_no_lanes():
     variant = type("Variant", (Bitboard2048,), {})((4, 4), "onehot", "score", 0.1, None)
     assert lane_rules(plyground.make_game("Game2048-v0"))
