@@ -55,6 +55,8 @@ class Trees(Compiled):
         self.table = np.full((count, 2 << nodes.bit_length()), NONE, np.int32)
         #: How exploring grows with a node's tries, for the first few. A logarithm is slow.
         self.growths = np.sqrt(_TRIES if uses_priors else np.log(_TRIES + 1))
+        #: How it shrinks with an edge's tries, in UCB.
+        self.narrowings = 1 / np.sqrt(_TRIES.clip(1))
         self.streams = Streams(STREAMS * count)
 
     @inline
@@ -129,8 +131,10 @@ class Trees(Compiled):
             score = edge["mean"] if edge["visits"] else node["mean"]
             if self.uses_priors:
                 score += reach * edge["prior"] / (1 + tries)
-            elif tries:
+            elif tries >= len(self.narrowings):
                 score += reach / math.sqrt(tries)
+            elif tries:
+                score += reach * self.narrowings[np.uint64(tries)]
             else:  # Untried actions come first, in random order.
                 score = 1e300 * (1 + self.streams.uniform(STREAMS * tree + TREE_STREAM))
             if score > best_score or best == NONE:
