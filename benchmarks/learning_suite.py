@@ -4,9 +4,11 @@
 
 Run it again to carry on: finished runs and their scores are kept. Budgets are in seconds, so
 leave the machine idle. Tune a config on `--half tuning` alone, and report on the other half.
+A score in bold is not clearly above random play's.
 """
 
 import argparse
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -19,7 +21,7 @@ from plyground.util.settings import parse_assignments, shipped_configs
 sys.path.insert(0, str(Path(__file__).parents[1] / "examples"))
 import breakthrough  # noqa: F401
 import four_in_a_row  # noqa: F401
-import othello  # noqa: F401
+import othello_bitboard  # noqa: F401
 import pig  # noqa: F401
 import shut_the_box  # noqa: F401
 
@@ -31,7 +33,7 @@ class Entry(NamedTuple):
 
 SUITE = {
     "connect-four": Entry("ConnectFour-v0", "tuning"),  # Two players, 7 actions.
-    "othello": Entry("Othello-v0", "tuning"),  # Its one reward comes after 60 moves.
+    "othello": Entry("OthelloBitboard-v0", "tuning"),  # Its one reward comes after 60 moves.
     "isolation": Entry("Isolation-v0", "tuning"),
     "2048": Entry("Game2048-v0", "tuning"),  # One player, chance, long, dense rewards.
     "four-in-a-row": Entry("FourInARow-v0", "reporting"),
@@ -43,61 +45,31 @@ SUITE = {
 CONFIGS = [name for name in shipped_configs() if name.endswith("-general")]
 #: Those whose models are set against plain MCTS.
 SEARCHING = "alphazero-general", "td-general"
-PLAIN_MCTS, TERRITORY = "mcts:simulations=1000", "alphabeta:value=territory"
 #: No setting is chosen on the reporting half's games.
 FIRST_SEED = {"tuning": 500_000, "reporting": 1_000_000}
-MOST_MOVES, SECONDS_A_MOVE = 10_000, 0.03
-COLUMNS = "Mean score", "Lead over random", "Against plain MCTS", "Against `territory`"
-
-
-def spelled(mean, bounds, form):
-    return f"{mean:{form}}" + (f" ({bounds[0]:{form}} to {bounds[1]:{form}})" if bounds else "")
-
-
-def duel(env, player, opponent, **options):
-    (pair,) = plyground.tournament(env, [player], opponents=[opponent], **options).pairs
-    return spelled(pair.score, pair.ci95, ".0%")
+SEEDS, MOST_MOVES = (1, 2, 3), 10_000
 
 
 def against_random(env, run, options):
-    result = plyground.compare(env, [str(run), "random"], max_moves=MOST_MOVES, **options)
+    result = plyground.compare(env, [str(run), "random"], **options)
     (pair,) = result.pairs
     lead = pair.reversed() if pair.a == "random" else pair
-    form = ",.0f" if abs(result[0].mean) >= 100 else ".2f"
     is_clear = (lead.ci95[0] if lead.ci95 else lead.difference) > 0
-    verdict = "" if is_clear else ", **not clear**"
-    return f"{result[0].mean:{form}}", spelled(lead.difference, lead.ci95, form) + verdict
+    return {"mean": result[0].mean, "random": result[1].mean, "is_clear": bool(is_clear)}
 
 
 def against_mcts(env, run, options):
-    """The share of the points: in Pig, of the wins, of which a fair share is a third."""
-    player = f"mcts:simulations=100,value={run}"
-    if plyground.make_game(env).players == 2:
-        return duel(env, player, PLAIN_MCTS, **options)
-    (own,) = plyground.compare(
-        env, [player], env_kwargs={"opponent": PLAIN_MCTS}, **options
-    ).policies
-    return spelled(own.mean, own.ci95, ".0%")
+    player, rival = f"mcts:simulations=100,value={run}", "mcts:simulations=1000"
+    own = plyground.tournament(env, [player], opponents=[rival], **options)[player]
+    return {"share": own.score, "share_ci95": own.ci95}
 
 
-def scores(name, config, run, games):
-    env, half = SUITE[name]
-    options = {"games": games, "seed": FIRST_SEED[half], "workers": 1}
-    row = dict(zip(COLUMNS, against_random(env, run, options), strict=False))
-    if config in SEARCHING and plyground.make_game(env).players > 1:
-        row[COLUMNS[2]] = against_mcts(env, run, options)
-    if name == "isolation" and config in (*SEARCHING, "value-net-general"):
-        search = "mcts" if config == "alphazero-general" else "alphabeta"
-        timed = options | {"seconds_per_move": SECONDS_A_MOVE}
-        row[COLUMNS[3]] = duel(env, f"{search}:value={run}", TERRITORY, **timed)
-    return row
-
-
-def outcome(name, config, seed, given):
-    """A run's cells, or None if the config does not fit the game."""
-    run = given.out / f"{name}-{config}-{given.seconds:g}s-{seed}"
-    keys = {"env": SUITE[name].env, "seconds": given.seconds, "seed": seed}
-    keys |= parse_assignments("--set", given.set)
+def outcome(name, config, seed, out, seconds, games=200, **keys):
+    """A run's scores. They are empty if it collapsed, and None if the config does not fit."""
+    (env, half), run = SUITE[name], out / f"{name}-{config}-{seconds:g}s-{seed}"
+    if (kept := run.with_name(f"{run.name}-{games}-games.json")).exists():
+        return json.loads(kept.read_text())
+    keys = {"env": env, "seconds": seconds, "seed": seed, "workers": 1} | keys
     try:
         plyground.train_model(config, run, overrides=keys, resume=True)
     except plyground.PlygroundError as error:
@@ -107,11 +79,32 @@ def outcome(name, config, seed, given):
         return None
     except plyground.RunFailed as error:
         print(error, file=sys.stderr)
-        return {COLUMNS[0]: "**collapsed**"}
-    kept = run.with_name(f"{run.name}-{given.games}-games.json")
-    if not kept.exists():
-        write_text(kept, json.dumps(scores(name, config, run, given.games)))
-    return json.loads(kept.read_text())
+        return {}
+    options = {"games": games, "seed": FIRST_SEED[half], "max_moves": MOST_MOVES, "workers": 1}
+    scores = against_random(env, run, options)
+    if config in SEARCHING and plyground.make_game(env).players == 2:
+        scores |= against_mcts(env, run, options)
+    write_text(kept, json.dumps(scores))
+    return scores
+
+
+def number(score):
+    return f"{score:{',.0f' if abs(score) >= 100 else '.2f'}}".replace("-", "−")
+
+
+def mean_scores(runs):
+    """One cell for a config's runs on a game: the lowest and the highest of their means."""
+    if not all(runs):
+        return "does not fit" if None in runs else "**collapsed**"
+    means = [run["mean"] for run in runs]
+    text = " to ".join(dict.fromkeys(map(number, (min(means), max(means)))))
+    return text if all(run["is_clear"] for run in runs) else f"**{text}**"
+
+
+def share(run):
+    if not run or "share" not in run:
+        return ""
+    return "{:.0%} ({:.0%} to {:.0%})".format(run["share"], *run["share_ci95"])
 
 
 def main():
@@ -123,22 +116,20 @@ def main():
     parser.add_argument("--half", choices=FIRST_SEED)
     parser.add_argument("--configs", nargs="+", choices=CONFIGS, default=CONFIGS)
     parser.add_argument("--seconds", type=float, default=180, help="of training, for each run")
-    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seeds", type=int, nargs="+", default=SEEDS)
     parser.add_argument("--games", type=int, default=200, help="for each score")
     parser.add_argument("--set", action="append", default=[], help="key=value, for every run")
     given = parser.parse_args()
     if unknown := [name for name in given.names if name not in SUITE]:
         parser.error(f"no such game: {', '.join(unknown)}")
-    sys.stdout.reconfigure(line_buffering=True)
-    print(f"| Game | Half | Config | Seed | {' | '.join(COLUMNS)} |")
-    print("| --- " * (4 + len(COLUMNS)) + "|")
-    for name in given.names or SUITE:
-        for config in given.configs if given.half in (None, SUITE[name].half) else ():
-            for seed in given.seeds:
-                if (row := outcome(name, config, seed, given)) is None:
-                    break
-                cells = " | ".join(row.get(column, "") for column in COLUMNS)
-                print(f"| {name} | {SUITE[name].half} | `{config}` | {seed} | {cells} |")
+    names = [name for name in given.names or SUITE if given.half in (None, SUITE[name].half)]
+    keys = parse_assignments("--set", given.set)
+    print("| Game | Config | Seed | Mean score | Random play's | Against plain MCTS |")
+    print("| --- " * 6 + "|")
+    for name, config, seed in itertools.product(names, given.configs, given.seeds):
+        run = outcome(name, config, seed, given.out, given.seconds, given.games, **keys)
+        scores = mean_scores([run]), number(run["random"]) if run else "", share(run)
+        print(f"| {name} | `{config}` | {seed} | {' | '.join(scores)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -69,8 +69,7 @@ def against_mctx(setup: Setup) -> tuple[Contender, Contender]:
 
 ROWS = {
     "gumbel-dynamics": Row(
-        "Gumbel search in a learned model, 256 positions × 32 simulations, three MLPs of width "
-        "128 on torch (simulations/s)",
+        "Gumbel search in a learned model on torch (simulations/s)",
         "mctx",
         0.8,
         against_mctx,

@@ -3,7 +3,6 @@
 import importlib
 import inspect
 import re
-import runpy
 from pathlib import Path
 
 import pytest
@@ -76,7 +75,8 @@ def test_every_page_that_the_code_names_exists():
 
 
 def test_every_result_table_has_its_place_on_the_page():
-    tables = runpy.run_path(str(ROOT / "benchmarks" / "results.py"))["TABLES"]
+    code = "".join(file.read_text("utf-8") for file in ROOT.glob("benchmarks/tables_*.py"))
+    tables = re.findall(r'^@table\("([^"]+)"', code, re.M)
     page = (ROOT / "docs" / "baselines.md").read_text("utf-8")
     filled = re.findall(r"<!-- table: (\S+) -->\n\n\|.*?\*Table `\1`.*?<!-- end -->", page, re.S)
     assert sorted(filled) == sorted(tables)
