@@ -47,13 +47,12 @@ def float_products(numbers: np.ndarray) -> int:
 @numba.njit
 def int16_products(shorts: np.ndarray, sums: np.ndarray) -> int:
     line = load(shorts, 0, SHORTS)
-    a, b, c = load(sums, 0, FLOATS), load(sums, 1, FLOATS), load(sums, 2, FLOATS)
+    a, b = load(sums, 0, FLOATS), load(sums, 1, FLOATS)  # A third would not fit AVX2's registers.
     for turn in range(TURNS):
         a += multiply_pairs(line, sums[turn])
         b += multiply_pairs(line, sums[turn + 99])
-        c += multiply_pairs(line, sums[turn + 199])
-    store(sums, 0, a ^ b ^ c)
-    return 3 * SHORTS * TURNS
+    store(sums, 0, a ^ b)
+    return 2 * SHORTS * TURNS
 
 
 @numba.njit
@@ -143,7 +142,7 @@ def dense(int16: bool) -> tuple[Work, Work]:
     # Only the second layer, since the first is never in int16.
     network = DensePass(program.steps[1:].repeat(repeats), *program[1:4])
     network.rows[:] = draws.random(len(network.rows))
-    sums = np.ones(TURNS + 199, np.int32)
+    sums = np.ones(TURNS + 99, np.int32)
     limit = partial(int16_products, np.ones(SHORTS, np.int16), sums) if int16 else _floats()
     return lambda: network.run(rows, NO_BRANCH) or repeats * rows * width * width, limit
 
