@@ -11,7 +11,9 @@ from torch import nn
 import plyground
 from plyground import RunFailed
 from plyground.train.alphazero.learner import AlphaZeroLearner
+from plyground.train.deep.dqn import DQNLearner
 from plyground.train.deep.ppo import PPOLearner
+from plyground.train.deep.value_net import ValueNetLearner
 from plyground.train.td.learner import TDLearner
 from plyground.util.tensors import read_tensors
 
@@ -67,12 +69,21 @@ def test_a_normalised_layer_cannot_be_shifted_to_death(tmp_path, monkeypatch):
     assert train(tmp_path, simulations=1, replays=1).values(np.eye(11)).std() > 0.01
 
 
+@pytest.mark.parametrize(
+    ("name", "learner"), [("ppo", PPOLearner), ("dqn", DQNLearner), ("value-net", ValueNetLearner)]
+)
+def test_the_other_learners_layers_cannot_either(name, learner, tmp_path, monkeypatch):
+    harm(monkeypatch, learner, "value.0.bias", -10)
+    keys = {"env": "Matches-v0", "steps": 4_096, "evaluations": 0}
+    model = plyground.train_model(f"{name}-general", tmp_path, overrides=keys)
+    assert model.values(np.eye(11)).std() > 0.01
+
+
 def test_a_dead_critic_fails_the_command(tmp_path, monkeypatch, cli):
     harm(monkeypatch, PPOLearner, "value.0.bias", -1e3)
     keys = {"env": "Matches-v0", "steps": 256, "window": 4, "batch_size": 64, "evaluations": 0}
-    done = cli(
-        "train", "ppo-general", "--out", tmp_path, *(f"--set={k}={v}" for k, v in keys.items())
-    )
+    settings = [f"--set={key}={value}" for key, value in keys.items()]
+    done = cli("train", "ppo-general", "--out", tmp_path, "--set=normalize=false", *settings)
     assert done.status == 1
     assert "ppo failed" in done.err
     assert "the same value for" in done.err

@@ -15,7 +15,6 @@ class AlphaZeroConfig(ImitatingConfig):
     #: In each worker. Unset is 128, or 16 for a plain Python game.
     envs: Batch | None = None  # type: ignore[assignment]
     discount: Annotated[Positive, Field(le=1)] = 0.997
-    normalize: bool = True
     weight_decay: Fraction = 0.01
     #: "states" learns a policy and a value. "afterstates" learns the value of each move's result.
     values: Literal["states", "afterstates"] = "states"
@@ -48,9 +47,8 @@ class AlphaZeroConfig(ImitatingConfig):
     #: 0 is the network alone.
     eval_simulations: Natural = 0
 
-    kept_on_resume: ClassVar[dict[str, Any]] = {
+    kept_on_resume: ClassVar[dict[str, Any]] = ImitatingConfig.kept_on_resume | {
         "replay_size": 500_000,
-        "normalize": False,
         "trace_decay": 0.25,
         "warm_up_updates": 0,
     }

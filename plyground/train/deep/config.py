@@ -1,6 +1,6 @@
 """The keys that the torch learners share. docs/deep-rl.md explains them."""
 
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import Field, field_serializer, field_validator, model_validator
 
@@ -28,7 +28,7 @@ class DeepConfig(TrainConfig):
     #: Hidden widths. Unset is [128, 128] for an MLP, and otherwise [32].
     layers: list[Count] | None = None
     #: Whether an mlp's or a resnet's hidden dense layers are normalised, so that none can die.
-    normalize: bool = False
+    normalize: bool = True
     learning_rate: Annotated[Positive, Field(le=1)] = 1e-3
     #: The learning rate falls in a straight line to this fraction of itself.
     final_rate: Fraction = 0.05
@@ -43,6 +43,8 @@ class DeepConfig(TrainConfig):
     eval_max_moves: Count = 10_000
     tensorboard: bool = True
     restart_tiles: RestartTiles = Field(default_factory=list)
+
+    kept_on_resume: ClassVar[dict[str, Any]] = {"normalize": False}
 
     def keys_of_start(self, info: ModelInfo) -> dict[str, Any]:
         if info.kind not in ("torch", "module"):

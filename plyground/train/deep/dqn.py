@@ -35,7 +35,7 @@ class DQNConfig(DeepConfig):
     exploration: Fraction = 0.02
     exploration_fraction: Fraction = 0.2
 
-    kept_on_resume: ClassVar[dict[str, Any]] = {"replay_size": 100_000}
+    kept_on_resume: ClassVar[dict[str, Any]] = DeepConfig.kept_on_resume | {"replay_size": 100_000}
 
 
 class DQNLearner(SB3Learner):
