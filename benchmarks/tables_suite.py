@@ -10,8 +10,8 @@ NOTE = "Seeds from 500,000 in the tuning half and from 1,000,000 in the other"
 
 def seconds(bench, name, config):
     """Only the runs that need it get the whole budget, since the suite has over a hundred."""
-    is_duel = plyground.make_game(suite.SUITE[name].env).players == 2
-    return 0.2 if bench.trial else 180 if is_duel and config == "alphazero-general" else 30
+    has_rivals = plyground.make_game(suite.SUITE[name].env).players > 1
+    return 0.2 if bench.trial else 180 if has_rivals and config == "alphazero-general" else 30
 
 
 def runs(bench, name, config):

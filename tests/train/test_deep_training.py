@@ -172,6 +172,31 @@ def test_discrete_observations_are_one_hot(name, tmp_path):
     )
 
 
+class Stones(gym.Env):
+    """One cell of four holds a −1 among 0s and 1s, and naming it scores."""
+
+    action_space = gym.spaces.Discrete(4)
+    observation_space = gym.spaces.MultiDiscrete(np.full((2, 2), 3), start=np.full((2, 2), -1))
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.board = self.np_random.integers(2, size=(2, 2))
+        self.board.flat[self.np_random.integers(4)] = -1
+        return self.board, {}
+
+    def step(self, action):
+        return self.board.copy(), float(self.board.flat[action] == -1), True, False, {}
+
+
+@pytest.mark.parametrize("name", ["ppo-general", "dqn-general"])
+def test_a_board_of_classes_is_learned(name, tmp_path, monkeypatch):
+    spec = gym.envs.registration.EnvSpec("Stones-v0", Stones)
+    monkeypatch.setitem(gym.registry, "Stones-v0", spec)
+    train_model(name, tmp_path, overrides=QUIET | {"env": "Stones-v0", "steps": 4_096})
+    assert mean_score(str(tmp_path), "Stones-v0", env_kwargs={}) > 0.9
+    assert to_sb3(tmp_path).predict(np.array([[0, 1], [-1, 0]]), deterministic=True)[0] == 2
+
+
 def test_self_play_learns_both_seats_of_isolation(tmp_path):
     board = {"width": 4, "height": 4}
     settings = QUIET | {"env_kwargs": board, "steps": 40_000, "learning_rate": 0.005}

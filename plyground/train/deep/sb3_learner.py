@@ -22,11 +22,18 @@ from plyground.train.deep.vec_env import GameVecEnv, make_vec_env
 _METRICS = ("loss", "value_loss", "entropy_loss", "approx_kl", "explained_variance")
 
 
+def _storable(space: spaces.Space[Any]) -> spaces.Space[Any]:
+    """SB3 takes only a flat MultiDiscrete. Our networks read a Box of its numbers alike."""
+    if isinstance(space, spaces.MultiDiscrete) and space.nvec.ndim > 1:
+        return spaces.Box(space.start, space.start + space.nvec - 1, dtype=space.nvec.dtype.type)
+    return space
+
+
 class ScaledRewards(VecEnvWrapper):
     """Multiplies the rewards, and adds each whole game's own score to `scores`."""
 
     def __init__(self, venv: VecEnv, scale: float, scores: list[float] | None = None) -> None:
-        super().__init__(venv)
+        super().__init__(venv, _storable(venv.observation_space))
         self.scale = scale
         self.scores = scores
         self._is_game = scores is not None and own_game(venv) is not None
