@@ -16,7 +16,7 @@ def address_of(method: Any, arity: int) -> tuple[int, int]:
     """Of a compiled object's bound method that takes ints and returns nothing, in this process."""
     while not isinstance(method.args[0], int):  # It is wrapped, to pack states.
         method = method.args[-1]
-    signature = types.int64, types.UniTuple(types.int64, arity)
+    signature = (types.int64,) * (1 + arity)  # Numba passes `call_at`'s tuple as its items.
     method.func.compile(signature)
     compiled = method.func.overloads[signature]
     return compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name), method.args[0]

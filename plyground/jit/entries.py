@@ -1,8 +1,9 @@
 """Entry points: the functions through which Python enters machine code."""
 
 import functools
+import inspect
 from collections.abc import Callable
-from types import FunctionType, SimpleNamespace
+from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any
 
 import numba
@@ -15,13 +16,24 @@ from plyground.jit.functions import callee
 from plyground.jit.structs import WORD, Struct
 
 
-def _enter(address: int, *args: Any) -> Any:
-    return method(at(address), *args)  # type: ignore[name-defined]  # noqa: F821
+def _arguments_of(method: Callable[..., Any]) -> str:
+    """Named if possible: Numba takes many microseconds to type `*args` that hold an object."""
+    code = method.__code__
+    if method.__defaults__ or code.co_flags & inspect.CO_VARARGS:
+        return "*args"
+    return ", ".join(f"argument_{nth}" for nth in range(1, code.co_argcount))
+
+
+@functools.cache
+def _entry_code(arguments: str) -> CodeType:
+    source = f"def _enter(address, {arguments}): return method(at(address), {arguments})"
+    module = compile(source, __file__, "exec")
+    return next(one for one in module.co_consts if isinstance(one, CodeType))
 
 
 @functools.cache
 def entry_point(struct: Struct, function: Callable[..., Any], calls_python: bool) -> Any:
-    """A copy of `_enter` for one method. It takes `self` as an int, which dispatches fastest."""
+    """For one method. It takes `self` as an int, which dispatches fastest."""
 
     def at(typing_context: Any, address: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
@@ -32,7 +44,7 @@ def entry_point(struct: Struct, function: Callable[..., Any], calls_python: bool
     method = SimpleNamespace(_numba_type_=callee(function).function_type(function))
     scope = {"__name__": __name__, "method": method, "at": intrinsic(at)}
     name = "-".join([struct.name, *function.__qualname__.split(".")[-2:]])
-    entry = FunctionType(_enter.__code__, scope)
+    entry = FunctionType(_entry_code(_arguments_of(function)), scope)
     return cached_entry(entry, name.replace("<", "").replace(">", ""), struct, calls_python)
 
 
