@@ -44,15 +44,14 @@ def ntuple_networks(bench):
 
 
 def strongest(bench, *specs):
-    keys = {"tables": [{"locks": 5, "goal": 8}]} if bench.trial else {}
-    return trained(bench, "strongest", [(spec, 200) for spec in specs], (16384, 32768), **keys)
+    keys = {"beams": [{"stretch": 3, "width": 100}]} if bench.trial else {}
+    players = [(spec, 400) for spec in specs]
+    return trained(bench, "strongest", players, (16384, 32768, 65536), **keys)
 
 
 @table("2048-strongest")
 def endgame_player(bench):
-    return strongest(
-        bench, "endgame:model={},depth=2", "{}", "endgame:model={},depth=8,cutoff=0.008"
-    )
+    return strongest(bench, "{}", "endgame:model={},depth=1")
 
 
 @table("2048-strongest-passes")

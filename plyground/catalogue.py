@@ -2,7 +2,7 @@
 
 from plyground.games.connect_four import registration as connect_four
 from plyground.games.game2048 import registration as game2048
-from plyground.games.game2048.endgames.spec import endgame, endgame_model
+from plyground.games.game2048.endgame_spec import beam_model, endgame, endgame_model
 from plyground.games.game2048.nnue.spec import nnue_model
 from plyground.games.isolation import registration as isolation
 from plyground.games.tetris import registration as tetris
@@ -26,6 +26,7 @@ def register() -> None:
     connect_four.register()
 
     register_model_kind("endgames", endgame_model, is_mapped=True)
+    register_model_kind("beams", beam_model, is_mapped=True)
     register_model_kind("nnue", nnue_model)
 
     register_policy("random", Random)

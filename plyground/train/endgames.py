@@ -17,9 +17,10 @@ from plyground.envs.registry import game_arguments, make_game, start_arguments
 from plyground.evaluate.player import Playout
 from plyground.games.game2048.endgames.building import TableBuilder
 from plyground.games.game2048.endgames.learning import SteeringActor, SteeringSelfPlay
-from plyground.games.game2048.endgames.model import EndgameModel, Formations, standard_board
+from plyground.games.game2048.endgames.model import EndgameModel, Formations
 from plyground.games.game2048.endgames.network import Steering, SteeringNetwork
 from plyground.games.game2048.endgames.ranks import Ranks
+from plyground.games.game2048.endgames.table_model import standard_board
 from plyground.models.model import Model, ModelInfo
 from plyground.train.config import TrainConfig
 from plyground.train.health import fault_in_tables

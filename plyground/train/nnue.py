@@ -34,7 +34,7 @@ _SETTLED = 1e7
 _NOT_NNUE = "It is not a network that nnue made, as valuenet is."
 
 
-class NNUEConfig(TrainConfig, NNUEDesign):
+class NetworkConfig(TrainConfig, NNUEDesign):
     #: Of the moves to come. The network looks about 1 / (1 - discount) moves ahead.
     discount: Annotated[Positive, Field(lt=1)] = 0.998
     #: λ. 0 is TD(0).
@@ -44,7 +44,6 @@ class NNUEConfig(TrainConfig, NNUEDesign):
     dense_rate: Annotated[Positive, Field(le=1)] = 5e-5
     #: Both rates fall in a straight line to this fraction of themselves.
     final_rate: Fraction = 0.02
-    restart_tiles: RestartTiles = Field(default_factory=list)
     #: The file keeps this many rows of the first layer, those trained most. The rest are then 0.
     max_rows: Count | None = None
 
@@ -55,18 +54,24 @@ class NNUEConfig(TrainConfig, NNUEDesign):
         return widths | {"discount": info.discount}
 
 
-class NNUELearner:
-    def __init__(self, config: NNUEConfig) -> None:
+class NNUEConfig(NetworkConfig):
+    restart_tiles: RestartTiles = Field(default_factory=list)
+
+
+class NetworkLearner:
+    """A subclass chooses the games that the network learns from, and makes the run's model."""
+
+    def __init__(self, config: NetworkConfig) -> None:
         self.config = config
         self.game = game = standard_board(
             make_game(config.env, **game_arguments(config.env, config.env_kwargs))
         )
         if users_reward(game) or config.env_kwargs.keys() & {"reward", "target_tile"}:
             raise PlygroundError(
-                "nnue learns how long a game lasts, so it takes no reward or target_tile. "
-                "For those, train value-net or td."
+                f"{config.algorithm} learns how long a game lasts, so it takes no reward or "
+                "target_tile. For those, train value-net or td."
             )
-        refuse_users_observation(game, "nnue")
+        refuse_users_observation(game, config.algorithm)
         check_memory("Training this network", 8 * config.table_size)
         self.info = ModelInfo(
             kind=NNUEModel.kind,
@@ -80,11 +85,8 @@ class NNUELearner:
         self.dense = aligned_zeros(config.dense_size, np.float32)
         self.visits = aligned_zeros(ROWS, np.float32)
         self._draw_weights()
-        rules = config.discount, config.trace_decay, curriculum_of(config, game)
-        self.players = [
-            SelfPlay(game, Descent(self._network(), self.visits), *rules)
-            for _ in range(config.workers or count_cores())
-        ]
+        threads = range(config.workers or count_cores())
+        self.players = self._players([Descent(self._network(), self.visits) for _ in threads])
 
     @property
     def model(self) -> Greedy:
@@ -99,14 +101,14 @@ class NNUELearner:
         self.table[:], self.dense[:] = model.weights[model.places].ravel(), model.dense
         self.visits[:] = _SETTLED * (model.places > 0)
 
-    def model_to_save(self) -> NNUEModel:
+    def network_to_save(self) -> NNUEModel:
         visits = self.visits.copy()
         visits[FIRST_STAGE:] = np.inf  # Even those never met are not 0.
         kept = np.argsort(-visits, kind="stable")[: np.count_nonzero(visits)]
         table = self.table.reshape(ROWS, -1)
         return NNUEModel.from_learner(self.info, table, kept[: self.config.max_rows], self.dense)
 
-    def train(self, run: Run) -> NNUEModel:
+    def learn(self, run: Run) -> None:
         config, players = self.config, self.players
         self._begin(run)
         # NaN in any row that is read reaches the dense layers.
@@ -120,7 +122,13 @@ class NNUELearner:
                 run.steps += sum(job.result() for job in jobs)
                 if run.log_due():
                     run.log(**self._row(run))
-        return self.model_to_save()
+
+    def _players(self, descents: list[Descent]) -> list[SelfPlay]:
+        raise NotImplementedError
+
+    def _outcomes(self) -> dict[str, float]:
+        """How the games since the last row ended."""
+        raise NotImplementedError
 
     def _network(self) -> Network:
         return Network(self.config, self.table, self.dense)
@@ -140,7 +148,7 @@ class NNUELearner:
 
     def _begin(self, run: Run) -> None:
         if checkpoint := run.restore():
-            restore_arrays(checkpoint[0], self._checkpoint()[0])
+            self._restore(checkpoint, run)
         else:
             for index, player in enumerate(self.players):
                 seed = derive_seed(self.config.seed, f"nnue thread {index} at step {run.steps}")
@@ -154,16 +162,40 @@ class NNUELearner:
             arrays |= {f"thread{index}.{name}": array for name, array in player.arrays().items()}
         return arrays, {}
 
+    def _restore(self, checkpoint: Checkpoint, run: Run) -> None:
+        restore_arrays(checkpoint[0], self._checkpoint()[0])
+
     def _row(self, run: Run) -> dict[str, float]:
-        """What the moves since the last row came to. Restarted games have no whole score."""
-        players, moves = self.players, run.steps - (run.rows[-1]["steps"] if run.rows else 0)
-        squares = sum(player.descent.counts["squared_error"].item() for player in players)
-        score = sum(player.total_score.item() for player in players)
-        games = np.sum([player.games for player in players], axis=0)
-        for player in players:
-            player.games[:] = player.total_score[:] = player.descent.counts["squared_error"] = 0
-        row = {"td_error": float(f"{math.sqrt(squares / moves):.4g}")}
+        moves = run.steps - (run.rows[-1]["steps"] if run.rows else 0)
+        squares = sum(player.descent.counts["squared_error"].item() for player in self.players)
+        for player in self.players:
+            player.descent.counts["squared_error"] = 0
+        return self._outcomes() | {"td_error": float(f"{math.sqrt(squares / moves):.4g}")}
+
+
+class NNUELearner(NetworkLearner):
+    def __init__(self, config: NNUEConfig) -> None:
+        super().__init__(config)
+
+    def train(self, run: Run) -> NNUEModel:
+        self.learn(run)
+        return self.model_to_save()
+
+    def model_to_save(self) -> NNUEModel:
+        return self.network_to_save()
+
+    def _players(self, descents: list[Descent]) -> list[SelfPlay]:
+        config = self.config
+        rules = config.discount, config.trace_decay, curriculum_of(config, self.game)
+        return [SelfPlay(self.game, descent, *rules) for descent in descents]
+
+    def _outcomes(self) -> dict[str, float]:
+        """Restarted games have no whole score."""
+        score = sum(player.total_score.item() for player in self.players)
+        games = np.sum([player.games for player in self.players], axis=0)
+        for player in self.players:
+            player.games[:] = player.total_score[:] = 0
         if not (count := int(games.sum())):
-            return row
+            return {}
         rates = {f"rate_{1 << e}": round(games[e:].sum() / count, 4) for e in range(11, 16)}
-        return {"games": count, "mean_score": round(score / count, 1)} | rates | row
+        return {"games": count, "mean_score": round(score / count, 1)} | rates

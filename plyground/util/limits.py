@@ -16,6 +16,7 @@ from plyground.util.errors import PlygroundError, check_float
 
 MAX_ACTIONS = 65_536
 MAX_BATCH = 1_000_000
+MAX_BEAM_WIDTH = 50_000_000
 MAX_CHANCE_IN_A_ROW = 1_000_000
 MAX_DEPTH = 128
 MAX_ENDGAME_DEPTH = 16

@@ -17,7 +17,7 @@ from plyground.util.formats import check_format
 from plyground.util.limits import check_memory
 
 FORMAT = 1
-_MAPPED_TYPES = {"F32": "<f4", "I64": "<i8", "U16": "<u2"}
+_MAPPED_TYPES = {"F16": "<f2", "F32": "<f4", "I64": "<i8", "U8": "u1", "U16": "<u2"}
 
 
 def write_tensors(

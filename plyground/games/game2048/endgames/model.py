@@ -1,20 +1,16 @@
-"""The tables and the network as one model, whose file is mapped and so shared by workers."""
+"""The endgame tables and their network as one model."""
 
-import zlib
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-import numpy as np
 from pydantic import Field
 
-from plyground.core.evaluator import Evaluator
-from plyground.core.game import AnyGame, Array
-from plyground.games.game2048 import Bitboard2048
+from plyground.core.game import Array
 from plyground.games.game2048.endgames.formation import Formation
 from plyground.games.game2048.endgames.network import Steering, SteeringNetwork
 from plyground.games.game2048.endgames.table import Shelf, Table
-from plyground.models.model import Model, ModelInfo
-from plyground.util.errors import PlygroundError
+from plyground.games.game2048.endgames.table_model import TableModel, named
+from plyground.models.model import ModelInfo
 from plyground.util.limits import available_memory, count_cores
 from plyground.util.pages import aligned_zeros
 from plyground.util.settings import Fraction
@@ -28,25 +24,15 @@ class EndgameDesign(Steering):
     four_probability: Fraction
 
 
-def standard_board(game: AnyGame) -> Bitboard2048:
-    if type(game) is not Bitboard2048:
-        name = f"{game.env_id} {dict(game.arguments) or ''}".strip()
-        raise PlygroundError(f"Endgame tables are for 2048 on the 4×4 board, not for {name}.")
-    return game
-
-
-class EndgameModel(Model):
+class EndgameModel(TableModel):
     kind = "endgames"
-    player = "endgame"
 
     def __init__(self, info: ModelInfo, arrays: Mapping[str, Array]) -> None:
-        self.info = info
         self.design = EndgameDesign.check(info.architecture, "The architecture")
         places = range(len(self.design.tables))
         names = ["weights", *(f"table{n}.{part}" for n in places for part in ("kept", "risks"))]
-        for name in sorted(set(names) - arrays.keys()):
-            raise PlygroundError(f"The tensor {name!r} is missing.")
-        self._arrays = {name: arrays[name] for name in names}
+        super().__init__(info, named(arrays, names))
+        self.four_probability = self.design.four_probability
         self.network = SteeringNetwork(self.design, arrays["weights"])
         self.shelf = Shelf(
             [
@@ -59,33 +45,7 @@ class EndgameModel(Model):
     def from_tensors(cls, tensors: Mapping[str, Array], info: ModelInfo) -> Self:
         if "weights" in tensors:
             tensors = {**tensors, "weights": _in_huge_pages(tensors["weights"])}
-        model = cls(info, tensors)
-        if not np.array_equal(tensors.get("checksum", ()), model._checksum()):
-            raise PlygroundError("It is damaged: its checksum is wrong. Copy or train it again.")
-        return model
-
-    def tensors(self) -> dict[str, Array]:
-        return self._arrays | {"checksum": self._checksum()}
-
-    def _checksum(self) -> Array:
-        """It covers the design too, which says what the numbers mean."""
-        total = zlib.crc32(repr(sorted(self.info.architecture.items())).encode())
-        for array in self._arrays.values():
-            total = zlib.crc32(array.data, total)
-        return np.array([total])
-
-    def evaluator(self, game: AnyGame) -> Evaluator:
-        raise PlygroundError(
-            "Endgame tables and their network know chances and not scores, so they cannot be a "
-            "planner's value. Give their folder as the policy, or as endgame:model=FOLDER,depth=3."
-        )
-
-    def check_env(self, game: AnyGame) -> None:
-        if (fours := standard_board(game).four_probability) != self.design.four_probability:
-            raise PlygroundError(
-                f"These tables were built for four_probability={self.design.four_probability:g}, "
-                f"so their chances are wrong for {fours:g}."
-            )
+        return super().from_tensors(tensors, info)
 
 
 def _in_huge_pages(weights: Array) -> Array:

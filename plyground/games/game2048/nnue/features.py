@@ -10,7 +10,7 @@ import numpy as np
 
 from plyground.games.game2048.boards import Board
 from plyground.games.game2048.endgames.ranks import FIRST_RANK
-from plyground.games.game2048.endgames.words import SYMMETRIES, code_at, turned
+from plyground.games.game2048.endgames.words import SYMMETRIES, code_at, empty_cells, turned
 from plyground.games.game2048.nibbles import ONES
 from plyground.jit import inline, jit
 from plyground.jit.bits import deposit, extract, popcount, shift_right, signed
@@ -35,7 +35,21 @@ _LEVERS = tuple((3 - 2 * col << 32) + 3 - 2 * row for row in range(4) for col in
 @inline
 def write_inputs(board: Board, out: Any, first: int) -> None:
     word, stage = _ranked(board)
-    word = _upright(word)
+    _write_rows(upright(word), stage, out, first)
+
+
+@jit
+@inline
+def write_coded_inputs(word: int, present: int, out: Any, first: int) -> None:
+    """The same for a board that `Ranks` has coded and `upright` has turned."""
+    for exponent in range(_LEAST_STAGED, FIRST_RANK):
+        present |= (empty_cells(word ^ exponent * ONES) != 0) << exponent
+    _write_rows(word, _stage(present >> _LEAST_STAGED), out, first)
+
+
+@jit
+@inline
+def _write_rows(word: int, stage: int, out: Any, first: int) -> None:
     for pattern in range(INPUTS - 1):
         out[first + pattern] = pattern * TABLE_ROWS + extract(word, _MASKS[pattern])
     out[first + INPUTS - 1] = FIRST_STAGE + stage
@@ -59,9 +73,15 @@ def _ranked(board: Board) -> tuple[int, int]:
             codes = select(exponents == exponent, max(rank, FIRST_RANK), codes)
             rank -= is_present
     top, bottom = items(reinterpret(codes, np.int64))
+    return extract(top, _LOW_NIBBLES) | extract(bottom, _LOW_NIBBLES) << 32, _stage(present)
+
+
+@jit
+@inline
+def _stage(present: int) -> int:
+    """From a bit for each kind of tile on the board, of which the lowest is 128's."""
     above = min(popcount(present >> _STAGE_BITS), 3)
-    stage = above << _STAGE_BITS | present & (1 << _STAGE_BITS) - 1
-    return extract(top, _LOW_NIBBLES) | extract(bottom, _LOW_NIBBLES) << 32, stage
+    return above << _STAGE_BITS | present & (1 << _STAGE_BITS) - 1
 
 
 @jit
@@ -72,7 +92,7 @@ def _as_bytes(low: int, fifth: int) -> int:
 
 @jit
 @inline
-def _upright(word: int) -> int:
+def upright(word: int) -> int:
     """The symmetry whose centre of mass is at the top left, and nearer the top than the left."""
     moments = 0
     for cell in range(16):

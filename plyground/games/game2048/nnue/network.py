@@ -87,6 +87,11 @@ class Network(Compiled):
     def locate(self, board: Board, inputs: Any, at: int) -> None:
         """Write a board's inputs from `at` on, and start to load their rows."""
         write_inputs(board, inputs, at)
+        self.fetch(inputs, at)
+
+    @inline
+    def fetch(self, inputs: Any, at: int) -> None:
+        """Find the rows of inputs that have just been written, and start to load them."""
         table, places = tail(self.table, 0), tail(self.places, 0)
         for nth in range(INPUTS):
             if self.is_compact:
