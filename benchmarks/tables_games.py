@@ -43,6 +43,23 @@ def isolation_course(bench):
         yield {"Opponent": name} | won
 
 
+@table("isolation-learned")
+def learned_isolation(bench):
+    bench.train("td-general", "isolation", env="Isolation-v0", steps=30_000_000, workers=1)
+    learned = example("isolation_weights").learn(*(1, 2) if bench.trial else ())
+    limits = {
+        "Depth 4": "depth=4",
+        "0.2 ms a move": "seconds=0.0002",
+        "2 ms a move": "seconds=0.002",
+    }
+    for value in "runs/isolation", learned:
+        row = {"Value": f"`{value}`"}
+        for column, limit in limits.items():
+            specs = (f"alphabeta:{limit},value={one}" for one in (value, "territory"))
+            row[column] = bench.duel("Isolation-v0", *specs, 1_000)
+        yield row
+
+
 @table("isolation-solved", "Exact")
 def solved_isolation(bench):
     for moves, side in ("knight", 3), ("knight", 4), ("knight", 5), ("queen", 3), ("queen", 4):

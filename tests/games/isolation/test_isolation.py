@@ -75,7 +75,7 @@ def test_canonical_is_one_of_the_images_and_the_same_for_all(size):
             assert canonical in states
 
 
-def reference_territory(game, moves, player):
+def reference_shares(game, moves, player):
     def distances(owner):
         found, steps = {}, 0
         layer = targets(game, cell_of(moves, owner), moves)
@@ -87,8 +87,20 @@ def reference_territory(game, moves, player):
 
     mover, waiter = distances(len(moves) % 2), distances(1 - len(moves) % 2)
     land = mover.keys() | waiter.keys()
-    lead = sum(1 if mover.get(cell, 99) <= waiter.get(cell, 99) else -1 for cell in land)
-    return (lead if player == len(moves) % 2 else -lead) / (len(land) + 2)
+    first = {cell for cell in land if mover.get(cell, 99) <= waiter.get(cell, 99)}
+    sign, cells = 1 if player == len(moves) % 2 else -1, (first, land - first)
+
+    def share(counts, padding):
+        own, other = counts
+        return sign * (own - other) / (own + other + padding)
+
+    links = [sum(len(targets(game, cell, moves)) for cell in own) for own in cells]
+    reach = [list(found.values()).count(2) for found in (mover, waiter)]
+    return {
+        "territory": share(map(len, cells), 2),
+        "links": share(links, 4),
+        "reach": share(reach, 2),
+    }
 
 
 @pytest.mark.parametrize("size", [(7, 7), (8, 8), (6, 4)])
@@ -106,7 +118,7 @@ def test_heuristics_follow_their_definitions(size):
                 "improved": len(own) - len(other),
                 "aggressive": len(own) - 2 * len(other),
                 "center": (row - game.height / 2) ** 2 + (col - game.width / 2) ** 2,
-                "territory": reference_territory(game, line, player),
+                **reference_shares(game, line, player),
             }
             expected["open-0.5*center"] = expected["open"] - expected["center"] / 2
             for name, value in expected.items():

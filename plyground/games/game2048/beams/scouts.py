@@ -23,7 +23,7 @@ def scout(guide: Guide, count: int, seed: int) -> Iterator[Array]:
     """
     scouts, games, number = _Scouts(guide), np.zeros(count, MOVE), 0
     scouts.streams.seed(0, seed)
-    games["word"] = key_of(1)
+    games["word"] = 1
     while len(games):
         yield games
         number += 1

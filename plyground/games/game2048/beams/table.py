@@ -26,7 +26,7 @@ class BeamTable(Compiled):
     """`words` has the keys, and 0 in each empty slot."""
 
     def __init__(self, stretch: int, words: Array, risks: Array) -> None:
-        is_typed = (words.dtype, risks.dtype) == (np.int64, np.float32)
+        is_typed = words.dtype == np.int64 and risks.dtype == np.float32
         if not (is_typed and words.shape == risks.shape == (words.size,)) or words.all():
             raise PlygroundError(f"The table of stretch {stretch} is not a hash table of risks.")
         self.stretch, self.kind = stretch, stretch.bit_count()
