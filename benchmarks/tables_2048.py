@@ -51,7 +51,7 @@ def strongest(bench, *specs):
 
 @table("2048-strongest")
 def endgame_player(bench):
-    return strongest(bench, "{}", "endgame:model={},depth=1")
+    return strongest(bench, "{}", "endgame:model={},depth=2")
 
 
 @table("2048-strongest-passes")

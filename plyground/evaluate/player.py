@@ -25,7 +25,7 @@ from plyground.evaluate import faults
 from plyground.evaluate.moves import MovesCallback
 from plyground.evaluate.notices import LongGameNotice
 from plyground.evaluate.wrapper_checks import WrapperChecks
-from plyground.jit import Compiled, is_compiled
+from plyground.jit import Compiled, is_compiled, python_only
 from plyground.policies.goals import goals_pay_over
 from plyground.policies.names import is_clairvoyant
 from plyground.policies.policy import Policy
@@ -50,6 +50,16 @@ class Playout(Compiled):
         self.actor = actor
         #: The state in which the latest move was chosen.
         self.before = make_states(episodes.game, 1)
+
+    @python_only
+    def mean_score(self, games: int) -> float:
+        """Of this many new games, for one player."""
+        total = 0.0
+        for _ in range(games):
+            self.episodes.restart(0)
+            self.play(NO_LIMIT, 0)
+            total += float(self.episodes.scores[0])
+        return total / games
 
     def play(self, moves: int, digest: int) -> int:
         """Returns the digest of the game's actions, with those of these moves."""

@@ -9,9 +9,11 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
+from plyground.core.episodes import Episodes
 from plyground.core.game import Array
 from plyground.core.streams import derive_seed
 from plyground.envs.registry import start_arguments
+from plyground.evaluate.player import Playout
 from plyground.games.game2048.beams.building import SCOUTS, Beam, BeamBuilder
 from plyground.games.game2048.beams.model import BeamModel, Beams, guide_of, table_arrays
 from plyground.games.game2048.beams.practice import Practice
@@ -24,6 +26,9 @@ from plyground.train.nnue import NetworkConfig, NetworkLearner
 from plyground.train.run import Checkpoint, Run
 from plyground.util.errors import PlygroundError
 from plyground.util.limits import check_disk, check_memory
+
+#: The network alone plays this many whole games after so many steps, at about 3% of their time.
+_SCORED_GAMES, _SCORED_EVERY = 20, 10_000_000
 
 
 class BeamsConfig(NetworkConfig):
@@ -114,6 +119,14 @@ class BeamsLearner(NetworkLearner):
             # If the network is to learn more, its tables are out of date.
             if run.fraction >= 1 and words is not None and risks is not None:
                 self.tables[beam] = BeamTable(beam.stretch, words, risks)
+
+    def _row(self, run: Run) -> dict[str, float]:
+        last = max((row["steps"] for row in run.rows if "eval_score" in row), default=0)
+        if run.steps - last < _SCORED_EVERY and run.fraction < 1:
+            return super()._row(run)
+        scorer = Playout(Episodes(self.game, 1), self.model.as_actor())
+        scorer.episodes.streams.seed(0, derive_seed(self.config.seed, f"scoring at {run.steps}"))
+        return {"eval_score": round(scorer.mean_score(_SCORED_GAMES), 1)} | super()._row(run)
 
     def _outcomes(self) -> dict[str, float]:
         outcomes: Any = [player.outcomes for player in self.players if isinstance(player, Practice)]

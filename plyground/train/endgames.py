@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import Field
 
-from plyground.core.episodes import NO_LIMIT, Episodes
+from plyground.core.episodes import Episodes
 from plyground.core.game import Array
 from plyground.core.shaping import users_reward
 from plyground.core.streams import derive_seed
@@ -127,7 +127,7 @@ class EndgamesLearner:
         scorer.episodes.streams.seed(0, derive_seed(config.seed, "endgames scoring"))
         # Compile before the clock starts.
         players[0].learn(0, 0.0)
-        _mean_score(scorer, 1)
+        scorer.mean_score(1)
         moves = min(_SLICE_MOVES, (config.steps or math.inf) // (100 * self.workers) + 1)
         for fraction in run.slices(self._checkpoint):
             rate = config.learning_rate
@@ -136,7 +136,7 @@ class EndgamesLearner:
             run.steps += sum(job.result() for job in jobs)
             self.counters[:] = [player.streams.counters[0] for player in players]
             if run.log_due():
-                score = round(_mean_score(scorer, _SCORED_GAMES), 1)
+                score = round(scorer.mean_score(_SCORED_GAMES), 1)
                 run.log(eval_score=score, **_tallies(players))
 
     def _checkpoint(self) -> Checkpoint:
@@ -166,12 +166,3 @@ def _tallies(players: list[SteeringSelfPlay]) -> dict[str, float]:
         player.tally[:] = 0
     error = round(math.sqrt(squares / moves), 5)
     return {"moves_per_death": round(moves / max(deaths, 1), 1), "td_error": error}
-
-
-def _mean_score(playout: Playout, games: int) -> float:
-    total = 0.0
-    for _ in range(games):
-        playout.episodes.restart(0)
-        playout.play(NO_LIMIT, 0)
-        total += float(playout.episodes.scores[0])
-    return total / games

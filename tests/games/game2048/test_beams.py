@@ -319,6 +319,7 @@ def test_it_learns_from_nothing_says_what_it_never_reached_and_extends(
     first = plyground.train_model(config, tmp_path, callback=rows.append)
     assert "Stretch 63 gets no table" in capsys.readouterr().err
     assert list(first.tables) == [1]
+    assert rows[-1]["eval_score"] > 5_000
     rates = [row["pass_rate_0"] for row in rows if "pass_rate_0" in row]
     assert rates[0] + 0.2 < np.mean(rates[-10:])
     risks = first.tables[1].risks.copy()

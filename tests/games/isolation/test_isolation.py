@@ -1,7 +1,9 @@
 import copy
 import json
 import pickle
+import runpy
 import warnings
+from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -125,6 +127,11 @@ def test_heuristics_follow_their_definitions(size):
                 evaluator = make_evaluator(name, game)
                 assert evaluator.value(state_of(game, line), player) == value, name
                 assert abs(value) < evaluator.gain(1.0)
+
+
+def test_the_example_learns_a_sum_that_beats_territory():
+    example = runpy.run_path(str(Path(__file__).parents[3] / "examples" / "isolation_weights.py"))
+    assert example["share_of_wins"](example["learn"](1, 20), 600, seed=0) > 0.5
 
 
 def test_both_libraries_checkers_pass_without_a_warning():
