@@ -42,6 +42,11 @@ def span(interval, form):
     return " to ".join(f"{end:{form}}" for end in interval).replace("-", "−") if interval else ""
 
 
+def percent(rate):
+    """A tile that was reached at all never shows as 0%."""
+    return f"{rate:.{2 * (0 < rate < 0.01)}%}"
+
+
 class Bench:
     """The measurements that tables are made of. A trial makes them with tiny budgets."""
 
@@ -82,7 +87,7 @@ class Bench:
             "Games": f"{own.games:,}",
             "Mean": f"{own.mean:{form}}",
             "95% interval": span(own.ci95, form),
-            **{str(tile): f"{own.tile_rates.get(str(tile), 0):.0%}" for tile in tiles},
+            **{str(tile): percent(own.tile_rates.get(str(tile), 0)) for tile in tiles},
             "CPU ms a move": f"{float(f'{milliseconds:.2g}'):g}",
             "_passes": [(one.kind, one.tried, one.rate, one.ci95) for one in own.passes],
         }
