@@ -175,7 +175,7 @@ class NetworkLearner:
 
 class NNUELearner(NetworkLearner):
     def __init__(self, config: NNUEConfig) -> None:
-        super().__init__(config)
+        super().__init__(config)  # The registry reads the config's keys from that annotation.
 
     def train(self, run: Run) -> NNUEModel:
         self.learn(run)

@@ -10,7 +10,7 @@ from plyground.games.game2048.rules import Board, Game2048
 
 _LARGE = 1024
 #: A stretch starts this far past a multiple of 1024, by when the large tiles have merged.
-_GRACE = 128
+GRACE = 128
 #: Where a made-up start has its tiles, largest first: a 2×3 corner, and then the rest.
 _CELLS = (0, 1, 2, 4, 5, 6, 3, *range(7, 16))
 #: Made-up starts come before 32768, which few players have seen, unless there are six large tiles.
@@ -27,7 +27,7 @@ class Stretches2048(Stretches):
     game: Game2048
 
     def number(self, state: Board) -> int:
-        return max(self.game.tile_sum(state) - _GRACE, 0) // _LARGE
+        return max(self.game.tile_sum(state) - GRACE, 0) // _LARGE
 
     def kind(self, number: int) -> int:
         return number.bit_count()
@@ -37,7 +37,7 @@ class Stretches2048(Stretches):
             return None
         large = _LARGE * int(generator.choice(numbers))
         ordered = [1 << bit for bit in range(large.bit_length(), 0, -1) if large >> bit & 1]
-        ordered.append(_GRACE)
+        ordered.append(GRACE)
         small = generator.choice(_SMALL_TILES, _SMALL_COUNT).tolist()
         cells = [*_CELLS[: len(ordered)], *generator.permutation(_CELLS[len(ordered) :])]
         tiles = np.zeros(16, np.int64)

@@ -12,7 +12,6 @@ from plyground.games.game2048.beams.table import BeamTable
 from plyground.games.game2048.endgames.ranks import Ranks
 from plyground.games.game2048.endgames.table_model import TableModel, named, standard_board
 from plyground.games.game2048.nnue.model import NNUEDesign, NNUEModel
-from plyground.games.game2048.nnue.network import Network
 from plyground.models.model import ModelInfo
 from plyground.util.settings import Fraction
 
@@ -72,5 +71,4 @@ def table_arrays(tables: Mapping[Beam, BeamTable]) -> dict[str, Array]:
 
 
 def guide_of(model: NNUEModel, game: AnyGame) -> Guide:
-    network = Network(model.design, model.weights.reshape(-1), model.dense, model.places)
-    return Guide(Ranks(standard_board(game)), network, model.info.discount)
+    return Guide(Ranks(standard_board(game)), model.forward_pass(), model.info.discount)

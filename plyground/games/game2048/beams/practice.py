@@ -10,6 +10,7 @@ from plyground.core.states import make_states
 from plyground.games.game2048 import Bitboard2048
 from plyground.games.game2048.beams.guide import STRETCHES
 from plyground.games.game2048.nnue.learning import GAMES, Descent, SelfPlay
+from plyground.games.game2048.stretches import GRACE
 from plyground.jit import python_only
 from plyground.jit.bits import popcount
 
@@ -19,8 +20,6 @@ _POOL = 256
 _EMPHASIS = 2.5
 #: And this many times as often if it comes before 32768, where a death costs most.
 _EARLY_EMPHASIS = 3
-#: A stretch starts this far past a multiple of 1024, as it does for pass rates.
-_GRACE = 128
 
 
 class Practice(SelfPlay):
@@ -48,7 +47,7 @@ class Practice(SelfPlay):
 
     def play(self, slot: int) -> tuple[int, float]:
         board, number = self.boards.get(slot), self.numbers[slot] + 1
-        if self.game.tile_sum(board) >= (number << 10) + _GRACE:
+        if self.game.tile_sum(board) >= (number << 10) + GRACE:
             self.outcomes[popcount(number - 1), 1] += 1
             if number < STRETCHES:
                 self.pools.put(number * _POOL + self.pool_counts[number] % _POOL, board)

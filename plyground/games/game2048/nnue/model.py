@@ -86,9 +86,12 @@ class NNUEModel(Model):
     def tensors(self) -> dict[str, Array]:
         return self._tensors
 
+    def forward_pass(self) -> Network:
+        """A new one over these weights, for one thread."""
+        return Network(self.design, self.weights.reshape(-1), self.dense, self.places)
+
     def evaluator(self, game: AnyGame) -> "NNUEValues":
-        network = Network(self.design, self.weights.reshape(-1), self.dense, self.places)
-        return NNUEValues(standard_board(game), self.info, network)
+        return NNUEValues(standard_board(game), self.info, self.forward_pass())
 
 
 def _tensor(tensors: Mapping[str, Array], name: str, shape: tuple[int, ...]) -> Array:
