@@ -39,15 +39,16 @@ def command(
             progress=True,
             executor=executor,
         )
+    print(f"Wrote {out}.", flush=True)  # First, since a slow player's games take minutes.
     print(beside_random(model, Path(out)))
     if not isinstance(model, Model) or model.kind == "module":  # A spec cannot name it.
-        return print(f"Wrote {out}.")
+        return
     words = ["plyground", "compare", model.info.env, str(out)]
     for name, value in model.info.env_kwargs.items():
         words += ["--env", f"{name}={_flag_value(value)}"]
     for name in dict.fromkeys(filter(None, [*(imports or []), module])):
         words += ["--import", name]
-    print(f"Wrote {out}. To try it:\n  {_command_line(words)}")
+    print(f"To try it:\n  {_command_line(words)}")
 
 
 def _command_line(words: list[str]) -> str:

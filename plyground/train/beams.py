@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Annotated, Any
 
 import numpy as np
@@ -61,33 +61,46 @@ class BeamsLearner(NetworkLearner):
         super().start_from(model.network if isinstance(model, BeamModel) else model)
 
     def model_to_save(self) -> BeamModel:
-        tables = {beam: self.tables[beam] for beam in self.config.beams if beam in self.tables}
-        return BeamModel.from_parts(self.network_to_save(), tables, self.game.four_probability)
+        return self._with_tables(self.network_to_save())
 
     def train(self, run: Run) -> BeamModel:
         check_disk("This run", run.folder, self.most_bytes)
         self.learn(run)
         run.checkpoint()
+        network = self.network_to_save()
         with ThreadPoolExecutor(len(self.players)) as threads:
-            run.prepare(self._build(self.network_to_save(), threads), self._checkpoint)
-        return self.model_to_save()
+            run.prepare(self._build(network, threads), self._checkpoint)
+        return self._with_tables(network)
+
+    def _with_tables(self, network: NNUEModel) -> BeamModel:
+        tables = {beam: self.tables[beam] for beam in self.config.beams if beam in self.tables}
+        return BeamModel.from_parts(network, tables, self.game.four_probability)
 
     def _build(self, network: NNUEModel, threads: Executor) -> Iterator[tuple[float, str]]:
-        """Each thread builds one table at a time. Yields the share that is done, and a note."""
-        waiting = [beam for beam in self.beams if beam not in self.tables]
-        total, done = 2 * sum(beam.size for beam in waiting), 0
+        """Yields the share that is done, and a note."""
+        wanted = [beam for beam in self.beams if beam not in self.tables]
         starts: list[Array] = []
-        seed = derive_seed(self.config.seed, "scouts")
-        scouts = scout(guide_of(network, self.game), SCOUTS, seed)
-        for found in islice(scouts, max((beam.stretch + 1 for beam in waiting), default=0)):
+        scouts = scout(
+            guide_of(network, self.game), SCOUTS, derive_seed(self.config.seed, "scouts")
+        )
+        for found in islice(scouts, max((beam.stretch + 1 for beam in wanted), default=0)):
             starts.append(found)
             yield 0.0, "of the tables"
-        for beam in [beam for beam in waiting if beam.stretch >= len(starts)]:
-            waiting.remove(beam)
-            print(
-                f"Stretch {beam.stretch} gets no table, because the network never came so far.",
-                file=sys.stderr,
-            )
+        reached = [beam for beam in wanted if beam.stretch < len(starts)]
+        for beam in wanted:
+            if beam not in reached:
+                print(
+                    f"Stretch {beam.stretch} gets no table, because the network never came so far.",
+                    file=sys.stderr,
+                )
+        total = 2 * sum(beam.size for beam in reached)
+        for done in accumulate(self._share_out(reached, network, starts, threads)):
+            yield done / total, "of the tables"
+
+    def _share_out(
+        self, waiting: list[Beam], network: NNUEModel, starts: list[Array], threads: Executor
+    ) -> Iterator[int]:
+        """Each thread builds one table at a time. Yields what each of their steps yields."""
         running: dict[Future[int], tuple[BeamBuilder, Iterator[int]]] = {}
         while waiting or running:
             while waiting and len(running) < len(self.players):
@@ -96,13 +109,13 @@ class BeamsLearner(NetworkLearner):
                 steps = builder.steps()
                 running[threads.submit(next, steps, 0)] = builder, steps
             for job in wait(running, return_when=FIRST_COMPLETED).done:
-                done += job.result()
+                count = job.result()
                 builder, steps = running.pop(job)
                 if builder.table is None:
                     running[threads.submit(next, steps, 0)] = builder, steps
                 else:
                     self.tables[builder.beam] = builder.table
-            yield done / total, "of the tables"
+                yield count
 
     def _players(self, descents: list[Descent]) -> list[SelfPlay]:
         rules = self.config.discount, self.config.trace_decay

@@ -17,8 +17,8 @@ import plyground
 from plyground import PlygroundError
 from plyground.games.game2048.beams import building, guide
 from plyground.games.game2048.beams.building import Beam, BeamBuilder
-from plyground.games.game2048.beams.guide import MOVE, layer_of, stretch_of
-from plyground.games.game2048.beams.model import guide_of
+from plyground.games.game2048.beams.guide import MOVE, layer_of, present_in, stretch_of
+from plyground.games.game2048.beams.model import BeamModel, guide_of
 from plyground.games.game2048.beams.player import closest_stretch
 from plyground.games.game2048.beams.scouts import scout
 from plyground.games.game2048.endgames.ranks import MOVE as MOVE_OF_RANKS
@@ -67,8 +67,28 @@ def key(board):
     return key_of(RANKS.coded(GAME.from_tiles(board))[0])
 
 
+def large_tiles(board):
+    return sorted(int(tile) for row in board for tile in row if tile >= 1024)
+
+
+def large_tiles_in(stretch):
+    """Those that it starts with, and then those at each step of its cascade but the last."""
+    tiles = [1024 << bit for bit in range(9) if stretch >> bit & 1]
+    steps, tiles = [tiles], [1024, *tiles]
+    while len(tiles) > 1 and tiles[0] == tiles[1]:
+        steps.append(tiles)
+        tiles = [2 * tiles[0], *tiles[2:]]
+    return steps
+
+
 def board_of(word, stretch):
-    return GAME.tiles(RANKS.decoded(word, stretch << 10))
+    codes = [code for cell in range(16) if (code := word >> 4 * cell & 15) >= 10]
+    (tiles,) = (
+        one
+        for one in large_tiles_in(stretch)
+        if (len(one), len({*one})) == (len(codes), len({*codes}))
+    )
+    return GAME.tiles(RANKS.decoded(word, sum({*tiles})))
 
 
 def risk_by(network):
@@ -92,14 +112,17 @@ def as_starts(boards, network):
     return np.array(rows, MOVE)
 
 
-def built(network, width, boards=(CROWDED,), stretch=31, prunes=True):
-    beam = Beam(stretch=stretch, width=width)
+def table_of(network, beam, boards, prunes=True):
     builder = BeamBuilder(guide_of(network, GAME), beam, as_starts(boards, network))
     if not prunes:
         builder._prune = list
     for _ in builder.steps():
         pass
-    table = builder.table
+    return builder.table
+
+
+def built(network, width, boards=(CROWDED,), stretch=31, prunes=True):
+    table = table_of(network, Beam(stretch=stretch, width=width), boards, prunes)
     return dict(
         zip(*(one[table.words != 0].tolist() for one in (table.words, table.risks)), strict=True)
     )
@@ -116,13 +139,22 @@ boards = st.lists(exponents, min_size=16, max_size=16).map(
 def test_a_coded_board_has_its_layer_its_stretch_and_the_networks_risk(network, board):
     assume(np.sum(board) < 2**18)
     word, present = RANKS.coded(GAME.from_tiles(board))
-    large = [tile for row in board for tile in row if tile >= 1024]
+    large = large_tiles(board)
     assert layer_of(word) == (np.sum(board) - sum(large)) // 2
-    assert stretch_of(word, present) == (sum(large) // 1024 if len({*large}) == len(large) else -1)
+    near = {sum(large) // 1024, max(sum(large) // 1024 - 1, 0)}
+    assert [stretch_of(word, present)] == ([n for n in near if large in large_tiles_in(n)] or [-1])
     assume(word & 0xFFF != 0xDEF or len({*large}) == len(large))
     moves = np.array([(key_of(word), present, 0, 0)], MOVE)
     guide_of(network, GAME).rate(moves, np.arange(1), 1)
     assert moves["risk"][0] == pytest.approx(risk_by(network)(board), abs=1e-9)
+
+
+@pytest.mark.parametrize("stretch", range(1, 64))
+def test_a_stretch_lasts_through_its_cascade(stretch):
+    for tiles in large_tiles_in(stretch):
+        board = np.reshape([*tiles, 512, *[0] * 15][:16], (4, 4))
+        word, present = RANKS.coded(GAME.from_tiles(board))
+        assert (stretch_of(word, present), present_in(stretch, word)) == (stretch, present)
 
 
 def test_all_symmetries_have_one_key():
@@ -136,14 +168,16 @@ def test_a_table_is_expectimax_over_its_beam_with_the_network_outside(network, w
 
     @functools.cache
     def risk(board):
-        is_inside = sum(tile >= 1024 for row in board for tile in row) == 5 and key(board) in table
+        is_inside = large_tiles(board) in large_tiles_in(31) and key(board) in table
         return backed_up(board, risk_of_rows) if is_inside else outside(board)
 
     def risk_of_rows(board):
         return risk(tuple(map(tuple, board)))
 
     assert len(table) > 20 * width
-    layers = np.bincount([layer_of(word) for word in table], minlength=building.LAYERS)
+    assert {len(large_tiles(board_of(word, 31))) for word in table} == {2, 3, 4, 5, 6}
+    sums = np.array([np.sum(board_of(word, 31)) for word in table])
+    layers = np.bincount((sums - 31 * 1024) // 2, minlength=building.LAYERS)
     assert (layers <= Beam(stretch=31, width=width).widths()).all()
     expected = {word: risk_of_rows(board_of(word, 31)) for word in table}
     assert table == pytest.approx(expected, abs=1e-5)
@@ -157,18 +191,18 @@ def test_a_full_frontier_changes_no_risk(network, monkeypatch):
     table, outside = built(network, 20, [start], 1, prunes=False), risk_by(network)
 
     def risk(board):
-        is_inside = sum(tile >= 1024 for row in board for tile in row) == 1 and key(board) in table
+        is_inside = large_tiles(board) in large_tiles_in(1) and key(board) in table
         return table[key(board)] if is_inside else outside(board)
 
     for word in list(table)[:150]:
         assert table[word] == pytest.approx(backed_up(board_of(word, 1), risk), abs=1e-6)
 
 
-def test_pruning_keeps_up_to_half_and_changes_no_risk(network):
+def test_pruning_keeps_up_to_a_third_and_changes_no_risk(network):
     whole, pruned = built(network, 400, prunes=False), built(network, 400)
     assert key(CROWDED) in pruned
     assert pruned.items() < whole.items()
-    assert len(pruned) <= Beam(stretch=31, width=400).size / 2
+    assert len(pruned) <= Beam(stretch=31, width=400).size / 3
 
 
 def test_play_by_a_table_dies_as_often_as_it_states_and_less_than_the_network(network):
@@ -206,9 +240,9 @@ def test_scouts_enter_each_stretch_in_turn_safest_first(network):
 
 @pytest.mark.parametrize(
     ("stretch", "closest"),
-    [(31, 31), (62, 31), (15, 23), (45, 29), (60, 30), (43, 27), (14, 26), (63, None), (0, None)],
+    [(31, 31), (62, None), (15, None), (45, 29), (60, 30), (43, 27), (14, 26), (0, None)],
 )
-def test_a_stretch_uses_the_table_whose_merges_are_most_alike(stretch, closest):
+def test_a_stretch_uses_a_table_with_as_many_large_tiles_and_merges(stretch, closest):
     assert closest_stretch(stretch, [23, 26, 27, 29, 30, 31]) == closest
 
 
@@ -230,31 +264,43 @@ def test_the_search_agrees_with_a_plain_one(folder):
     assert found.action in searched
 
 
-def in_table(folder, stretch):
+def in_table(folder, stretch, is_cascade=False):
     """A position whose best move the table holds, and that move's risk."""
     table, policy = plyground.load_model(folder).tables[stretch], player(folder, depth=1)
     risks = dict(zip(table.words.tolist(), table.risks.tolist(), strict=True))
     for word in filter(None, risks):
         for board, _ in plain.spawns(board_of(word, stretch)):
             analysis = policy.search(GAME.from_tiles(board))
-            if f"stretch {stretch}" in analysis.note and len(analysis.values) > 2:
+            is_wanted = is_cascade == (large_tiles(board) in large_tiles_in(stretch)[1:])
+            if is_wanted and f"stretch {stretch}" in analysis.note and len(analysis.values) > 2:
                 return np.array(board), risks[key(plain.move(board, analysis.action)[0])]
     raise AssertionError
 
 
-def test_a_table_is_read_in_every_symmetry_and_for_other_large_tiles(folder):
-    (board, risk), policy = in_table(folder, 3), player(folder, depth=1)
-    larger = np.where(board >= 1024, board * 8, board)
+@pytest.fixture(scope="module")
+def ending(network, tmp_path_factory):
+    """A model with a table of the last moves of stretch 11."""
+    beam, file = Beam(stretch=11, width=300), tmp_path_factory.mktemp("ending") / "m.safetensors"
+    start = [[8192, 2048, 1024, 512], [32, 64, 128, 256], [16, 4, 2, 0], [2, 0, 0, 0]]
+    BeamModel.from_parts(network, {beam: table_of(network, beam, [start])}, 0.1).save(file)
+    return file
+
+
+@pytest.mark.parametrize("is_cascade", [False, True])
+def test_a_table_is_read_in_every_symmetry_and_for_other_large_tiles(ending, is_cascade):
+    (board, risk), policy = in_table(ending, 11, is_cascade), player(ending, depth=1)
+    larger = np.where(board == 8192, 32768, board)
     for image in (board, np.rot90(board), np.fliplr(board), larger, np.rot90(larger, 2)):
         analysis = policy.search(GAME.from_tiles(image))
-        assert analysis.note.endswith("from the table of stretch 3.")
+        assert analysis.note.endswith("from the table of stretch 11.")
         assert analysis.values[analysis.action] == max(analysis.values.values()) == 1 - risk
         assert sorted(analysis.values) == sorted(plain.moves(image.tolist()))
 
 
-def test_no_table_speaks_where_large_tiles_could_merge(folder):
-    board = in_table(folder, 3)[0]
-    analysis = player(folder).search(GAME.from_tiles(np.where(board == 2048, 1024, board)))
+@pytest.mark.parametrize(("old", "new"), [(8192, 4096), (1024, 4096), (2048, 8192)])
+def test_no_table_speaks_where_other_large_tiles_will_merge(ending, old, new):
+    board = in_table(ending, 11)[0]
+    analysis = player(ending).search(GAME.from_tiles(np.where(board == old, new, board)))
     assert "no table" in analysis.note
 
 

@@ -20,9 +20,11 @@ LAYERS = 576
 #: The beam has its full width in these layers, in which games are decided, and at least half.
 _WIDEST_FROM, _WIDEST_TO = 448, 540
 #: The weight of a move that the network rates nearly as well as its best, which has 1.
-_DOUBT = 0.07
+_DOUBT = 0.15
 #: An afterstate's claim to the beam is its mass, times its chance of survival to this power.
 _CAUTION = 3
+#: At most one afterstate in this many is kept.
+_THINNING = 3
 #: Play is not followed beyond an afterstate that is this unlikely.
 _RARE = 1e-10
 #: The weight of a move that lost. Keeping it stops the network from overruling the table.
@@ -48,8 +50,8 @@ class Beam(Settings):
 
     @property
     def table_bytes(self) -> int:
-        """At most: half of the afterstates are kept, and each has 4/3 slots of 12 bytes."""
-        return 8 * self.size
+        """At most: each afterstate that is kept has 4/3 slots of 12 bytes."""
+        return 16 * self.size // _THINNING
 
     @property
     def working_bytes(self) -> int:
@@ -109,7 +111,7 @@ class BeamBuilder:
             yield len(words)
 
     def _prune(self) -> Iterator[int]:
-        """Follow the solved moves, and keep up to half of the beam: what they come to most."""
+        """Follow the solved moves, and keep the afterstates that they come to most."""
         for layer in range(2):
             self._put(layer)
         for layer, width in enumerate(self.beam.widths().tolist()):
@@ -119,7 +121,7 @@ class BeamBuilder:
             words, masses = self._words[layer], np.zeros(len(self._words[layer]))
             self.frontier.write_masses(words, masses, layer)
             self._take(layer)
-            kept = _largest(masses, width // 2)
+            kept = _largest(masses, width // _THINNING)
             kept, followed = kept[masses[kept] > 0], kept[masses[kept] > _RARE]
             self._words[layer], self._risks[layer] = words[kept], self._risks[layer][kept]
             self.frontier.spread(words[followed], masses[followed], layer, _TRACE)

@@ -3,9 +3,16 @@
 import numpy as np
 
 from plyground.core.game import Array
-from plyground.games.game2048.beams.guide import MOVE, MOVES, SPAWNS, Guide, count_large, key_of
+from plyground.games.game2048.beams.guide import (
+    MOVE,
+    MOVES,
+    SPAWNS,
+    Guide,
+    key_of,
+    present_in,
+    stretch_of,
+)
 from plyground.games.game2048.beams.table import home_of
-from plyground.games.game2048.endgames.ranks import FIRST_RANK
 from plyground.games.game2048.endgames.words import empty_cells
 from plyground.jit import Compiled, inline
 from plyground.jit.bits import popcount
@@ -28,7 +35,7 @@ class Frontier(Compiled):
 
     def __init__(self, guide: Guide, stretch: int, width: int) -> None:
         self.guide = guide
-        self.present, self.kind = stretch << FIRST_RANK, stretch.bit_count()
+        self.stretch = stretch
         self.size = max(SLOTS * width, _LEAST_SLOTS)
         #: After the three tables come slots for a batch's afterstates that find theirs full.
         self.slots = aligned_zeros(3 * self.size + _BATCH * MOVES, SLOT)
@@ -57,13 +64,13 @@ class Frontier(Compiled):
             ]
 
     def take(self, layer: int, out: Array, empties: Array) -> int:
-        """Empty a layer's table, and list those of the stretch that have any mass."""
+        """Empty a layer's table, and list those that have any mass."""
         first, count = layer % 3 * self.size, 0
         for at in range(first, first + self.size):
             slot, copy = self.slots[np.uint64(at)], out[np.uint64(count)]
             copy["word"], copy["risk"], copy["mass"] = slot["word"], slot["risk"], slot["mass"]
             empties[count] = popcount(empty_cells(slot["word"]))
-            count += (slot["mass"] > 0) & (count_large(slot["word"]) == self.kind)
+            count += slot["mass"] > 0
             slot["word"], slot["mass"] = 0, 0
         self.used[layer % 3] = 0
         return count
@@ -104,14 +111,16 @@ class Frontier(Compiled):
             weights[row - start] = doubt * closeness * closeness if excess else 1.0
             total += weights[row - start]
         for row in range(start, self.ends[spawn + 1]):
-            slots[moves[row]["place"]]["mass"] += mass * weights[row - start] / total
+            if stretch_of(moves[row]["word"], moves[row]["present"]) == self.stretch:
+                slots[moves[row]["place"]]["mass"] += mass * weights[row - start] / total
 
     def expand(self, words: Array, first: int, layer: int) -> int:
         """List the moves after a batch of afterstates, each with a slot. Returns its size."""
         guide, moves, ends, slots = self.guide, self.moves, self.ends, self.slots
         count, spawns, fresh = min(_BATCH, len(words) - first), 0, 0
         for nth in range(count):
-            spawns = guide.list_moves(words[first + nth], self.present, moves, ends, spawns)
+            word = words[first + nth]
+            spawns = guide.list_moves(word, present_in(self.stretch, word), moves, ends, spawns)
             self.spawn_ends[nth + 1] = spawns
         for spawn in range(spawns):
             for row in range(ends[spawn], ends[spawn + 1]):

@@ -33,9 +33,32 @@ def count_large(word: int) -> int:
 
 @jit
 @inline
+def _count_smallest(word: int, present: int) -> int:
+    """How many of the smallest kind of large tile there are."""
+    return popcount(empty_cells(word ^ (16 - popcount(present)) * ONES))
+
+
+@jit
+@inline
 def stretch_of(word: int, present: int) -> int:
-    """The sum of the large tiles over 1024, or -1 while two of them are equal."""
-    return present >> FIRST_RANK if count_large(word) == popcount(present) else -1
+    """The sum of the large tiles over 1024, but a stretch lasts until its new 1024 has merged.
+
+    So two of the smallest are a step of that cascade. Any other equal ones give -1.
+    """
+    extra, number = count_large(word) - popcount(present), present >> FIRST_RANK
+    if extra == 0:
+        return number
+    return number | number - 1 if extra == 1 and _count_smallest(word, present) == 2 else -1
+
+
+@jit
+@inline
+def present_in(stretch: int, word: int) -> int:
+    """That of a word of this stretch. Each step of the cascade takes away the smallest kind."""
+    present = stretch << FIRST_RANK
+    while present and not _count_smallest(word, present):
+        present &= present - 1
+    return present
 
 
 @jit
@@ -51,7 +74,7 @@ def layer_of(word: int) -> int:
 @jit
 @inline
 def key_of(word: int) -> int:
-    """The same word for all eight symmetries of a board whose large tiles all differ."""
+    """The same word for all eight symmetries of a board that is in a stretch."""
     return word if word & 0xFFF == _HOME_ROW else upright(word)
 
 

@@ -42,14 +42,11 @@ class BeamPlayer(TablePlayer):
 
 
 def closest_stretch(stretch: int, others: Any) -> int | None:
-    """Of those with as many large tiles, the one that ends in the most nearly equal merge."""
-    return min(
-        (other for other in others if other.bit_count() == stretch.bit_count()),
-        key=lambda other: (abs(_merges(other) - _merges(stretch)), abs(other - stretch), other),
-        default=None,
-    )
+    """Of those that play out alike, the one whose number is nearest."""
+    alike = [other for other in others if _outline(other) == _outline(stretch)]
+    return min(alike, key=lambda other: (abs(other - stretch), other), default=None)
 
 
-def _merges(stretch: int) -> int:
-    """How many of its large tiles merge once it has made its 1024."""
-    return (stretch & ~(stretch + 1)).bit_count()
+def _outline(stretch: int) -> tuple[int, int]:
+    """How many large tiles it has, and how many of them merge once it has made its 1024."""
+    return stretch.bit_count(), (stretch & ~(stretch + 1)).bit_count()

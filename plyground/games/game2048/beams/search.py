@@ -7,10 +7,17 @@ import numpy as np
 
 from plyground.core.clock import Deadline
 from plyground.core.streams import scramble
-from plyground.games.game2048.beams.guide import MOVE, MOVES, SPAWNS, Guide, key_of, stretch_of
+from plyground.games.game2048.beams.guide import (
+    MOVE,
+    MOVES,
+    SPAWNS,
+    Guide,
+    key_of,
+    present_in,
+    stretch_of,
+)
 from plyground.games.game2048.beams.table import UNKNOWN, BeamTable
 from plyground.games.game2048.boards import Board
-from plyground.games.game2048.endgames.ranks import FIRST_RANK
 from plyground.jit import Compiled, inline
 from plyground.util.limits import MAX_ENDGAME_DEPTH
 
@@ -73,7 +80,8 @@ class BeamSearch(Compiled):
         """As they would be with the large tiles of the table's stretch, if there is a table."""
         ranks, moves, count = self.guide.ranks, self.moves[0], 0
         if table.stretch:
-            board = ranks.decoded(ranks.coded(board)[0], table.stretch << FIRST_RANK)
+            word = ranks.coded(board)[0]
+            board = ranks.decoded(word, present_in(table.stretch, word))
         for action in range(4):
             is_legal, afterstate, _ = ranks.game.attempt(board, action)
             moves[count]["word"], moves[count]["present"] = ranks.coded(afterstate)

@@ -4,8 +4,7 @@ import numpy as np
 
 from plyground.core.game import Array
 from plyground.core.streams import scramble
-from plyground.games.game2048.beams.guide import count_large
-from plyground.games.game2048.endgames.ranks import FIRST_RANK
+from plyground.games.game2048.beams.guide import stretch_of
 from plyground.jit import Compiled, inline, jit
 from plyground.jit.bits import shift_right
 from plyground.jit.memory import prefetch
@@ -29,7 +28,7 @@ class BeamTable(Compiled):
         is_typed = words.dtype == np.int64 and risks.dtype == np.float32
         if not (is_typed and words.shape == risks.shape == (words.size,)) or words.all():
             raise PlygroundError(f"The table of stretch {stretch} is not a hash table of risks.")
-        self.stretch, self.kind = stretch, stretch.bit_count()
+        self.stretch = stretch
         self.words, self.risks = words, risks
 
     @classmethod
@@ -53,7 +52,7 @@ class BeamTable(Compiled):
 
     @inline
     def risk(self, key: int, present: int, home: int) -> float:
-        if present >> FIRST_RANK != self.stretch or count_large(key) != self.kind:
+        if stretch_of(key, present) != self.stretch:
             return UNKNOWN
         at = self.find(key, home)
         return float(self.risks[at]) if self.words[at] else UNKNOWN

@@ -49,6 +49,19 @@ def write_coded_inputs(word: int, present: int, out: Any, first: int) -> None:
 
 @jit
 @inline
+def read_inputs(inputs: Any, first: int) -> tuple[int, int]:
+    """The codes of a board's top two rows, and a bit for each of its exponents from 128's up.
+
+    Of the tiles above 8192 only the number is known, so their bits are the next ones.
+    """
+    stage = inputs[first + INPUTS - 1] - FIRST_STAGE
+    above = (1 << (stage >> _STAGE_BITS)) - 1
+    present = (above << _STAGE_BITS | stage & (1 << _STAGE_BITS) - 1) << _LEAST_STAGED
+    return inputs[first] | inputs[first + 1] - TABLE_ROWS << 16, present
+
+
+@jit
+@inline
 def _write_rows(word: int, stage: int, out: Any, first: int) -> None:
     for pattern in range(INPUTS - 1):
         out[first + pattern] = pattern * TABLE_ROWS + extract(word, _MASKS[pattern])

@@ -158,7 +158,7 @@ class SelfPlay(Compiled):
             for slot in range(GAMES):
                 length, later = self.play(slot)
                 for move in range(length - 1, -1, -1):
-                    target = self.discount * later
+                    target = self.discount_of(move) * later
                     descent.fit(tail(self.path, 0), move * INPUTS, target, rate)
                     later = self.trace_decay * target + (1 - self.trace_decay) * self.risks[move]
                     if counts["boards"] % BATCH == 0:
@@ -184,8 +184,14 @@ class SelfPlay(Compiled):
             self.scores[slot] += self.options.points[best]
             if mover == TERMINAL:
                 self.end_game(slot, board)
-                return length, 1 / self.discount  # No move is to come, so the target is 1.
+                # No move is to come, so the target is 1.
+                return length, 1 / self.discount_of(length - 1)
             self.starts.remember(slot, board)
+
+    @inline
+    def discount_of(self, move: int) -> float:
+        """That of an afterstate in `path`."""
+        return self.discount
 
     @inline
     def choose(self, board: Any) -> tuple[int, float]:
