@@ -80,9 +80,8 @@ class BeamsLearner(NetworkLearner):
         """Yields the share that is done, and a note."""
         wanted = [beam for beam in self.beams if beam not in self.tables]
         starts: list[Array] = []
-        scouts = scout(
-            guide_of(network, self.game), SCOUTS, derive_seed(self.config.seed, "scouts")
-        )
+        seed = derive_seed(self.config.seed, "scouts")
+        scouts = scout(guide_of(network, self.game), SCOUTS, seed)
         for found in islice(scouts, max((beam.stretch + 1 for beam in wanted), default=0)):
             starts.append(found)
             yield 0.0, "of the tables"
