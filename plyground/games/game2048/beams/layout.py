@@ -5,18 +5,21 @@
     . . . .
     . . . .
 
-Left alone, a network winds them along the edge instead, which forgives its mistakes. But with
-exact play, the ten cells that this layout leaves free lose half as many games.
+Left alone, a network winds them along the edge instead, which forgives its mistakes. But exact
+play fails less often in the ten cells that this layout leaves free. docs/strongest.md has figures.
 """
 
+from plyground.games.game2048.endgames.formation import LOCKED_CELLS, LOCKS, SLOT
 from plyground.games.game2048.endgames.ranks import FIRST_RANK
 from plyground.games.game2048.endgames.words import code_at
 from plyground.jit import inline, jit
 from plyground.jit.bits import extract, popcount
 
-#: The corner's six cells, and their codes when it is full of large tiles.
-_CORNER, _RANKS = 0x0FFF0FFF, 0xABCDEF
-_SIZE, _TOP = 6, 3
+#: The corner's cells, which are those of the exact tables, and a mask of them.
+_CELLS, _CORNER = (*LOCKED_CELLS, SLOT), LOCKS | 15 << 4 * SLOT
+#: Their codes when they all hold large tiles.
+_RANKS = 0xABCDEF
+_SIZE, _TOP = len(_CELLS), 3
 #: The exponents of the other tiles that belong in the corner while it has room.
 _MEDIUM = 9, 8
 
@@ -39,8 +42,7 @@ def is_in_order(word: int, present: int) -> bool:
 @jit
 def put_in_order(word: int) -> int:
     """With each large tile swapped into its cell. They must all differ."""
-    for nth in range(_SIZE):
-        home = nth + nth // _TOP
+    for nth, home in enumerate(_CELLS):
         for cell in range(16):
             if code_at(word, cell) == 15 - nth:
                 change = code_at(word, cell) ^ code_at(word, home)
